@@ -1,0 +1,61 @@
+# One Makefile for the tree; each folder's local.mk adds its part.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/daemon -I$(srcdir)/bpf \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DSYSCONFDIR='"$(sysconfdir)"' \
+	$(SYSTEMD_CFLAGS) $(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) $(LIBBPF_CFLAGS) \
+	$(TRACEEVENT_CFLAGS) $(TRACEFS_CFLAGS) $(TRACECMD_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-truncation \
+	-fstack-protector-strong $(WERROR)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
+ARFLAGS = cr
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+# Workloads and benchmarks: built on demand, by `make test-tools`.
+EXTRA_PROGRAMS =
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = README.md
+# Templates for units and the like: FILE is made from FILE.in.
+templated =
+systemdunitdir = $(prefix)/lib/systemd/system
+systemdunit_DATA =
+dist_systemdunit_DATA =
+
+# What the daemon, replay and the unit tests link. Unused parts are left out.
+daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a libviews.a \
+	librecorder.a libtrace.a libopen.a libbase.a
+daemon_system_libraries = $(SYSTEMD_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) \
+	$(LIBBPF_LIBS) $(TRACEFS_LIBS) $(TRACEEVENT_LIBS) $(ZLIB_LIBS) -lm
+LDADD = $(daemon_libraries) $(daemon_system_libraries) $(CMOCKA_LIBS)
+
+# The folders below add their parts of these two programs.
+replay_sources =
+client_sources =
+
+include bpf/local.mk
+include daemon/base/local.mk
+include daemon/trace/local.mk
+include daemon/hyp/local.mk
+include daemon/hyp/kvm/local.mk
+include daemon/fence/local.mk
+include daemon/etm/local.mk
+include daemon/views/local.mk
+include daemon/views/recorder/local.mk
+include daemon/ipc/local.mk
+include daemon/programs/opener/local.mk
+include daemon/local.mk
+include client/local.mk
+include systemd/local.mk
+include man/local.mk
+include tests/local.mk
+
+EXTRA_DIST += $(templated:=.in)
+CLEANFILES += $(templated)
+$(templated): %: %.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|g' \
+		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' \
+		-e 's|@sysconfdir[@]|$(sysconfdir)|g' $< >$@

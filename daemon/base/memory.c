@@ -1,0 +1,39 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+
+#include "base/log.h"
+
+static _Noreturn void out_of_memory(size_t bytes)
+{
+	log_error("out of memory for %zu bytes; raise the memory limit or lower the sizes in the configuration",
+		  bytes);
+	exit(EXIT_FAILURE);
+}
+
+void *memory_new(size_t count, size_t size)
+{
+	void *memory = calloc(MAX(count, 1), MAX(size, 1));
+
+	if (!memory)
+		out_of_memory(count * size);
+	return memory;
+}
+
+void *memory_reserve(size_t bytes)
+{
+	void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (pages == MAP_FAILED)
+		out_of_memory(bytes);
+	/* One touch would otherwise make 2 MiB resident. */
+	madvise(pages, bytes, MADV_NOHUGEPAGE);
+	return pages;
+}
+
+void memory_release(void *pages, size_t bytes)
+{
+	if (pages)
+		munmap(pages, bytes);
+}

@@ -1,0 +1,45 @@
+/*
+ * rolling.h: counters kept for each second, read back for each window.
+ *
+ * A row is a struct of uint64_t: first those that add up, then @maxima that
+ * keep their largest value. Times may come out of order; one older than the
+ * ring counts since start only.
+ */
+#pragma once
+
+#include "base/window.h"
+
+struct rolling {
+	uint32_t columns;
+	uint32_t maxima;
+	uint64_t seconds[WINDOW_SLOTS];
+	uint64_t *rows;
+};
+
+/* The storage that one needs for rows of @type; it starts zeroed. */
+#define ROLLING_ROWS (WINDOW_SLOTS + 1)
+
+/* @rows is a zeroed array of ROLLING_ROWS that stays where it is. */
+void rolling_init(struct rolling *rolling, void *rows, size_t row_bytes, unsigned int maxima);
+
+void *rolling_open_second(struct rolling *rolling, uint64_t second);
+
+/* The row to update for something that happened at @time_ns. */
+static inline void *rolling_at(struct rolling *rolling, uint64_t time_ns)
+{
+	uint64_t second = time_ns / NS_PER_S;
+	uint64_t slot = second % WINDOW_SLOTS;
+
+	if (rolling->seconds[slot] != second)
+		return rolling_open_second(rolling, second);
+	return rolling->rows + slot * rolling->columns;
+}
+
+/* Adds the length of @span to the member at @offset, each second its own part. */
+void rolling_add_span(struct rolling *rolling, size_t offset, struct interval span);
+
+/* Fills @rows, an array of WINDOW_COUNT. */
+void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows);
+
+/* Adds the row @from, of this one's shape, to @into. */
+void rolling_merge_row(const struct rolling *rolling, void *into, const void *from);

@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libetm.a
+libetm_a_SOURCES =

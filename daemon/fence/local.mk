@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libfence.a
+libfence_a_SOURCES =

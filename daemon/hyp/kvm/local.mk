@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libkvm.a
+libkvm_a_SOURCES =

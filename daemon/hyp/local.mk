@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libhyp.a
+libhyp_a_SOURCES =

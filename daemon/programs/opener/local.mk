@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libopen.a
+libopen_a_SOURCES =

@@ -1,0 +1,35 @@
+/* capture.h: the bytes of a capture file or pipe, unpacked if they are gzipped. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* How much of its start tells a capture's kind. */
+#define CAPTURE_HEAD_BYTES 65536
+/* The most that is unpacked or spooled for a reader that seeks. */
+#define CAPTURE_SPOOL_LIMIT_BYTES (2ULL << 30)
+
+struct capture;
+
+/* @path may be "-". Returns -errno if it cannot be opened or read. */
+int capture_open(const char *path, struct capture **capture);
+void capture_free(struct capture *capture);
+
+/* The first bytes, which capture_read() gives again. */
+const char *capture_head(const struct capture *capture, size_t *length);
+
+/* As read(), but returns -errno. A gzip stream that is cut just ends. */
+ssize_t capture_read(struct capture *capture, void *data, size_t size);
+
+/*
+ * Instead of capture_read(): a borrowed descriptor of the whole content, at
+ * offset 0, that can seek and be mapped. -EFBIG past the spool limit.
+ */
+int capture_seekable(struct capture *capture);
+
+/* True once a gzip stream has been found cut or damaged. */
+bool capture_is_cut(const struct capture *capture);
+
+/* How much has been read, from 0 to 1; NAN for a pipe. */
+double capture_progress(const struct capture *capture);

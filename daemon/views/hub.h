@@ -1,0 +1,61 @@
+/* hub.h: what the views and the socket know of the process: its parts and its time. */
+#pragma once
+
+#include "base/collector.h"
+
+#define HUB_COLLECTOR_LIMIT 4
+#define HUB_VIEW_LIMIT 8
+
+struct hub;
+
+/* A health rule that has just gone from healthy to broken. */
+struct alarm {
+	const char *rule;
+	const char *text;
+	bool critical;
+};
+
+/* A part that spans domains. All but name, create and destroy may be NULL. */
+struct view_ops {
+	const char *name;
+	/* As for a collector, but a reload only rewrites the struct. */
+	const struct setting_table *settings;
+	const struct method *methods;
+	void *(*create)(struct hub *hub, const void *settings);
+	void (*destroy)(void *self);
+	/* After the collectors' ticks. Returns when it next needs to run, or NEVER. */
+	uint64_t (*tick)(void *self, uint64_t now_ns);
+	void (*alarm)(void *self, const struct alarm *alarm, uint64_t now_ns);
+	/* Spans of its own, for streams. */
+	const struct span_ring *(*spans)(void *self);
+};
+
+struct view {
+	const struct view_ops *ops;
+	void *self;
+};
+
+struct hub {
+	struct environment environment;
+	struct collector collectors[HUB_COLLECTOR_LIMIT];
+	size_t collector_count;
+	struct view views[HUB_VIEW_LIMIT];
+	size_t view_count;
+	/* On the boot clock; in a replay, on the capture's. */
+	uint64_t started_ns;
+	uint64_t now_ns;
+	/* The name of the capture, in a replay. */
+	const char *capture;
+	/* The replay has reached the end of it. */
+	bool ended;
+};
+
+/* Ticks every collector, then every view. Returns when the next tick is due. */
+uint64_t hub_tick(struct hub *hub, uint64_t now_ns);
+
+void hub_raise_alarm(struct hub *hub, const struct alarm *alarm);
+
+/* NULL if there is none of that name. */
+void *hub_collector(const struct hub *hub, const char *name);
+void *hub_view(const struct hub *hub, const char *name);
+const struct span_ring *hub_spans(const struct hub *hub, const char *name);

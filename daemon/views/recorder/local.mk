@@ -1,0 +1,2 @@
+noinst_LIBRARIES += librecorder.a
+librecorder_a_SOURCES =

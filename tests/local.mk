@@ -1,0 +1,2 @@
+test-tools: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
+.PHONY: test-tools
