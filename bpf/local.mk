@@ -1,0 +1,18 @@
+# bpf/NAME.bpf.c is embedded in the opener, as the object NAME.
+bpf_objects =
+bpf_headers = bpf/kernel.h
+include bpf/fence.mk
+
+# v3 has the atomic operations, which both architectures compile from Linux 5.18 on.
+bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-protector \
+	-fdebug-prefix-map=$(abs_top_builddir)=. -Wall $(WERROR) \
+	-D__TARGET_ARCH_$(BPF_ARCH) -I$(srcdir)/bpf $(LIBBPF_CFLAGS)
+
+$(bpf_objects): %.o: %.c $(bpf_headers)
+	$(AM_V_GEN)$(MKDIR_P) bpf && $(CLANG) $(bpf_flags) -c $< -o $@
+
+bpf/objects.c: bpf/embed $(bpf_objects) Makefile
+	$(AM_V_GEN)$(SHELL) $(srcdir)/bpf/embed $(bpf_objects) >$@.partial && mv $@.partial $@
+
+EXTRA_DIST += bpf/embed $(bpf_objects:.o=.c) $(bpf_headers)
+CLEANFILES += bpf/objects.c $(bpf_objects)

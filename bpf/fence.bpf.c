@@ -1,0 +1,2 @@
+/* The hooks of the fence collector. */
+#include "kernel.h"

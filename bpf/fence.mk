@@ -1,0 +1,1 @@
+bpf_objects += bpf/fence.bpf.o

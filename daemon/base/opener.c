@@ -1,0 +1,176 @@
+#include "base/opener.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+struct opener_call {
+	void (*done)(void *owner, struct opener_answer *answer);
+	void *owner;
+	struct event *event;
+	int socket;
+	pid_t child;
+	size_t fd_count;
+	struct opener_wire_answer wire;
+	int fds[OPENER_ANSWER_FDS + OPENER_MESSAGE_FDS];
+};
+
+void opener_cancel(struct opener_call *call)
+{
+	if (!call)
+		return;
+	if (call->event)
+		event_free(call->event);
+	cleanup_close(&call->socket);
+	opener_close_all(call->fds, call->fd_count);
+	if (call->child > 0 && kill(call->child, SIGKILL) == 0)
+		waitpid(call->child, NULL, 0);
+	memory_release(call, sizeof(*call));
+}
+
+static void finish(struct opener_call *call, size_t body_bytes)
+{
+	struct opener_answer answer = { .error = (int)call->wire.error,
+					.message = call->wire.message,
+					.body = call->wire.body,
+					.size = body_bytes,
+					.fds = call->fds,
+					.fd_count = call->wire.error ? 0 : call->fd_count };
+
+	call->wire.message[sizeof(call->wire.message) - 1] = '\0';
+	call->done(call->owner, &answer);
+	opener_cancel(call);
+}
+
+static void set_error(struct opener_call *call, int error, const char *what)
+{
+	call->wire.error = error;
+	snprintf(call->wire.message, sizeof(call->wire.message), "%s hyptraced-opener: %s", what,
+		 strerror(-error));
+}
+
+/* The length of the answer's body, or -EAGAIN while more is to come. */
+static ssize_t receive(struct opener_call *call)
+{
+	const ssize_t head_bytes = offsetof(struct opener_wire_answer, body);
+	ssize_t length;
+
+	do {
+		size_t count;
+
+		if (call->fd_count > OPENER_ANSWER_FDS)
+			return -E2BIG;
+		length = opener_wire_receive(call->socket, &call->wire, sizeof(call->wire),
+					     call->fds + call->fd_count, &count);
+		call->fd_count += count;
+	} while (length == 1);
+
+	if (length <= 0)
+		return length ? length : -ECONNRESET;
+	return length < head_bytes ? -EPROTO : length - head_bytes;
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *argument)
+{
+	struct opener_call *call = argument;
+	ssize_t length = 0;
+
+	if (call->socket >= 0)
+		length = receive(call);
+	if (length == -EAGAIN && !(what & EV_TIMEOUT))
+		return;
+	if (length < 0)
+		set_error(call, length == -EAGAIN ? -ETIMEDOUT : (int)length, "no answer from");
+	finish(call, MAX(length, 0));
+}
+
+static int connect_to(const char *path)
+{
+	CLEANUP(cleanup_close) int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	TEXT_SET(address.sun_path, path);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+static int spawn(pid_t *child)
+{
+	char path[PATH_MAX];
+	char *arguments[] = { path, NULL };
+	posix_spawn_file_actions_t actions;
+	int error = -file_find_program(path, sizeof(path), "hyptraced-opener");
+	int pair[2];
+
+	if (error)
+		return -error;
+	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, pair) < 0)
+		return -errno;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
+	error = posix_spawn(child, path, &actions, NULL, arguments, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	opener_close_all(error ? pair : pair + 1, error ? 2 : 1);
+	return error ? -error : pair[0];
+}
+
+static int send_question(struct opener_call *call, const struct opener_question *question)
+{
+	struct opener_wire_request request = { .version = OPENER_VERSION };
+	CLEANUP(cleanup_close) int fd = connect_to(question->socket_path ?: OPENER_SOCKET);
+	int result;
+
+	if (question->size > sizeof(request.body))
+		return -EMSGSIZE;
+	if ((fd == -ENOENT || fd == -ECONNREFUSED) && !question->socket_path && geteuid() == 0)
+		fd = spawn(&call->child);
+	if (fd < 0)
+		return fd;
+
+	TEXT_SET(request.item, question->item);
+	if (question->size)
+		memcpy(request.body, question->body, question->size);
+	result = opener_wire_send(fd, &request,
+				  offsetof(struct opener_wire_request, body) + question->size,
+				  question->fds, question->fd_count);
+	if (!result)
+		call->socket = TAKE_FD(fd);
+	return result;
+}
+
+struct opener_call *opener_ask(struct event_base *loop, const struct opener_question *question,
+			       void (*done)(void *owner, struct opener_answer *answer), void *owner)
+{
+	struct opener_call *call = memory_reserve(sizeof(*call));
+	struct timeval patience = { 0 };
+	int result;
+
+	call->done = done;
+	call->owner = owner;
+	call->socket = -1;
+	result = send_question(call, question);
+	if (result)
+		set_error(call, result, "cannot reach");
+	else
+		patience.tv_sec = 90;
+
+	call->event = memory_new(1, event_get_struct_event_size());
+	event_assign(call->event, loop, call->socket, result ? 0 : EV_READ | EV_PERSIST, on_ready,
+		     call);
+	event_add(call->event, &patience);
+	return call;
+}

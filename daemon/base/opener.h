@@ -1,0 +1,45 @@
+/*
+ * opener.h: asks hyptraced-opener for descriptors that need CAP_SYS_ADMIN,
+ * without blocking the loop. Where its socket is missing and we are root, as
+ * when started by hand, the opener is run as a child.
+ */
+#pragma once
+
+#include "base/opener_wire.h"
+
+struct event_base;
+struct opener_call;
+
+/* What to tell a user when a call fails. */
+#define OPENER_REMEDY "Start hyptraced-opener.socket, and see journalctl -u 'hyptraced-opener@*'."
+
+struct opener_question {
+	const char *item; /* on the opener's menu */
+	const void *body;
+	size_t size;
+	const int *fds; /* lent */
+	size_t fd_count;
+	const char *socket_path; /* NULL for OPENER_SOCKET */
+};
+
+/* Borrowed for the callback. Keep a descriptor with TAKE_FD(); the rest are closed. */
+struct opener_answer {
+	int error; /* 0, or a negative errno with a message that names the cause */
+	const char *message;
+	const void *body;
+	size_t size;
+	int *fds;
+	size_t fd_count;
+};
+
+/*
+ * @done runs once, from the loop and never from within this call, also on
+ * failure and after 90 s of silence. The call is freed when it returns. Until
+ * then the opener is alive, and so its perf events still have an owner.
+ */
+struct opener_call *opener_ask(struct event_base *loop, const struct opener_question *question,
+			       void (*done)(void *owner, struct opener_answer *answer),
+			       void *owner);
+
+/* Drops a call whose @done has not begun. Accepts NULL. */
+void opener_cancel(struct opener_call *call);
