@@ -26,8 +26,8 @@ systemdunit_DATA =
 dist_systemdunit_DATA =
 
 # What the daemon, replay and the unit tests link. Unused parts are left out.
-daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a libviews.a \
-	librecorder.a libtrace.a libopen.a libbase.a
+daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a librecorder.a \
+	libviews.a libtrace.a libopen.a libbase.a
 daemon_system_libraries = $(SYSTEMD_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) \
 	$(LIBBPF_LIBS) $(TRACEFS_LIBS) $(TRACEEVENT_LIBS) $(ZLIB_LIBS) -lm
 LDADD = $(daemon_libraries) $(daemon_system_libraries) $(CMOCKA_LIBS)

@@ -19,6 +19,9 @@ enum field_type {
 	FIELD_OBJECT, /* a struct that .table describes */
 	FIELD_POINTER, /* a pointer to one; NULL is null */
 	FIELD_LIST, /* struct field_list of them */
+	FIELD_MAP, /* struct field_list of struct field_pair, as one object */
+	FIELD_LINES, /* const char *, text of our own that keeps its newlines */
+	FIELD_STRINGS, /* struct field_list of const char * */
 	FIELD_HISTOGRAM, /* const struct histogram * of ns; in metrics only */
 };
 
@@ -31,6 +34,11 @@ enum field_flag {
 struct field_list {
 	const void *items;
 	size_t count;
+};
+
+struct field_pair {
+	const char *key;
+	uint64_t value;
 };
 
 struct field_bytes {

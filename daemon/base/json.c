@@ -27,7 +27,7 @@ void json_write_name(struct buffer *out, const char *text, size_t length)
 	buffer_add_char(out, '"');
 }
 
-void json_write_lines(struct buffer *out, const char *text)
+static void write_lines(struct buffer *out, const char *text)
 {
 	buffer_add_char(out, '"');
 	while (*text) {
@@ -120,6 +120,35 @@ static void write_list(struct buffer *out, const struct field *field, const void
 	buffer_add_char(out, ']');
 }
 
+static void write_map(struct buffer *out, const struct field_list *map)
+{
+	const struct field_pair *pairs = map->items;
+
+	buffer_add_char(out, '{');
+	for (size_t i = 0; i < map->count; i++) {
+		if (i)
+			buffer_add_char(out, ',');
+		json_write_name(out, pairs[i].key, strlen(pairs[i].key));
+		buffer_add_char(out, ':');
+		if (!write_integer(out, FIELD_NUMBER, pairs[i].value))
+			buffer_add_string(out, "null");
+	}
+	buffer_add_char(out, '}');
+}
+
+static void write_strings(struct buffer *out, const struct field_list *list)
+{
+	const char *const *strings = list->items;
+
+	buffer_add_char(out, '[');
+	for (size_t i = 0; i < list->count; i++) {
+		if (i)
+			buffer_add_char(out, ',');
+		json_write_name(out, strings[i], strlen(strings[i]));
+	}
+	buffer_add_char(out, ']');
+}
+
 /* False, with nothing written, if the value is null. */
 static bool write_value(struct buffer *out, const struct field *field, const void *object,
 			unsigned int shown)
@@ -142,6 +171,15 @@ static bool write_value(struct buffer *out, const struct field *field, const voi
 	case FIELD_TEXT:
 	case FIELD_STRING:
 		return write_text(out, field, field_text(field, object));
+	case FIELD_LINES:
+		write_lines(out, *(const char *const *)value);
+		return true;
+	case FIELD_STRINGS:
+		write_strings(out, value);
+		return true;
+	case FIELD_MAP:
+		write_map(out, value);
+		return true;
 	case FIELD_BYTES:
 		write_base64(out, value);
 		return true;

@@ -13,6 +13,3 @@ void json_write(struct buffer *out, const struct field_table *table, const void 
 
 /* A quoted string; what text_printable() refuses becomes the text \xNN. */
 void json_write_name(struct buffer *out, const char *text, size_t length);
-
-/* The same for text of our own, whose newlines stay newlines. */
-void json_write_lines(struct buffer *out, const char *text);

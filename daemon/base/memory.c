@@ -4,20 +4,22 @@
 
 #include "base/log.h"
 
-static _Noreturn void out_of_memory(size_t bytes)
+static _Noreturn void out_of_memory(void)
 {
-	log_error("out of memory for %zu bytes; raise the memory limit or lower the sizes in the configuration",
-		  bytes);
+	log_error("out of memory; raise the memory limit or lower the sizes in the configuration");
 	exit(EXIT_FAILURE);
+}
+
+void *memory_must(void *memory)
+{
+	if (!memory)
+		out_of_memory();
+	return memory;
 }
 
 void *memory_new(size_t count, size_t size)
 {
-	void *memory = calloc(MAX(count, 1), MAX(size, 1));
-
-	if (!memory)
-		out_of_memory(count * size);
-	return memory;
+	return memory_must(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *memory_reserve(size_t bytes)
@@ -26,7 +28,7 @@ void *memory_reserve(size_t bytes)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (pages == MAP_FAILED)
-		out_of_memory(bytes);
+		out_of_memory();
 	/* One touch would otherwise make 2 MiB resident. */
 	madvise(pages, bytes, MADV_NOHUGEPAGE);
 	return pages;

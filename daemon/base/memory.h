@@ -12,3 +12,6 @@ __attribute__((returns_nonnull, malloc)) void *memory_new(size_t count, size_t s
  */
 __attribute__((returns_nonnull)) void *memory_reserve(size_t bytes);
 void memory_release(void *pages, size_t bytes);
+
+/* Returns @memory, which a library has just allocated, unless it is NULL. */
+__attribute__((returns_nonnull)) void *memory_must(void *memory);

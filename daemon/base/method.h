@@ -33,6 +33,8 @@ struct call {
 enum method_flag {
 	METHOD_ROOT_ONLY = 1 << 0,
 	METHOD_STREAMS = 1 << 1, /* may return CALL_MORE, so the caller must set "more" */
+	/* In a private replay it is called first, and sees the capture go by. */
+	METHOD_FOLLOWS = 1 << 2,
 };
 
 /* A list of methods ends with one that has no name. */
@@ -41,6 +43,8 @@ struct method {
 	const char *help;
 	const struct field_table *parameters; /* scalars only; NULL for none */
 	const struct field_table *reply;
+	/* In place of .reply, where the table is put together at start. */
+	const struct field_table *(*describe)(void *self);
 	unsigned int flags;
 	int (*call)(void *self, struct call *call);
 	/* After CALL_MORE or CALL_WAIT, and only while the client keeps up. */

@@ -175,10 +175,8 @@ const struct setting *setting_find(const struct setting_table *table, const char
 	return NULL;
 }
 
-void *settings_new(const struct setting_table *table)
+void settings_set_defaults(const struct setting_table *table, void *values)
 {
-	void *values = memory_new(1, table->size);
-
 	for (size_t i = 0; i < table->count; i++) {
 		const struct setting *setting = &table->settings[i];
 		char error[128];
@@ -187,5 +185,14 @@ void *settings_new(const struct setting_table *table)
 		assert(result == 0);
 		(void)result;
 	}
+	if (table->prepare)
+		table->prepare(values);
+}
+
+void *settings_new(const struct setting_table *table)
+{
+	void *values = memory_new(1, table->size);
+
+	settings_set_defaults(table, values);
 	return values;
 }

@@ -31,6 +31,12 @@ struct setting_table {
 	size_t size;
 	const struct setting *settings;
 	size_t count;
+	/* Optional: sections of the form [KIND NAME], whose values lie inside this one's. */
+	const struct setting_table *named;
+	/* The values of the section @name, made if it is new; NULL if there is no room. */
+	void *(*find_named)(void *values, const char *name);
+	/* Optional: sets the defaults that no single key gives. */
+	void (*prepare)(void *values);
 };
 
 /* SETTING(struct x, "stuck_after", stuck_ns, DURATION, "2s", "Help.", .min = 1) */
@@ -41,11 +47,13 @@ struct setting_table {
 		.help = __VA_ARGS__                                                   \
 	}
 
-#define SETTING_TABLE(section, parent, array, help) \
-	{ section, help, sizeof(parent), array, ARRAY_SIZE(array) }
+#define SETTING_TABLE(section, parent, array, help, ...) \
+	{ section, help, sizeof(parent), array, ARRAY_SIZE(array), __VA_ARGS__ }
 
 /* A struct with every default set; release it with free(). */
 void *settings_new(const struct setting_table *table);
+
+void settings_set_defaults(const struct setting_table *table, void *values);
 
 /* Letter case does not matter, and "-" is "_". NULL if there is no such key. */
 const struct setting *setting_find(const struct setting_table *table, const char *key);

@@ -48,6 +48,13 @@ struct span {
 	uint8_t flags;
 };
 
+static inline uint64_t span_duration_ns(const struct span *span)
+{
+	if (span->start_ns == UNKNOWN || span->end_ns == UNKNOWN || span->end_ns < span->start_ns)
+		return UNKNOWN;
+	return span->end_ns - span->start_ns;
+}
+
 /* Spans are numbered from 0 as they are added, which is as they end. */
 struct span_ring {
 	struct span *spans;

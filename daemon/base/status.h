@@ -26,6 +26,8 @@ struct source_status {
 struct status {
 	enum state state;
 	const char *state_name;
+	/* start() has work under way; systemd is told READY once nobody has. */
+	bool starting;
 	char provider[96];
 	char reason[256];
 	char remedy[256];

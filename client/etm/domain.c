@@ -1,0 +1,3 @@
+#include "domain.h"
+
+const struct domain etm_domain = { "etm", "etm", "Instruction trace" };

@@ -1,0 +1,1 @@
+client_sources += client/etm/domain.c client/etm/profile.c

@@ -1,0 +1,3 @@
+#include "domain.h"
+
+const struct domain fence_domain = { "fence", "fences", "Frames and fences" };

@@ -1,0 +1,1 @@
+client_sources += client/fence/domain.c client/fence/why.c

@@ -1,0 +1,3 @@
+#include "domain.h"
+
+const struct domain hyp_domain = { "hyp", "hyp", "Hypervisor" };

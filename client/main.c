@@ -1,0 +1,142 @@
+/* hyptracectl: finds the verb, reads its options and runs it. */
+#include <errno.h>
+#include <getopt.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "help.h"
+
+/* getopt's value for global option 0; the verb's own follow OPTION_LIMIT later. */
+#define FIRST_GLOBAL 256
+#define FIRST_OWN (FIRST_GLOBAL + OPTION_LIMIT)
+
+struct grammar {
+	struct option options[2 * OPTION_LIMIT + 1];
+	char letters[4 * OPTION_LIMIT + 3];
+	int by_letter[FIRST_GLOBAL];
+	size_t count;
+};
+
+static void learn(struct grammar *grammar, const struct option_spec *specs, int first)
+{
+	for (int i = 0; specs && specs[i].name; i++) {
+		char *letters = strchr(grammar->letters, '\0');
+
+		grammar->options[grammar->count++] = (struct option){
+			specs[i].name, specs[i].argument ? required_argument : no_argument, NULL,
+			first + i
+		};
+		letters[0] = specs[i].letter;
+		letters[1] = specs[i].letter && specs[i].argument ? ':' : '\0';
+		grammar->by_letter[(unsigned char)specs[i].letter] = first + i;
+	}
+}
+
+/* Before the verb is known it stops at the first word that is no option. */
+static bool read_options(int argc, char **argv, struct invocation *invocation, const char **globals)
+{
+	struct grammar grammar = { 0 };
+	int option;
+
+	snprintf(grammar.letters, sizeof(grammar.letters), "%s", invocation->verb ? ":" : "+:");
+	learn(&grammar, global_options, FIRST_GLOBAL);
+	learn(&grammar, invocation->verb ? invocation->verb->options : NULL, FIRST_OWN);
+	optind = 0;
+	while ((option = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1) {
+		if (option == '?' || option == ':') {
+			fail_usage(invocation, option == '?' ? "there is no option %s" : "%s needs a value",
+				   argv[optind - 1]);
+			return false;
+		}
+		if (option < FIRST_GLOBAL)
+			option = grammar.by_letter[option];
+		if (option < FIRST_OWN)
+			globals[option - FIRST_GLOBAL] = optarg ?: "";
+		else
+			invocation->values[option - FIRST_OWN] = optarg ?: "";
+	}
+	return true;
+}
+
+static const char *global(const char **globals, const char *name)
+{
+	size_t i = 0;
+
+	while (strcmp(global_options[i].name, name) != 0)
+		i++;
+	return globals[i];
+}
+
+static const struct verb *find_verb(const char *name)
+{
+	const struct verb *const *verb = verbs;
+
+	while (*verb && strcmp((*verb)->name, name) != 0)
+		verb++;
+	return *verb;
+}
+
+static int run(struct invocation *invocation, const char **globals)
+{
+	const struct verb *verb = invocation->verb;
+	struct target *target = &invocation->target;
+
+	if (global(globals, "version"))
+		return puts("hyptracectl " PACKAGE_VERSION) < 0;
+	if (global(globals, "help")) {
+		help_print(verb);
+		return EXIT_SUCCESS;
+	}
+	if (!verb)
+		return fail_usage(invocation, "name a verb, such as status or snapshot");
+
+	*target = (struct target){ global(globals, "socket"), global(globals, "file"),
+				   global(globals, "symfs"), global(globals, "config") };
+	invocation->json = global(globals, "json") || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
+	if (target->file && target->socket)
+		return fail_usage(invocation, "give --file or --socket, not both");
+	if (!target->file && target->config)
+		return fail_usage(invocation, "--config goes with --file; the daemon has its own");
+	if (invocation->operand_count > verb->operand_limit)
+		return fail_usage(invocation, "%s does not take \"%s\"%s", verb->name,
+				  invocation->operands[verb->operand_limit],
+				  verb->operand_limit ? "" : "; a capture is given with --file");
+	return verb->run(invocation);
+}
+
+/* Replies are UTF-8 whatever the user's locale; numbers stay in the C one. */
+static void use_utf8(void)
+{
+	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+int main(int argc, char **argv)
+{
+	const char *globals[OPTION_LIMIT] = { 0 };
+	struct invocation invocation = { 0 };
+	int status;
+
+	use_utf8();
+	if (!read_options(argc, argv, &invocation, globals))
+		return EXIT_USAGE;
+	argc -= optind;
+	argv += optind;
+	if (argc) {
+		invocation.verb = find_verb(argv[0]);
+		if (!invocation.verb)
+			return fail_usage(&invocation, "there is no verb \"%s\"", argv[0]);
+		if (!read_options(argc, argv, &invocation, globals))
+			return invocation.verb->usage_status ?: EXIT_USAGE;
+		invocation.operands = argv + optind;
+		invocation.operand_count = argc - optind;
+	}
+	status = run(&invocation, globals);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return fail("cannot write the output: %s", strerror(errno));
+	return status;
+}

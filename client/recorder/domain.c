@@ -1,0 +1,3 @@
+#include "domain.h"
+
+const struct domain incidents_domain = { "incidents", "incidents", "Incidents" };

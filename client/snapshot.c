@@ -1,0 +1,82 @@
+#include <string.h>
+
+#include "connection.h"
+#include "domain.h"
+#include "output.h"
+#include "reply.h"
+#include "status.h"
+
+static const struct domain *const domains[] = { &hyp_domain, &fence_domain, &etm_domain };
+
+static const char *window_key(const char *last)
+{
+	static const char *const keys[] = { "last_1s", "last_10s", "last_60s" };
+
+	for (size_t i = 0; last && i < ARRAY_SIZE(keys); i++)
+		if (strcmp(last, keys[i] + strlen("last_")) == 0)
+			return keys[i];
+	return last ? NULL : "total";
+}
+
+static bool is_wanted(const struct invocation *invocation, const struct domain *domain)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(domains); i++)
+		any |= option_value(invocation, domains[i]->option) != NULL;
+	return !any || option_value(invocation, domain->option);
+}
+
+static void print_section(const struct domain *domain, const json_t *section,
+			  const struct snapshot_look *look)
+{
+	const char *state = reply_text(section, "state", "");
+
+	putchar('\n');
+	print_state(domain->title, section);
+	if (strcmp(state, "running") == 0 || strcmp(state, "degraded") == 0)
+		domain->print_snapshot(section, look);
+}
+
+static int run(const struct invocation *invocation)
+{
+	struct snapshot_look look = { .window = window_key(option_value(invocation, "last")),
+				      .detail = option_value(invocation, "detail") };
+	json_auto_t *reply = NULL;
+
+	if (!look.window)
+		return fail_usage(invocation, "--last takes 1s, 10s or 60s");
+	reply = call_once(&invocation->target, "Snapshot", json_pack("{s:b}", "detail", look.detail));
+	if (!reply)
+		return EXIT_FAILURE;
+	if (invocation->json) {
+		print_json(reply);
+		return EXIT_SUCCESS;
+	}
+	look.wall_offset_ns = reply_number(reply, "daemon.wall_offset_ns");
+	print_origin(reply);
+	for (size_t i = 0; i < ARRAY_SIZE(domains); i++)
+		if (is_wanted(invocation, domains[i]))
+			print_section(domains[i], reply_get(reply, domains[i]->name), &look);
+	return EXIT_SUCCESS;
+}
+
+static const struct option_spec options[] = {
+	{ "last", "WINDOW", "Show the last 1s, 10s or 60s, not the time since start." },
+	{ "detail", NULL, "Show lists whole, and add the fields that are marked as detail." },
+	{ "hyp", NULL, "Show hypervisor residency only." },
+	{ "fences", NULL, "Show frames and fences only." },
+	{ "etm", NULL, "Show instruction trace only." },
+	{ 0 },
+};
+
+const struct verb snapshot_verb = {
+	.name = "snapshot",
+	.usage = "[--last WINDOW] [--detail] [--hyp] [--fences] [--etm]",
+	.summary = "Every figure, since start or over the last seconds",
+	.description =
+		"Shows how long each CPU was in the hypervisor, why and for which VM; how frames and GPU jobs fared; and what the instruction trace found.\n"
+		"A dash, or null in JSON, is a figure that the source cannot tell. JSON always holds every domain and every window.",
+	.options = options,
+	.run = run,
+};

@@ -1,0 +1,96 @@
+#include "status.h"
+
+#include <string.h>
+
+#include "connection.h"
+#include "format.h"
+#include "output.h"
+#include "reply.h"
+
+static enum style style_of(const char *state)
+{
+	if (strcmp(state, "running") == 0)
+		return STYLE_GOOD;
+	if (strcmp(state, "degraded") == 0)
+		return STYLE_WARNING;
+	return strcmp(state, "unavailable") == 0 ? STYLE_BAD : STYLE_DIM;
+}
+
+static void print_notes(const json_t *object, const char *reason_head, const char *remedy_head)
+{
+	if (reply_text(object, "reason", NULL))
+		print_wrapped(reason_head, 0, reply_text(object, "reason", NULL));
+	if (reply_text(object, "remedy", NULL))
+		print_wrapped(remedy_head, 0, reply_text(object, "remedy", NULL));
+}
+
+void print_state(const char *title, const json_t *collector)
+{
+	const char *state = reply_text(collector, "state", "unknown");
+
+	printf("%s%s%s: %s%s%s\n", style(STYLE_BOLD), title, style(STYLE_PLAIN), style(style_of(state)),
+	       strcmp(state, "not_applicable") == 0 ? "not applicable" : state, style(STYLE_PLAIN));
+	if (reply_text(collector, "provider", NULL))
+		print_wrapped("  From:   ", 0, reply_text(collector, "provider", NULL));
+	print_notes(collector, "  Why:    ", "  Remedy: ");
+}
+
+void print_origin(const json_t *reply)
+{
+	struct word uptime = format_duration(reply_number(reply, "daemon.uptime_ns"));
+
+	if (reply_text(reply, "daemon.capture", NULL))
+		print_paragraph("Replay of %s: %s", reply_text(reply, "daemon.capture", NULL), uptime.text);
+	else
+		print_paragraph("%s, Linux %s: watched for %s, using %s and %s of CPU",
+				reply_text(reply, "host.name", "?"), reply_text(reply, "host.kernel", "?"),
+				uptime.text, format_bytes(reply_number(reply, "daemon.resident_bytes")).text,
+				format_duration(reply_number(reply, "daemon.cpu_ns")).text);
+}
+
+static void print_source(const json_t *source)
+{
+	double events = reply_number(source, "events");
+
+	fputs("  ", stdout);
+	print_cell(reply_text(source, "source", "?"), -22);
+	putchar(' ');
+	print_cell(reply_text(source, "state", "?"), -8);
+	print_cell(events > 0 ? format_count(events).text : "", 10);
+	fputs("  ", stdout);
+	print_cell(reply_text(source, "provider", ""), -34);
+	putchar('\n');
+	print_notes(source, "      ", "      Remedy: ");
+}
+
+static int run(const struct invocation *invocation)
+{
+	json_auto_t *reply = call_once(&invocation->target, "Status", NULL);
+	json_t *collector, *source;
+	size_t i, j;
+
+	if (!reply)
+		return EXIT_FAILURE;
+	if (invocation->json) {
+		print_json(reply);
+		return EXIT_SUCCESS;
+	}
+	print_origin(reply);
+	json_array_foreach(reply_get(reply, "collectors"), i, collector) {
+		putchar('\n');
+		print_state(reply_text(collector, "collector", "?"), collector);
+		json_array_foreach(reply_get(collector, "sources"), j, source)
+			print_source(source);
+	}
+	return EXIT_SUCCESS;
+}
+
+const struct verb status_verb = {
+	.name = "status",
+	.usage = "",
+	.summary = "What each collector reads, or why it cannot",
+	.description =
+		"Shows each collector's state and provider, and each of its sources as missing, silent or flowing. A fault comes with its reason and remedy.\n"
+		"The states are running, degraded (works, but less well than this machine allows), off (in the configuration), not applicable (no such hardware, which is healthy) and unavailable (should work and does not).",
+	.run = run,
+};

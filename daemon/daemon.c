@@ -1,0 +1,257 @@
+#include "daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <event2/event.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "ipc/listen.h"
+#include "ipc/server.h"
+#include "parts.h"
+#include "supervisor.h"
+
+/* A collector that is still starting after this does not hold up the boot. */
+#define READY_LIMIT_S 30
+
+enum { ON_TERM, ON_INT, ON_HUP, ON_WATCHDOG, ON_READY_LIMIT, EVENT_COUNT };
+
+struct daemon {
+	const struct daemon_options *options;
+	struct config config;
+	struct hub hub;
+	struct supervisor *supervisor;
+	struct server *server;
+	struct event *events[EVENT_COUNT];
+	const char *own_socket;
+	char described[160];
+	bool ready;
+};
+
+static int load_config(const struct daemon_options *options, struct config *config)
+{
+	parts_add_settings(config);
+	return config_read(config, options->config ?: CONFIG_PATH, options->config);
+}
+
+int daemon_check_config(const struct daemon_options *options)
+{
+	CLEANUP(config_free) struct config config = { 0 };
+
+	return load_config(options, &config);
+}
+
+static struct environment live_environment(void)
+{
+	bool old_place = !file_exists("/sys/kernel/tracing/events") &&
+			 file_exists("/sys/kernel/debug/tracing/events");
+
+	return (struct environment){
+		.live = true,
+		.tracefs = old_place ? "/sys/kernel/debug/tracing" : "/sys/kernel/tracing",
+		.runtime_dir = RUNTIME_DIR,
+		.state_dir = STATE_DIR,
+	};
+}
+
+/* Two daemons would steal each other's events and undo each other's settings. */
+static int take_lock(void)
+{
+	CLEANUP(cleanup_close) int fd = -1;
+
+	mkdir(RUNTIME_DIR, 0755);
+	fd = open(RUNTIME_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0) {
+		log_error("cannot write to " RUNTIME_DIR ": %m; start it with `systemctl start hyptraced`");
+		return -errno;
+	}
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+		log_error("another hyptraced is running; stop it first");
+		return -EBUSY;
+	}
+	return TAKE_FD(fd);
+}
+
+int daemon_restore(void)
+{
+	CLEANUP(cleanup_close) int lock = take_lock();
+	struct environment environment = live_environment();
+
+	if (lock < 0)
+		return lock;
+	parts_restore(&environment);
+	return 0;
+}
+
+static void announce_ready(struct daemon *daemon)
+{
+	daemon->ready = true;
+	evtimer_del(daemon->events[ON_READY_LIMIT]);
+	sd_notify(0, "READY=1");
+}
+
+static void await_ready(struct daemon *daemon)
+{
+	daemon->ready = false;
+	evtimer_add(daemon->events[ON_READY_LIMIT], &(struct timeval){ .tv_sec = READY_LIMIT_S });
+}
+
+static void on_ticked(void *owner)
+{
+	struct daemon *daemon = owner;
+	char described[sizeof(daemon->described)];
+
+	server_pump(daemon->server);
+	supervisor_describe(daemon->supervisor, described, sizeof(described));
+	if (strcmp(described, daemon->described) != 0) {
+		TEXT_SET(daemon->described, described);
+		sd_notifyf(0, "STATUS=%s", described);
+	}
+	if (!daemon->ready && !supervisor_is_starting(daemon->supervisor))
+		announce_ready(daemon);
+}
+
+static void refresh(void *owner)
+{
+	const struct daemon *daemon = owner;
+
+	supervisor_refresh(daemon->supervisor);
+}
+
+static void on_stop(evutil_socket_t fd, short what, void *argument)
+{
+	const struct daemon *daemon = argument;
+
+	event_base_loopbreak(daemon->hub.environment.loop);
+}
+
+static void on_reload(evutil_socket_t fd, short what, void *argument)
+{
+	CLEANUP(config_free) struct config wanted = { 0 };
+	struct daemon *daemon = argument;
+
+	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+		   clock_read_ns(CLOCK_MONOTONIC) / (uint64_t)NS_PER_US);
+	if (load_config(daemon->options, &wanted) < 0) {
+		log_error("the configuration was not reloaded; the old one stays in force");
+		announce_ready(daemon);
+		return;
+	}
+	await_ready(daemon);
+	supervisor_configure(daemon->supervisor, &daemon->config, &wanted);
+	log_info("the configuration was reloaded");
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *argument)
+{
+	sd_notify(0, "WATCHDOG=1");
+}
+
+static void on_ready_limit(evutil_socket_t fd, short what, void *daemon)
+{
+	announce_ready(daemon);
+}
+
+static void add_events(struct daemon *daemon)
+{
+	struct event_base *loop = daemon->hub.environment.loop;
+	struct event **events = daemon->events;
+	uint64_t watchdog_us;
+
+	events[ON_TERM] = memory_must(evsignal_new(loop, SIGTERM, on_stop, daemon));
+	events[ON_INT] = memory_must(evsignal_new(loop, SIGINT, on_stop, daemon));
+	events[ON_HUP] = memory_must(evsignal_new(loop, SIGHUP, on_reload, daemon));
+	events[ON_WATCHDOG] = memory_must(event_new(loop, -1, EV_PERSIST, on_watchdog, daemon));
+	events[ON_READY_LIMIT] = memory_must(evtimer_new(loop, on_ready_limit, daemon));
+	for (int i = ON_TERM; i <= ON_HUP; i++)
+		evsignal_add(events[i], NULL);
+	if (sd_watchdog_enabled(true, &watchdog_us) > 0)
+		event_add(events[ON_WATCHDOG], (&(struct timeval){ (time_t)(watchdog_us / 2000000),
+								   (long)(watchdog_us / 2 % 1000000) }));
+}
+
+static int open_socket(struct daemon *daemon)
+{
+	const char *path = daemon->options->socket ?: SOCKET_PATH;
+	int fd;
+
+	if (!daemon->options->socket && sd_listen_fds(true) > 0)
+		return SD_LISTEN_FDS_START;
+	fd = listen_at(path);
+	if (fd >= 0)
+		daemon->own_socket = path;
+	return fd;
+}
+
+static void assemble(struct daemon *daemon)
+{
+	struct hub *hub = &daemon->hub;
+
+	hub->environment = live_environment();
+	hub->environment.loop = memory_must(event_base_new());
+	hub->started_ns = hub->now_ns = clock_now_ns();
+	daemon->supervisor = supervisor_new(hub, on_ticked, daemon);
+	daemon->server = server_new(hub, refresh, daemon);
+	add_events(daemon);
+	parts_restore(&hub->environment);
+	parts_create(hub, &daemon->config);
+}
+
+static int serve(struct daemon *daemon)
+{
+	int result = open_socket(daemon);
+
+	if (result >= 0)
+		result = server_listen(daemon->server, result);
+	if (result < 0)
+		return result;
+
+	await_ready(daemon);
+	supervisor_start(daemon->supervisor);
+	result = event_base_dispatch(daemon->hub.environment.loop) < 0 ? -EIO : 0;
+	sd_notify(0, "STOPPING=1");
+	/* Calls end first: one may hold a recording open. */
+	server_free(TAKE_PTR(daemon->server));
+	supervisor_stop(daemon->supervisor);
+	return result;
+}
+
+static void take_apart(struct daemon *daemon)
+{
+	if (daemon->own_socket)
+		unlink(daemon->own_socket);
+	server_free(daemon->server);
+	parts_destroy(&daemon->hub);
+	supervisor_free(daemon->supervisor);
+	for (int i = 0; i < EVENT_COUNT; i++)
+		event_free(daemon->events[i]);
+	event_base_free(daemon->hub.environment.loop);
+}
+
+int daemon_run(const struct daemon_options *options)
+{
+	struct daemon daemon = { .options = options };
+	CLEANUP(cleanup_close) int lock = -1;
+	int result = load_config(options, &daemon.config);
+
+	signal(SIGPIPE, SIG_IGN);
+	if (result >= 0)
+		result = lock = take_lock();
+	if (result >= 0) {
+		assemble(&daemon);
+		result = serve(&daemon);
+		take_apart(&daemon);
+	}
+	config_free(&daemon.config);
+	return result;
+}

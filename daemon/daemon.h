@@ -1,0 +1,20 @@
+/* daemon.h: the life of the live daemon: lock, socket, signals and systemd. */
+#pragma once
+
+#include <stdbool.h>
+
+#define RUNTIME_DIR "/run/hyptraced"
+#define STATE_DIR "/var/lib/hyptraced"
+#define SOCKET_PATH RUNTIME_DIR "/hyptraced.sock"
+
+struct daemon_options {
+	/* NULL for the default, which need not exist. */
+	const char *config;
+	/* NULL for the one that systemd passes, else the default. */
+	const char *socket;
+};
+
+/* Each logs why it fails and returns -errno. */
+int daemon_run(const struct daemon_options *options);
+int daemon_restore(void);
+int daemon_check_config(const struct daemon_options *options);

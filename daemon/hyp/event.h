@@ -1,0 +1,48 @@
+/* event.h: one event of the hypervisor's ring, whichever source gave it. */
+#pragma once
+
+#include "base/util.h"
+
+enum hyp_event_type {
+	HYP_ENTER,
+	HYP_EXIT,
+	/* Android logs these inside a stay, where upstream has a reason at its start. */
+	HYP_HCALL,
+	HYP_SMC,
+	HYP_MEM_ABORT,
+	HYP_OTHER,
+	HYP_LOST,
+};
+
+enum hyp_reason {
+	HYP_REASON_NONE, /* the source has none */
+	HYP_REASON_NAMED, /* not one of these: see the event's name */
+	HYP_REASON_HVC,
+	HYP_REASON_SMC,
+	HYP_REASON_SYS,
+	HYP_REASON_PSCI,
+	HYP_REASON_HOST_ABORT,
+	HYP_REASON_GUEST_EXIT,
+	HYP_REASON_ERET_HOST,
+	HYP_REASON_ERET_GUEST,
+	HYP_REASON_COUNT,
+};
+
+#define HYP_NAME_BYTES 48
+
+struct hyp_event {
+	/* As the source has it: the model undoes jumps of 2^59. HYP_LOST has none. */
+	uint64_t time_ns;
+	/* The hypercall's or SMC's number; for HYP_LOST the count, or UNKNOWN. */
+	uint64_t value;
+	/* Of a HYP_OTHER event, or of HYP_REASON_NAMED. Borrowed, and has no NUL. */
+	const char *name;
+	uint32_t name_length;
+	uint32_t cpu; /* below CPU_LIMIT */
+	uint32_t vcpu; /* the vCPU's thread, or 0 */
+	uint32_t resolution_ns; /* of time_ns */
+	enum hyp_event_type type;
+	enum hyp_reason reason;
+	/* The source has a vcpu field, be it 0. */
+	bool names_vcpus;
+};

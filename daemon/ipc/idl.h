@@ -1,0 +1,12 @@
+/* idl.h: the Varlink description of the interface, from the method and field tables. */
+#pragma once
+
+#include "base/buffer.h"
+#include "views/hub.h"
+
+#define IDL_TYPE_LIMIT 256
+
+/* The tables that replies nest, each once, inner ones first. Returns their number. */
+size_t idl_types(const struct hub *hub, const struct field_table *types[IDL_TYPE_LIMIT]);
+
+void idl_write(struct buffer *out, const struct hub *hub);

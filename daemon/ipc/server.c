@@ -1,0 +1,357 @@
+#include "ipc/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/queue.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+
+#include "base/memory.h"
+#include "ipc/varlink.h"
+
+/* The scratch buffer is given back after a reply larger than this. */
+#define SCRATCH_KEPT_BYTES (1U << 20)
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct server *server;
+	struct bufferevent *stream;
+	struct session session;
+	size_t backlog_bytes;
+	bool at_end;
+	/* It is freed from the loop, as whoever drops it may be walking the list. */
+	bool dropped;
+};
+
+struct server {
+	struct hub *hub;
+	void (*refresh)(void *owner);
+	void *owner;
+	struct evconnlistener *listener;
+	struct event *resume;
+	struct event *reaper;
+	/* From the one that has been quiet longest. */
+	TAILQ_HEAD(, client) clients;
+	size_t client_count;
+	size_t client_limit;
+	size_t backlog_bytes;
+	struct buffer scratch;
+};
+
+static void set_backlog(struct client *client, size_t bytes)
+{
+	client->server->backlog_bytes += bytes - client->backlog_bytes;
+	client->backlog_bytes = bytes;
+}
+
+static void drop(struct client *client)
+{
+	if (client->dropped)
+		return;
+	client->dropped = true;
+	client->server->client_count--;
+	set_backlog(client, 0);
+	bufferevent_disable(client->stream, EV_READ | EV_WRITE);
+	event_active(client->server->reaper, 0, 0);
+}
+
+static void reap(evutil_socket_t fd, short what, void *argument)
+{
+	struct server *server = argument;
+	struct client *next;
+
+	for (struct client *client = TAILQ_FIRST(&server->clients); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (!client->dropped)
+			continue;
+		TAILQ_REMOVE(&server->clients, client, link);
+		session_end_call(&client->session);
+		bufferevent_free(client->stream);
+		free(client);
+	}
+}
+
+static void note_activity(struct client *client)
+{
+	TAILQ_REMOVE(&client->server->clients, client, link);
+	TAILQ_INSERT_TAIL(&client->server->clients, client, link);
+}
+
+static void shed_backlog(struct server *server, const struct client *spared)
+{
+	struct client *client = TAILQ_FIRST(&server->clients);
+
+	for (; client && server->backlog_bytes > SERVER_BACKLOG_LIMIT_BYTES;
+	     client = TAILQ_NEXT(client, link))
+		if (client != spared && client->backlog_bytes)
+			drop(client);
+}
+
+static void send_scratch(struct client *client)
+{
+	struct buffer *scratch = &client->server->scratch;
+
+	if (scratch->failed ||
+	    (scratch->length && bufferevent_write(client->stream, scratch->data, scratch->length) < 0))
+		drop(client);
+	else
+		set_backlog(client, client->backlog_bytes + scratch->length);
+
+	if (scratch->capacity > SCRATCH_KEPT_BYTES)
+		buffer_free(scratch);
+	buffer_reset(scratch);
+	shed_backlog(client->server, client);
+}
+
+/* False if nothing can be done for now. */
+static bool step(struct client *client)
+{
+	struct evbuffer *input = bufferevent_get_input(client->stream);
+	size_t length = evbuffer_get_length(input);
+	struct buffer *out = &client->server->scratch;
+	const char *bytes;
+
+	if (session_is_busy(&client->session))
+		return varlink_continue(&client->session, out);
+	if (client->session.closing || (client->at_end && !length)) {
+		drop(client);
+		return false;
+	}
+	bytes = (const char *)evbuffer_pullup(input, -1);
+	length = bytes ? session_serve(&client->session, bytes, length, client->at_end, out) : 0;
+	evbuffer_drain(input, length);
+	return length;
+}
+
+/* One reply at a time: the next is made once the kernel has taken this one. */
+static void serve(struct client *client)
+{
+	while (!client->dropped && !client->backlog_bytes && step(client))
+		send_scratch(client);
+}
+
+static void on_input(struct bufferevent *stream, void *argument)
+{
+	struct client *client = argument;
+
+	serve(client);
+	/* At its high watermark, libevent would call us without end. */
+	if (evbuffer_get_length(bufferevent_get_input(stream)) >= REQUEST_LIMIT_BYTES)
+		bufferevent_disable(stream, EV_READ);
+}
+
+static void on_sent(struct bufferevent *stream, void *argument)
+{
+	struct client *client = argument;
+
+	note_activity(client);
+	set_backlog(client, evbuffer_get_length(bufferevent_get_output(stream)));
+	serve(client);
+	if (!client->dropped && !client->at_end &&
+	    evbuffer_get_length(bufferevent_get_input(stream)) < REQUEST_LIMIT_BYTES)
+		bufferevent_enable(stream, EV_READ);
+}
+
+/* `echo ... | socat` closes only its sending side, and still wants the reply. */
+static bool is_half_closed(struct bufferevent *stream)
+{
+	struct pollfd peer = { .fd = bufferevent_getfd(stream) };
+
+	return poll(&peer, 1, 0) == 0;
+}
+
+static void on_event(struct bufferevent *stream, short what, void *argument)
+{
+	struct client *client = argument;
+
+	if (what & BEV_EVENT_TIMEOUT &&
+	    (session_is_busy(&client->session) || client->session.wants_replay)) {
+		bufferevent_enable(stream, what & BEV_EVENT_READING ? EV_READ : EV_WRITE);
+	} else if (what & BEV_EVENT_EOF && what & BEV_EVENT_READING && is_half_closed(stream)) {
+		client->at_end = true;
+		serve(client);
+	} else {
+		drop(client);
+	}
+}
+
+static void make_room(struct server *server)
+{
+	struct client *quietest = NULL;
+	struct client *client;
+
+	/* A stream may rightly be quiet for hours, so those go last. */
+	TAILQ_FOREACH(client, &server->clients, link) {
+		if (!client->dropped && !session_is_busy(&client->session)) {
+			quietest = client;
+			break;
+		}
+		if (!client->dropped && !quietest)
+			quietest = client;
+	}
+	if (quietest)
+		drop(quietest);
+	reap(-1, 0, server);
+}
+
+static struct session session_for_peer(const struct server *server, int fd)
+{
+	struct ucred peer = { .uid = (uid_t)-1 };
+	socklen_t size = sizeof(peer);
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return (struct session){
+		.hub = server->hub,
+		.uid = peer.uid,
+		.root = peer.uid == 0 || (!server->hub->environment.live && peer.uid == geteuid()),
+		.refresh = server->refresh,
+		.owner = server->owner,
+	};
+}
+
+int server_adopt(struct server *server, int fd)
+{
+	const struct timeval timeout = { .tv_sec = SERVER_TIMEOUT_S };
+	struct client *client = calloc(1, sizeof(*client));
+
+	if (client && evutil_make_socket_nonblocking(fd) == 0)
+		client->stream = bufferevent_socket_new(server->hub->environment.loop, fd,
+							BEV_OPT_CLOSE_ON_FREE);
+	if (!client || !client->stream) {
+		free(client);
+		close(fd);
+		return -ENOMEM;
+	}
+	if (server->client_count >= server->client_limit)
+		make_room(server);
+
+	client->server = server;
+	client->session = session_for_peer(server, fd);
+	TAILQ_INSERT_TAIL(&server->clients, client, link);
+	server->client_count++;
+	bufferevent_setcb(client->stream, on_input, on_sent, on_event, client);
+	bufferevent_setwatermark(client->stream, EV_READ, 0, REQUEST_LIMIT_BYTES);
+	bufferevent_set_max_single_write(client->stream, SCRATCH_KEPT_BYTES);
+	bufferevent_set_timeouts(client->stream, &timeout, &timeout);
+	bufferevent_enable(client->stream, EV_READ);
+	return 0;
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
+		      int length, void *server)
+{
+	server_adopt(server, fd);
+}
+
+/* Out of descriptors, the listener would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *argument)
+{
+	const struct timeval pause = { .tv_usec = 20000 };
+	struct server *server = argument;
+
+	make_room(server);
+	evconnlistener_disable(listener);
+	evtimer_add(server->resume, &pause);
+}
+
+static void on_resume(evutil_socket_t fd, short what, void *argument)
+{
+	const struct server *server = argument;
+
+	evconnlistener_enable(server->listener);
+}
+
+int server_listen(struct server *server, int fd)
+{
+	/* An activated socket arrives blocking; backlog 0 keeps the one that it has. */
+	if (evutil_make_socket_nonblocking(fd) == 0)
+		server->listener = evconnlistener_new(server->hub->environment.loop, on_accept, server,
+						      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+	if (!server->listener) {
+		close(fd);
+		return -ENOMEM;
+	}
+	evconnlistener_set_error_cb(server->listener, on_accept_error);
+	return 0;
+}
+
+void server_pump(struct server *server)
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &server->clients, link)
+		if (session_is_busy(&client->session) || client->session.wants_replay)
+			serve(client);
+}
+
+size_t server_client_count(const struct server *server)
+{
+	return server->client_count;
+}
+
+bool server_wants_replay(const struct server *server)
+{
+	const struct client *client = TAILQ_FIRST(&server->clients);
+
+	return client && client->session.wants_replay;
+}
+
+bool server_has_call(const struct server *server)
+{
+	const struct client *client = TAILQ_FIRST(&server->clients);
+
+	return client && session_is_busy(&client->session);
+}
+
+bool server_has_backlog(const struct server *server)
+{
+	return server->backlog_bytes;
+}
+
+/* Clients get half of the descriptors at most; the sources need the rest. */
+static size_t raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return SERVER_CLIENT_LIMIT;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return MIN(limit.rlim_max / 2, SERVER_CLIENT_LIMIT);
+}
+
+struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *owner)
+{
+	struct server *server = memory_new(1, sizeof(*server));
+
+	server->hub = hub;
+	server->refresh = refresh;
+	server->owner = owner;
+	server->client_limit = raise_descriptor_limit();
+	server->resume = memory_must(evtimer_new(hub->environment.loop, on_resume, server));
+	server->reaper = memory_must(evtimer_new(hub->environment.loop, reap, server));
+	TAILQ_INIT(&server->clients);
+	return server;
+}
+
+void server_free(struct server *server)
+{
+	struct client *client;
+
+	if (!server)
+		return;
+	TAILQ_FOREACH(client, &server->clients, link)
+		drop(client);
+	reap(-1, 0, server);
+	if (server->listener)
+		evconnlistener_free(server->listener);
+	event_free(server->resume);
+	event_free(server->reaper);
+	buffer_free(&server->scratch);
+	free(server);
+}

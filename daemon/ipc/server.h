@@ -1,0 +1,35 @@
+/* server.h: the clients of the socket. None of them can hold up another. */
+#pragma once
+
+#include "views/hub.h"
+
+/* At the limit, the client that has been quiet longest makes room for a new one. */
+#define SERVER_CLIENT_LIMIT 2048
+/* Replies that clients have not taken, in all; past it the most stalled ones go. */
+#define SERVER_BACKLOG_LIMIT_BYTES (8U << 20)
+/* How long a client may be silent, or leave a reply unread, outside a stream. */
+#define SERVER_TIMEOUT_S 60
+
+struct server;
+
+/* @refresh, which may be NULL, brings the models up to now before each call. */
+struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *owner);
+void server_free(struct server *server);
+
+/* Each takes over @fd: a listening socket, or one end of a connection. */
+int server_listen(struct server *server, int fd);
+int server_adopt(struct server *server, int fd);
+
+/* After a tick: lets calls under way give what is new. */
+void server_pump(struct server *server);
+
+size_t server_client_count(const struct server *server);
+
+/* A client waits for a replay that has not run yet. */
+bool server_wants_replay(const struct server *server);
+
+/* That client's call is already under way, and follows the replay. */
+bool server_has_call(const struct server *server);
+
+/* Some client has not yet taken what was written to it. */
+bool server_has_backlog(const struct server *server);

@@ -1,0 +1,84 @@
+#include "ipc/session.h"
+
+#include <ctype.h>
+
+#include "base/json.h"
+#include "ipc/http.h"
+#include "ipc/varlink.h"
+
+#define BOM "\xef\xbb\xbf"
+
+static size_t count_padding(const char *input, size_t length)
+{
+	size_t count = length >= strlen(BOM) && memcmp(input, BOM, strlen(BOM)) == 0 ? 3 : 0;
+
+	while (count < length && (!input[count] || isspace((unsigned char)input[count])))
+		count++;
+	return count;
+}
+
+size_t session_serve(struct session *session, const char *input, size_t length, bool at_end,
+		     struct buffer *out)
+{
+	size_t padding = count_padding(input, length);
+
+	if (padding || !length)
+		return padding;
+	if (isupper((unsigned char)input[0]))
+		return http_serve(session, input, length, at_end, out);
+	return varlink_serve(session, input, length, at_end, out);
+}
+
+bool session_may_call(struct session *session, const struct endpoint *endpoint)
+{
+	if (session->hub->environment.live || session->hub->ended)
+		return true;
+	session->wants_replay = true;
+	return endpoint->method->flags & METHOD_FOLLOWS;
+}
+
+int session_begin_call(struct session *session, const struct endpoint *endpoint, void *parameters)
+{
+	if (session->refresh)
+		session->refresh(session->owner);
+	session->endpoint = *endpoint;
+	session->parameters = parameters;
+	session->call = (struct call){
+		.parameters = parameters,
+		.now_ns = session->hub->now_ns,
+		.uid = session->uid,
+		.root = session->root,
+		.ended = session->hub->ended,
+	};
+	return endpoint->method->call(endpoint->self, &session->call);
+}
+
+int session_continue_call(struct session *session)
+{
+	session->call.now_ns = session->hub->now_ns;
+	session->call.ended = session->hub->ended;
+	return session->endpoint.method->next(session->endpoint.self, &session->call);
+}
+
+void session_write_reply(const struct session *session, struct buffer *out)
+{
+	const struct field_table *table = methods_reply_fields(&session->endpoint);
+
+	if (table && session->call.reply)
+		json_write(out, table, session->call.reply,
+			   (session->root ? FIELD_ROOT_ONLY : 0) |
+				   (session->call.detail ? FIELD_DETAIL : 0));
+	else
+		buffer_add_string(out, "{}");
+}
+
+void session_end_call(struct session *session)
+{
+	const struct method *method = session->endpoint.method;
+
+	if (method && method->close)
+		method->close(session->endpoint.self, &session->call);
+	session->endpoint.method = NULL;
+	free(TAKE_PTR(session->parameters));
+	json_decref(TAKE_PTR(session->request));
+}

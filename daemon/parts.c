@@ -1,0 +1,71 @@
+#include "parts.h"
+
+#include "etm/collector.h"
+#include "fence/collector.h"
+#include "hyp/collector.h"
+#include "views/overview.h"
+#include "views/recorder/recorder.h"
+#include "views/snapshot.h"
+#include "views/stream.h"
+
+static const struct collector_ops *const collectors[] = {
+	&hyp_collector,
+	&fence_collector,
+	&etm_collector,
+};
+
+/* A view may look up those before it when it is created. */
+static const struct view_ops *const views[] = {
+	&overview_view,
+	&snapshot_view,
+	&stream_view,
+	&recorder_view,
+};
+
+_Static_assert(ARRAY_SIZE(collectors) <= HUB_COLLECTOR_LIMIT, "raise HUB_COLLECTOR_LIMIT");
+_Static_assert(ARRAY_SIZE(views) <= HUB_VIEW_LIMIT, "raise HUB_VIEW_LIMIT");
+
+void parts_add_settings(struct config *config)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
+		config_add(config, collectors[i]->settings);
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (views[i]->settings)
+			config_add(config, views[i]->settings);
+}
+
+void parts_create(struct hub *hub, const struct config *config)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
+		const struct collector_ops *ops = collectors[i];
+		void *self = ops->create(&hub->environment, config_values(config, ops->settings));
+
+		hub->collectors[hub->collector_count++] = (struct collector){ ops, self };
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		void *self = views[i]->create(hub, config_values(config, views[i]->settings));
+
+		hub->views[hub->view_count++] = (struct view){ views[i], self };
+	}
+}
+
+void parts_destroy(struct hub *hub)
+{
+	while (hub->view_count) {
+		const struct view *view = &hub->views[--hub->view_count];
+
+		view->ops->destroy(view->self);
+	}
+	while (hub->collector_count) {
+		const struct collector *collector = &hub->collectors[--hub->collector_count];
+
+		collector->ops->destroy(collector->self);
+	}
+}
+
+void parts_restore(const struct environment *environment)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
+		if (collectors[i]->restore)
+			collectors[i]->restore(environment);
+}

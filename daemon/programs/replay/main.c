@@ -1,0 +1,170 @@
+/* hyptraced-replay: the daemon with a capture's reader in place of live sources. */
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+
+#include <event2/event.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "ipc/listen.h"
+#include "ipc/server.h"
+#include "parts.h"
+#include "programs/replay/replay.h"
+
+struct options {
+	const char *file;
+	const char *socket;
+	const char *symfs;
+	const char *config;
+	/* The connection to the hyptracectl that started us, or -1. */
+	int client_fd;
+};
+
+static bool parse_options(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "replay", required_argument, NULL, 'r' }, { "socket", required_argument, NULL, 's' },
+		{ "symfs", required_argument, NULL, 'y' },  { "config", required_argument, NULL, 'c' },
+		{ "client", required_argument, NULL, 'f' }, { 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		if (option == 'r')
+			options->file = optarg;
+		else if (option == 's')
+			options->socket = optarg;
+		else if (option == 'y')
+			options->symfs = optarg;
+		else if (option == 'c')
+			options->config = optarg;
+		else if (option == 'f')
+			options->client_fd = (int)strtol(optarg, NULL, 10);
+		else
+			return false;
+	}
+	return optind == argc && options->file && !options->socket != (options->client_fd < 0);
+}
+
+struct follower {
+	struct server *server;
+	struct event_base *loop;
+};
+
+/* Blocks until the client has taken all there is; without a client, nobody needs the rest. */
+static void flush(void *owner)
+{
+	const struct follower *follower = owner;
+
+	server_pump(follower->server);
+	while (server_has_backlog(follower->server))
+		event_base_loop(follower->loop, EVLOOP_ONCE);
+	if (!server_client_count(follower->server))
+		_exit(EXIT_SUCCESS);
+}
+
+/* The first request says whether the client wants to see the capture go by. */
+static int serve_client(struct replay *replay, struct server *server, int fd)
+{
+	struct follower follower = { server, replay->hub->environment.loop };
+	int result = server_adopt(server, fd);
+
+	while (server_client_count(server) && !server_wants_replay(server))
+		event_base_loop(follower.loop, EVLOOP_ONCE);
+	if (result < 0 || !server_client_count(server))
+		return result;
+
+	replay->flush = server_has_call(server) ? flush : NULL;
+	replay->owner = &follower;
+	result = replay_run(replay);
+	replay->owner = NULL;
+	while (!result && server_client_count(server)) {
+		server_pump(server);
+		event_base_loop(follower.loop, EVLOOP_ONCE);
+	}
+	return result;
+}
+
+static void on_stop(evutil_socket_t fd, short what, void *stop)
+{
+	*(bool *)stop = true;
+}
+
+static int serve_socket(struct replay *replay, struct server *server, const char *path)
+{
+	struct event_base *loop = replay->hub->environment.loop;
+	struct event *term, *interrupt;
+	int result = replay_run(replay);
+	bool stop = false;
+
+	if (result < 0)
+		return result;
+	term = memory_must(evsignal_new(loop, SIGTERM, on_stop, &stop));
+	interrupt = memory_must(evsignal_new(loop, SIGINT, on_stop, &stop));
+	evsignal_add(term, NULL);
+	evsignal_add(interrupt, NULL);
+
+	result = listen_at(path);
+	if (result >= 0) {
+		result = server_listen(server, result);
+		while (!result && !stop)
+			event_base_loop(loop, EVLOOP_ONCE);
+		unlink(path);
+	}
+	event_free(term);
+	event_free(interrupt);
+	return result;
+}
+
+static void ignore_wake(void *owner, uint64_t delay_ns)
+{
+}
+
+static int run(const struct options *options, const struct config *config, struct capture *capture)
+{
+	struct hub hub = {
+		.environment = { .loop = memory_must(event_base_new()),
+				 .symfs = options->symfs,
+				 .wake = ignore_wake },
+		.capture = strcmp(options->file, "-") == 0 ? "standard input" : options->file,
+	};
+	struct replay replay = { .hub = &hub, .capture = capture };
+	struct server *server = server_new(&hub, NULL, NULL);
+	int result;
+
+	parts_create(&hub, config);
+	result = options->socket ? serve_socket(&replay, server, options->socket) :
+				   serve_client(&replay, server, options->client_fd);
+	server_free(server);
+	parts_destroy(&hub);
+	event_base_free(hub.environment.loop);
+	return result;
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(config_free) struct config config = { 0 };
+	struct options options = { .client_fd = -1 };
+	struct capture *capture = NULL;
+	int result;
+
+	if (!parse_options(argc, argv, &options)) {
+		log_error("run `hyptracectl --file FILE VERB` or `hyptraced --replay FILE --socket PATH`");
+		return 2;
+	}
+	log_set_name(options.socket ? "hyptraced" : "hyptracectl");
+	signal(SIGPIPE, SIG_IGN);
+	parts_add_settings(&config);
+	if (options.config && config_read(&config, options.config, true) < 0)
+		return EXIT_FAILURE;
+
+	result = capture_open(options.file, &capture);
+	if (result < 0)
+		log_error("cannot read %s: %s", options.file, strerror(-result));
+	else
+		result = run(&options, &config, capture);
+	capture_free(capture);
+	return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

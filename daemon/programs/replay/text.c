@@ -1,0 +1,175 @@
+/* Text captures: hypervisor lines, ftrace lines, or both in one file. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "hyp/collector.h"
+#include "hyp/text.h"
+#include "programs/replay/ftrace_lines.h"
+
+/* A longer line is odd, and is passed over unread. */
+#define LINE_LIMIT_BYTES 65536
+/* So much text without one event is no capture. A systrace page has 3 MiB of script first. */
+#define PREAMBLE_LIMIT_BYTES (64ULL << 20)
+#define BLOCK_BYTES (3UL * LINE_LIMIT_BYTES)
+
+struct reader {
+	struct replay *replay;
+	struct ftrace_lines *ftrace;
+	void *hyp;
+	uint64_t line;
+	uint64_t odd_lines;
+	uint64_t first_odd_line;
+	/* Bytes since the last line that was not odd. */
+	uint64_t odd_bytes;
+	bool in_long_line;
+};
+
+static void count_odd(struct reader *reader, size_t length)
+{
+	reader->odd_bytes += length + 1;
+	if (!reader->odd_lines++)
+		reader->first_odd_line = reader->line;
+	hyp_feed_odd_line(reader->hyp);
+}
+
+static void take_hyp_event(struct reader *reader, const struct hyp_event *event)
+{
+	uint64_t time_ns = hyp_feed_event(reader->hyp, event);
+
+	if (event->type == HYP_LOST)
+		return;
+	replay_advance(reader->replay, time_ns);
+	reader->replay->events++;
+	reader->odd_bytes = 0;
+}
+
+/* All that hyp_text_parse() did not take. @line may be written to, up to its end. */
+static void take_other_line(struct reader *reader, char *line, size_t length)
+{
+	while (length && (line[length - 1] == '\r' || line[length - 1] == ' '))
+		length--;
+	line[length] = '\0';
+	if (!length)
+		reader->odd_bytes++;
+	else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length))
+		reader->odd_bytes = 0;
+	else
+		count_odd(reader, length);
+}
+
+/* @end points just past a newline. */
+static void take_lines(struct reader *reader, char *line, const char *end)
+{
+	while (line < end) {
+		struct hyp_event event;
+		size_t length = hyp_text_parse(line, &event);
+
+		reader->line++;
+		/* Both kinds of ring mark their losses alike, so both are told. */
+		if (length)
+			take_hyp_event(reader, &event);
+		if (!length || event.type == HYP_LOST) {
+			length = (char *)memchr(line, '\n', end - line) - line + 1;
+			take_other_line(reader, line, length - 1);
+		}
+		line += length;
+	}
+}
+
+/* Takes the whole lines of @block, and returns the length of the rest, moved to its start. */
+static size_t take_block(struct reader *reader, char *block, size_t length)
+{
+	char *last = memrchr(block, '\n', length);
+	char *start = block;
+
+	if (!last && (reader->in_long_line || length >= LINE_LIMIT_BYTES)) {
+		reader->in_long_line = true;
+		reader->odd_bytes += length;
+		return 0;
+	}
+	if (!last)
+		return length;
+	if (reader->in_long_line) {
+		start = (char *)memchr(block, '\n', length) + 1;
+		reader->in_long_line = false;
+		reader->line++;
+		count_odd(reader, 0);
+	} else if (!reader->line && strncmp(block, "\xef\xbb\xbf", 3) == 0) {
+		start += 3;
+	}
+	take_lines(reader, start, last + 1);
+	length -= last + 1 - block;
+	memmove(block, last + 1, length);
+	return length;
+}
+
+/*
+ * Editors drop the last newline, and so does a cut: "vcpu=91" may have been
+ * "vcpu=912". So the line is used only if it looks whole, and the user is told.
+ */
+static void take_last_line(struct reader *reader, char *block, size_t length)
+{
+	struct hyp_event event;
+
+	block[length] = '\n';
+	if (hyp_text_parse(block, &event) && !hyp_event_looks_whole(reader->hyp, &event))
+		reader->line++;
+	else
+		take_block(reader, block, length + 1);
+	if (reader->replay->events)
+		log_warning("%s: line %" PRIu64 " has no end, so the file may be cut; the figures are those of what it holds",
+			    reader->replay->hub->capture, reader->line);
+}
+
+static int read_lines(struct reader *reader)
+{
+	CLEANUP(cleanup_free) char *block = memory_new(1, BLOCK_BYTES + 1 + HYP_TEXT_PADDING);
+	const char *name = reader->replay->hub->capture;
+	size_t held = 0;
+	ssize_t count;
+
+	while ((count = capture_read(reader->replay->capture, block + held, BLOCK_BYTES - held)) > 0) {
+		held = take_block(reader, block, held + count);
+		if (reader->odd_bytes > PREAMBLE_LIMIT_BYTES) {
+			log_error("%s has 64 MiB of text with no trace event, so it is not a capture", name);
+			return -EINVAL;
+		}
+	}
+	if (count < 0)
+		log_error("cannot read %s: %s", name, strerror((int)-count));
+	else if (held || reader->in_long_line)
+		take_last_line(reader, block, held);
+	return (int)count;
+}
+
+static int read_text(struct replay *replay)
+{
+	struct reader reader = {
+		.replay = replay,
+		.ftrace = ftrace_lines_new(replay),
+		.hyp = hub_collector(replay->hub, hyp_collector.name),
+	};
+	int result = read_lines(&reader);
+
+	ftrace_lines_finish(reader.ftrace);
+	ftrace_lines_free(reader.ftrace);
+	if (!result && replay->events && reader.odd_lines)
+		log_warning("%s: passed over %" PRIu64 " odd line%s, the first at line %" PRIu64,
+			    replay->hub->capture, reader.odd_lines, reader.odd_lines == 1 ? "" : "s",
+			    reader.first_odd_line);
+	return result;
+}
+
+/* A crash leaves NULs at the end of a text file, so only the start decides. */
+static bool is_text(const char *head, size_t length)
+{
+	const char *line_end = memchr(head, '\n', length);
+	const char *nul = memchr(head, '\0', MIN(length, 256));
+
+	return !nul || (line_end && line_end + 1 < nul && nul - head > 32);
+}
+
+const struct replay_format replay_text = { "text", is_text, read_text };

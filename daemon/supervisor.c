@@ -1,0 +1,227 @@
+#include "supervisor.h"
+
+#include <string.h>
+
+#include <event2/event.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "uevents.h"
+
+#define RETRY_NS (10 * NS_PER_S)
+
+struct supervisor {
+	struct hub *hub;
+	void (*ticked)(void *owner);
+	void *owner;
+	struct event *timer;
+	struct event *announce;
+	struct uevents *uevents;
+	uint64_t due_ns;
+	uint64_t retry_ns;
+	/* A hash of each collector's status as it was last logged. */
+	uint64_t logged[HUB_COLLECTOR_LIMIT];
+};
+
+static const struct status *status_of(const struct supervisor *supervisor, size_t index)
+{
+	const struct collector *collector = &supervisor->hub->collectors[index];
+
+	return collector->ops->status(collector->self);
+}
+
+static void schedule(struct supervisor *supervisor, uint64_t due_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t delay_us;
+
+	if (due_ns >= supervisor->due_ns)
+		return;
+	supervisor->due_ns = due_ns;
+	delay_us = howmany(due_ns - MIN(due_ns, now_ns), NS_PER_US);
+	evtimer_add(supervisor->timer,
+		    (&(struct timeval){ (time_t)(delay_us / 1000000), (long)(delay_us % 1000000) }));
+}
+
+static void wake(void *owner, uint64_t delay_ns)
+{
+	if (delay_ns != NEVER)
+		schedule(owner, clock_now_ns() + delay_ns);
+}
+
+static void log_status(const char *name, const struct status *status)
+{
+	char collector[64], state[64];
+	const char *const fields[] = { collector, state, NULL };
+	bool trouble = status->state == STATE_UNAVAILABLE || status->state == STATE_DEGRADED;
+
+	snprintf(collector, sizeof(collector), "HYPTRACED_COLLECTOR=%s", name);
+	snprintf(state, sizeof(state), "HYPTRACED_STATE=%s", status->state_name);
+	log_fields(trouble ? LOG_WARNING : LOG_INFO, fields, "%s is %s: %s%s%s", name,
+		   status->state_name, status->reason[0] ? status->reason : status->provider,
+		   status->remedy[0] ? ". Remedy: " : "", status->remedy);
+}
+
+/* Logs what changed, and sets the time to try again if something should work. */
+static void review(struct supervisor *supervisor, uint64_t now_ns)
+{
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
+		const struct status *status = status_of(supervisor, i);
+		uint64_t hash = hash_mix(hash_bytes(status->remedy, strlen(status->remedy)),
+					 status->state + 1);
+
+		if (status->starting)
+			continue;
+		if (hash != supervisor->logged[i])
+			log_status(supervisor->hub->collectors[i].ops->name, status);
+		supervisor->logged[i] = hash;
+		if (status->state == STATE_UNAVAILABLE)
+			supervisor->retry_ns = MIN(supervisor->retry_ns, now_ns + RETRY_NS);
+	}
+}
+
+static void retry(struct supervisor *supervisor, uint64_t now_ns)
+{
+	supervisor->retry_ns = NEVER;
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
+		const struct collector *collector = &supervisor->hub->collectors[i];
+		const struct status *status = status_of(supervisor, i);
+
+		if (status->state == STATE_UNAVAILABLE && !status->starting)
+			collector->ops->start(collector->self, now_ns);
+	}
+}
+
+void supervisor_refresh(struct supervisor *supervisor)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t due_ns;
+
+	if (now_ns >= supervisor->retry_ns)
+		retry(supervisor, now_ns);
+	due_ns = hub_tick(supervisor->hub, now_ns);
+	review(supervisor, now_ns);
+	schedule(supervisor, MIN(due_ns, supervisor->retry_ns));
+	event_active(supervisor->announce, 0, 0);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+	struct supervisor *supervisor = argument;
+
+	supervisor->due_ns = NEVER;
+	supervisor_refresh(supervisor);
+}
+
+static void on_announce(evutil_socket_t fd, short what, void *argument)
+{
+	const struct supervisor *supervisor = argument;
+
+	supervisor->ticked(supervisor->owner);
+}
+
+static void on_change(void *owner, const struct machine_change *change)
+{
+	struct supervisor *supervisor = owner;
+
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
+		const struct collector *collector = &supervisor->hub->collectors[i];
+
+		if (collector->ops->changed)
+			collector->ops->changed(collector->self, change, clock_now_ns());
+	}
+	wake(supervisor, 0);
+}
+
+void supervisor_start(struct supervisor *supervisor)
+{
+	const struct hub *hub = supervisor->hub;
+
+	supervisor->uevents = uevents_new(hub->environment.loop, on_change, supervisor);
+	for (size_t i = 0; i < hub->collector_count; i++)
+		hub->collectors[i].ops->start(hub->collectors[i].self, clock_now_ns());
+	wake(supervisor, 0);
+}
+
+void supervisor_stop(struct supervisor *supervisor)
+{
+	const struct hub *hub = supervisor->hub;
+
+	uevents_free(TAKE_PTR(supervisor->uevents));
+	for (size_t i = hub->collector_count; i-- > 0;)
+		hub->collectors[i].ops->stop(hub->collectors[i].self, clock_now_ns());
+}
+
+static const struct collector *owner_of(const struct hub *hub, const struct setting_table *table)
+{
+	for (size_t i = 0; i < hub->collector_count; i++)
+		if (hub->collectors[i].ops->settings == table)
+			return &hub->collectors[i];
+	return NULL;
+}
+
+void supervisor_configure(struct supervisor *supervisor, struct config *current,
+			  const struct config *wanted)
+{
+	for (size_t i = 0; i < current->count; i++) {
+		const struct setting_table *table = current->tables[i];
+		const struct collector *collector = owner_of(supervisor->hub, table);
+
+		if (memcmp(current->values[i], wanted->values[i], table->size) == 0)
+			continue;
+		if (collector)
+			collector->ops->stop(collector->self, clock_now_ns());
+		memcpy(current->values[i], wanted->values[i], table->size);
+		if (collector)
+			collector->ops->start(collector->self, clock_now_ns());
+	}
+	supervisor->retry_ns = 0;
+	wake(supervisor, 0);
+}
+
+bool supervisor_is_starting(const struct supervisor *supervisor)
+{
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++)
+		if (status_of(supervisor, i)->starting)
+			return true;
+	return false;
+}
+
+void supervisor_describe(const struct supervisor *supervisor, char *out, size_t size)
+{
+	out[0] = '\0';
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++)
+		snprintf(out + strlen(out), size - strlen(out), "%s%s %s", i ? ", " : "",
+			 supervisor->hub->collectors[i].ops->name,
+			 status_of(supervisor, i)->state_name);
+}
+
+struct supervisor *supervisor_new(struct hub *hub, void (*ticked)(void *owner), void *owner)
+{
+	struct supervisor *supervisor = memory_new(1, sizeof(*supervisor));
+	struct event_base *loop = hub->environment.loop;
+
+	*supervisor = (struct supervisor){
+		.hub = hub,
+		.ticked = ticked,
+		.owner = owner,
+		.timer = memory_must(evtimer_new(loop, on_timer, supervisor)),
+		.announce = memory_must(evtimer_new(loop, on_announce, supervisor)),
+		.due_ns = NEVER,
+		.retry_ns = NEVER,
+	};
+	hub->environment.wake = wake;
+	hub->environment.owner = supervisor;
+	return supervisor;
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+	if (!supervisor)
+		return;
+	event_free(supervisor->timer);
+	event_free(supervisor->announce);
+	free(supervisor);
+}
