@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define PATIENCE_S 90
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 struct opener_call {
@@ -38,20 +40,6 @@ void opener_cancel(struct opener_call *call)
 	if (call->child > 0 && kill(call->child, SIGKILL) == 0)
 		waitpid(call->child, NULL, 0);
 	memory_release(call, sizeof(*call));
-}
-
-static void finish(struct opener_call *call, size_t body_bytes)
-{
-	struct opener_answer answer = { .error = (int)call->wire.error,
-					.message = call->wire.message,
-					.body = call->wire.body,
-					.size = body_bytes,
-					.fds = call->fds,
-					.fd_count = call->wire.error ? 0 : call->fd_count };
-
-	call->wire.message[sizeof(call->wire.message) - 1] = '\0';
-	call->done(call->owner, &answer);
-	opener_cancel(call);
 }
 
 static void set_error(struct opener_call *call, int error, const char *what)
@@ -82,18 +70,31 @@ static ssize_t receive(struct opener_call *call)
 	return length < head_bytes ? -EPROTO : length - head_bytes;
 }
 
+/* @length is what receive() last gave. */
+static struct opener_answer make_answer(struct opener_call *call, ssize_t length)
+{
+	if (length < 0)
+		set_error(call, length == -EAGAIN ? -ETIMEDOUT : (int)length, "no answer from");
+	call->wire.message[sizeof(call->wire.message) - 1] = '\0';
+	return (struct opener_answer){ .error = (int)call->wire.error,
+				       .message = call->wire.message,
+				       .body = call->wire.body,
+				       .size = MAX(length, 0),
+				       .fds = call->fds,
+				       .fd_count = call->wire.error ? 0 : call->fd_count };
+}
+
 static void on_ready(evutil_socket_t fd, short what, void *argument)
 {
 	struct opener_call *call = argument;
-	ssize_t length = 0;
+	ssize_t length = call->wire.error ? 0 : receive(call);
+	struct opener_answer answer;
 
-	if (call->socket >= 0)
-		length = receive(call);
 	if (length == -EAGAIN && !(what & EV_TIMEOUT))
 		return;
-	if (length < 0)
-		set_error(call, length == -EAGAIN ? -ETIMEDOUT : (int)length, "no answer from");
-	finish(call, MAX(length, 0));
+	answer = make_answer(call, length);
+	call->done(call->owner, &answer);
+	opener_cancel(call);
 }
 
 static int connect_to(const char *path)
@@ -131,46 +132,76 @@ static int spawn(pid_t *child)
 static int send_question(struct opener_call *call, const struct opener_question *question)
 {
 	struct opener_wire_request request = { .version = OPENER_VERSION };
-	CLEANUP(cleanup_close) int fd = connect_to(question->socket_path ?: OPENER_SOCKET);
-	int result;
 
 	if (question->size > sizeof(request.body))
 		return -EMSGSIZE;
-	if ((fd == -ENOENT || fd == -ECONNREFUSED) && !question->socket_path && geteuid() == 0)
-		fd = spawn(&call->child);
-	if (fd < 0)
-		return fd;
+	if (call->socket < 0)
+		call->socket = connect_to(question->socket_path ?: OPENER_SOCKET);
+	if ((call->socket == -ENOENT || call->socket == -ECONNREFUSED) && !question->socket_path &&
+	    geteuid() == 0)
+		call->socket = spawn(&call->child);
+	if (call->socket < 0)
+		return call->socket;
 
 	TEXT_SET(request.item, question->item);
 	if (question->size)
 		memcpy(request.body, question->body, question->size);
-	result = opener_wire_send(fd, &request,
-				  offsetof(struct opener_wire_request, body) + question->size,
-				  question->fds, question->fd_count);
-	if (!result)
-		call->socket = TAKE_FD(fd);
-	return result;
+	return opener_wire_send(call->socket, &request,
+				offsetof(struct opener_wire_request, body) + question->size,
+				question->fds, question->fd_count);
+}
+
+static bool begin(struct opener_call *call, const struct opener_question *question)
+{
+	int result = send_question(call, question);
+
+	call->wire.error = 0;
+	if (result)
+		set_error(call, result, "cannot reach");
+	return !result;
+}
+
+static struct opener_call *call_new(void)
+{
+	struct opener_call *call = memory_reserve(sizeof(*call));
+
+	call->socket = -1;
+	return call;
 }
 
 struct opener_call *opener_ask(struct event_base *loop, const struct opener_question *question,
 			       void (*done)(void *owner, struct opener_answer *answer), void *owner)
 {
-	struct opener_call *call = memory_reserve(sizeof(*call));
-	struct timeval patience = { 0 };
-	int result;
+	struct opener_call *call = call_new();
+	bool sent = begin(call, question);
+	struct timeval patience = { .tv_sec = sent ? PATIENCE_S : 0 };
 
 	call->done = done;
 	call->owner = owner;
-	call->socket = -1;
-	result = send_question(call, question);
-	if (result)
-		set_error(call, result, "cannot reach");
-	else
-		patience.tv_sec = 90;
-
 	call->event = memory_new(1, event_get_struct_event_size());
-	event_assign(call->event, loop, call->socket, result ? 0 : EV_READ | EV_PERSIST, on_ready,
-		     call);
+	event_assign(call->event, loop, sent ? call->socket : -1, sent ? EV_READ | EV_PERSIST : 0,
+		     on_ready, call);
 	event_add(call->event, &patience);
 	return call;
+}
+
+struct opener_answer opener_ask_and_wait(struct opener_call **kept,
+					 const struct opener_question *question)
+{
+	struct opener_call *call = *kept = *kept ?: call_new();
+	struct pollfd readable = { .events = POLLIN };
+	ssize_t length;
+
+	opener_close_all(call->fds, call->fd_count);
+	call->fd_count = 0;
+	if (!begin(call, question))
+		return make_answer(call, 0);
+
+	readable.fd = call->socket;
+	do
+		length = receive(call);
+	while (length == -EAGAIN && poll(&readable, 1, PATIENCE_S * 1000) != 0);
+	if (length < 0)
+		shutdown(call->socket, SHUT_RDWR); /* A late answer must not pass for the next. */
+	return make_answer(call, length);
 }

@@ -41,5 +41,13 @@ struct opener_call *opener_ask(struct event_base *loop, const struct opener_ques
 			       void (*done)(void *owner, struct opener_answer *answer),
 			       void *owner);
 
+/*
+ * For threads other than the loop's: asks and waits. *@call starts as NULL and
+ * keeps one opener alive, for further questions at most 30 s apart and 120 s in
+ * all, until opener_cancel(). The answer is borrowed until the next of either.
+ */
+struct opener_answer opener_ask_and_wait(struct opener_call **call,
+					 const struct opener_question *question);
+
 /* Drops a call whose @done has not begun. Accepts NULL. */
 void opener_cancel(struct opener_call *call);

@@ -1,8 +1,7 @@
 /*
  * opener_wire.h: what the daemon and hyptraced-opener say to each other, on a
- * SOCK_SEQPACKET connection. The daemon sends one request. The opener sends its
- * descriptors, in messages of one byte, then one answer, and exits when the
- * daemon hangs up.
+ * SOCK_SEQPACKET connection. For each request the opener sends its descriptors,
+ * in messages of one byte, then one answer. It exits when the daemon hangs up.
  */
 #pragma once
 

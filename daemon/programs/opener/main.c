@@ -1,4 +1,4 @@
-/* hyptraced-opener: serves one order of the daemon, on standard input, and exits. */
+/* hyptraced-opener: serves one connection of the daemon, on standard input, and exits. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -107,13 +107,28 @@ static void prepare(void)
 	}
 }
 
-int main(int argc, char **argv)
+/* False at the hang-up. CoreSight sinks need us alive while the daemon maps their rings. */
+static bool serve_next(uid_t uid)
 {
 	static struct opener_wire_answer answer;
 	static struct order order;
+	char byte;
+	int result;
+
+	if (recv(PEER, &byte, 1, MSG_PEEK) <= 0)
+		return false;
+	memset(&answer, 0, sizeof(answer));
+	order = (struct order){ .answer = answer.body };
+	answer.error = serve(&order, uid);
+	result = reply(&order, &answer);
+	opener_close_all(order.fds, order.fd_count);
+	return result == 0 && may_order(uid);
+}
+
+int main(int argc, char **argv)
+{
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
-	char byte;
 
 	log_set_name("hyptraced-opener");
 	if (argc > 1 || getsockopt(PEER, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) {
@@ -122,13 +137,7 @@ int main(int argc, char **argv)
 	}
 
 	prepare();
-	order.answer = answer.body;
-	answer.error = serve(&order, peer.uid);
-	if (answer.error)
-		log_warning("%s", order.message);
-
-	/* CoreSight sinks ask for an event's owner when the daemon maps its ring. */
-	if (reply(&order, &answer) == 0)
-		recv(PEER, &byte, 1, 0);
+	while (serve_next(peer.uid))
+		continue;
 	return 0;
 }

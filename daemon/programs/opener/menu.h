@@ -1,8 +1,8 @@
 /*
  * menu.h: what the opener can be asked for. It holds CAP_SYS_ADMIN and the
  * daemon does not, so an item trusts no byte of its request, and takes no path,
- * program or perf_event_attr from it. The process serves one order and exits:
- * an item need not free or close anything.
+ * program or perf_event_attr from it. The process serves one short connection
+ * and exits, so an item need not free anything.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct menu_item {
 	int (*serve)(struct order *order);
 };
 
-/* Adds @fd to the answer. Fails the order past OPENER_ANSWER_FDS. */
+/* Adds @fd to the answer, after which it is closed. Fails the order past OPENER_ANSWER_FDS. */
 int order_give(struct order *order, int fd);
 
 /* Returns @error, a negative errno, and keeps a message that names the cause. */
