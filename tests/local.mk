@@ -5,4 +5,10 @@ include tests/kvm/local.mk
 include tests/recorder/local.mk
 
 test-tools: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
-.PHONY: test-tools
+
+# The guest gets the workloads on its PATH.
+install-test-tools: $(EXTRA_PROGRAMS)
+	$(MKDIR_P) $(TOOLS_DIR)
+	for tool in $(EXTRA_PROGRAMS); do cp $$tool $(TOOLS_DIR) || exit; done
+
+.PHONY: test-tools install-test-tools
