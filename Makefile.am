@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/daemon -I$(srcdir)/bpf \
 	$(SYSTEMD_CFLAGS) $(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) $(LIBBPF_CFLAGS) \
 	$(TRACEEVENT_CFLAGS) $(TRACEFS_CFLAGS) $(TRACECMD_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes \
-	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-truncation \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(COMPILER_WARNINGS) \
 	-fstack-protector-strong $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
 ARFLAGS = cr

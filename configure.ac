@@ -44,6 +44,10 @@ AS_CASE([$host_cpu], [aarch64], [BPF_ARCH=arm64], [x86_64], [BPF_ARCH=x86],
 	[AC_MSG_ERROR([hyptraced runs on arm64 and x86-64, not on $host_cpu])])
 AC_SUBST([BPF_ARCH])
 
+dnl Names and messages are cut to their bounds on purpose. Only GCC warns of it.
+AC_CHECK_DECL([__clang__], [], [COMPILER_WARNINGS=-Wno-format-truncation])
+AC_SUBST([COMPILER_WARNINGS])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
