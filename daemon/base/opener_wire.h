@@ -91,5 +91,7 @@ struct opener_bpf_answer {
 
 /* The item "el2": the request is empty; a cycle counter for each CPU listed here. */
 struct opener_el2_answer {
+	/* How fast cycles go by, for machines with no cpufreq; 0 if unknown. */
+	uint64_t measured_khz;
 	uint16_t cpus[CPU_LIMIT];
 };

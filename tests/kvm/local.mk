@@ -1,0 +1,3 @@
+EXTRA_PROGRAMS += tests/kvm/vmload
+tests_kvm_vmload_SOURCES = tests/kvm/vmload.c tests/kvm/vmload.h tests/kvm/vmload_guest.c
+tests_kvm_vmload_LDADD =

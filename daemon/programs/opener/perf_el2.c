@@ -4,22 +4,40 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "programs/opener/menu.h"
 
 /* Without VHE, what is neither user nor kernel is the hypervisor. */
-static int open_counter(int cpu)
+static int open_counter(int cpu, bool el2_alone)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_HARDWARE,
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.exclude_user = 1,
-		.exclude_kernel = 1,
+		.exclude_user = el2_alone,
+		.exclude_kernel = el2_alone,
 	};
-	long fd = syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	long fd = syscall(SYS_perf_event_open, &attributes, cpu < 0 ? 0 : -1, cpu, -1,
+			  PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 ? -errno : (int)fd;
+}
+
+/* Our own cycles, over a few milliseconds of spinning. */
+static uint64_t measure_khz(void)
+{
+	CLEANUP(cleanup_close) int fd = open_counter(-1, false);
+	uint64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + 20 * NS_PER_MS;
+	struct {
+		uint64_t cycles, enabled_ns, running_ns;
+	} count;
+
+	while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
+		continue;
+	if (read(fd, &count, sizeof(count)) != sizeof(count) || !count.running_ns)
+		return 0;
+	return count.cycles * NS_PER_MS / count.running_ns;
 }
 
 static int serve(struct order *order)
@@ -29,7 +47,7 @@ static int serve(struct order *order)
 	int error = -ENODEV;
 
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		int fd = open_counter(cpu);
+		int fd = open_counter(cpu, true);
 
 		if (fd < 0) {
 			error = fd;
@@ -39,8 +57,10 @@ static int serve(struct order *order)
 		order_give(order, fd);
 	}
 	if (!order->fd_count)
-		return order_fail(order, error, "no cycle counter opens: %s", strerror(-error));
-	order->answer_bytes = order->fd_count * sizeof(answer->cpus[0]);
+		return order_fail(order, error == -ENOENT ? -ENODEV : error,
+				  "no cycle counter opens: %s", strerror(-error));
+	answer->measured_khz = measure_khz();
+	order->answer_bytes = sizeof(*answer);
 	return 0;
 }
 
