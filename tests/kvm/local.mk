@@ -1,3 +1,6 @@
 EXTRA_PROGRAMS += tests/kvm/vmload
 tests_kvm_vmload_SOURCES = tests/kvm/vmload.c tests/kvm/vmload.h tests/kvm/vmload_guest.c
 tests_kvm_vmload_LDADD =
+
+EXTRA_PROGRAMS += tests/kvm/attach
+tests_kvm_attach_LDADD = libopen.a libbase.a $(EVENT_LIBS) $(SYSTEMD_LIBS)
