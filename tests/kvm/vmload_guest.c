@@ -12,7 +12,9 @@
 #define MMIO_ADDRESS 0x20000
 #define CALL(fd, request, argument) must(ioctl(fd, request, argument), #request)
 
-extern const char guest_begin[], guest_end[];
+/* Labels of the assembly below. They cannot be reached through the GOT. */
+#define LABEL extern __attribute__((visibility("hidden"))) const char
+LABEL guest_begin[], guest_end[];
 
 static char *add_memory(int vm)
 {
@@ -103,7 +105,7 @@ int guest_create(int kvm, const struct guest_plan *plan)
 
 #define TIMER_VECTOR 0x20
 
-extern const char guest_timer[];
+LABEL guest_timer[];
 
 /* Real mode. %es:0 is the MMIO address, %esi the spins, %edi the halt in ns of x2APIC timer. */
 __asm__(".pushsection .rodata\n .code16\n"

@@ -130,6 +130,7 @@ struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t
 	}
 	if (!vcpu)
 		return NULL;
+	vcpu->began_ns = vcpu->sampled_ns ? vcpu->began_ns : now_ns;
 	vcpu->ended_ns = NEVER;
 	vcpu->sampled_ns = now_ns;
 	model->observed.from_ns = MIN(model->observed.from_ns, now_ns);

@@ -60,6 +60,7 @@ struct kvm_vcpu {
 	uint64_t number; /* or UNKNOWN */
 	char thread[16];
 	struct vm_name vm;
+	uint64_t began_ns;
 	uint64_t sampled_ns;
 	uint64_t ended_ns; /* or NEVER */
 
@@ -90,6 +91,7 @@ struct kvm_model {
 	uint8_t first_span_kind;
 
 	struct interval observed;
+	uint64_t exits;
 	uint64_t untracked_exits;
 	uint64_t lost_spans;
 	uint64_t gaps;

@@ -195,5 +195,6 @@ void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcp
 	news.max_wait_ns = take_maximum(&account->recent_max_wait_ns);
 	spread(&vcpu->rolling, &news, span);
 	spread(&model->rolling, &news, span);
+	model->exits += news.exits;
 	vcpu->sampled_ns = now_ns;
 }
