@@ -1,0 +1,14 @@
+# Only libdrm's copy of the kernel's headers is used, which suits every architecture.
+fence_workload_flags = -D_GNU_SOURCE -isystem /usr/include/libdrm
+fence_workload_sources = tests/fence/workload.c tests/fence/workload.h
+
+EXTRA_PROGRAMS += tests/fence/frames tests/fence/fences
+tests_fence_frames_SOURCES = tests/fence/frames.c tests/fence/screen.c tests/fence/screen.h \
+	$(fence_workload_sources)
+tests_fence_frames_CPPFLAGS = $(fence_workload_flags)
+tests_fence_frames_LDADD =
+tests_fence_fences_SOURCES = tests/fence/fences.c $(fence_workload_sources)
+tests_fence_fences_CPPFLAGS = $(fence_workload_flags)
+tests_fence_fences_LDADD =
+
+EXTRA_DIST += tests/fence/packages.txt
