@@ -45,7 +45,7 @@ void *rolling_open_second(struct rolling *rolling, uint64_t second)
 	return row;
 }
 
-void rolling_add_span(struct rolling *rolling, size_t offset, struct interval span)
+void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span)
 {
 	const uint64_t ring_ns = WINDOW_SLOTS * NS_PER_S;
 	size_t column = offset / sizeof(uint64_t);

@@ -35,8 +35,17 @@ static inline void *rolling_at(struct rolling *rolling, uint64_t time_ns)
 	return rolling->rows + slot * rolling->columns;
 }
 
+void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span);
+
 /* Adds the length of @span to the member at @offset, each second its own part. */
-void rolling_add_span(struct rolling *rolling, size_t offset, struct interval span);
+static inline void rolling_add_span(struct rolling *rolling, size_t offset, struct interval span)
+{
+	if (span.to_ns - span.from_ns <= span.to_ns % NS_PER_S)
+		((uint64_t *)rolling_at(rolling, span.to_ns))[offset / sizeof(uint64_t)] +=
+			span.to_ns - span.from_ns;
+	else
+		rolling_split_span(rolling, offset, span);
+}
 
 /* Fills @rows, an array of WINDOW_COUNT. */
 void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows);

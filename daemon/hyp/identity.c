@@ -1,0 +1,43 @@
+#include "hyp/identity.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+/* The unified hierarchy's path; under cgroup v1 alone, the first hierarchy's. */
+static void read_cgroup(struct hyp_identity *identity)
+{
+	char text[4096] = "\n";
+	const char *path;
+
+	if (file_read(text + 1, sizeof(text) - 1, "/proc/%u/cgroup", identity->tid) <= 0)
+		return;
+	path = strchr(strstr(text, "\n0::") ?: text, '/');
+	if (path)
+		text_copy(identity->cgroup, sizeof(identity->cgroup), path, strcspn(path, "\n"));
+}
+
+static void read_name(char name[16], uint32_t tid)
+{
+	char text[32];
+
+	file_read(text, sizeof(text), "/proc/%u/comm", tid);
+	text_set(name, 16, text);
+}
+
+void hyp_identify(struct hyp_identity *identity)
+{
+	static const char key[] = "\nTgid:\t";
+	char status[512];
+	const char *pid;
+
+	file_read(status, sizeof(status), "/proc/%u/status", identity->tid);
+	pid = strstr(status, key);
+	if (!pid)
+		return;
+	identity->pid = strtoul(pid + strlen(key), NULL, 10);
+	read_name(identity->thread, identity->tid);
+	read_name(identity->process, identity->pid);
+	read_cgroup(identity);
+}

@@ -1,0 +1,291 @@
+#include "hyp/report.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+struct hyp_reporter {
+	const struct hyp_model *model;
+	struct hyp_report report;
+	/* By window: stays a second for each stay counted, and the time a mean CPU was seen. */
+	double rate_per_stay[WINDOW_COUNT];
+	uint64_t mean_covered_ns[WINDOW_COUNT];
+	struct histogram all[WINDOW_COUNT];
+	struct histogram scratch[WINDOW_COUNT];
+	struct hyp_stay_report longest[2][HYP_LONGEST];
+	struct hyp_reason_report reasons[HYP_REASON_LIMIT + 1];
+	struct hyp_vm_report vms[HYP_VCPU_LIMIT];
+	struct hyp_vcpu_report vcpus[HYP_VCPU_LIMIT];
+	struct hyp_cpu_report cpus[CPU_LIMIT];
+};
+
+static const struct quantiles no_quantiles = { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN };
+
+struct hyp_reporter *hyp_reporter_new(void)
+{
+	return memory_reserve(sizeof(struct hyp_reporter));
+}
+
+void hyp_reporter_free(struct hyp_reporter *reporter)
+{
+	memory_release(reporter, sizeof(*reporter));
+}
+
+static struct quantiles quantiles_of(const struct hyp_model *model, const struct histogram *lengths)
+{
+	return histogram_quantiles(lengths, model->resolution_ns ?: 1);
+}
+
+static uint64_t elapsed_ns(const struct hyp_model *model, enum window window, uint64_t last_ns)
+{
+	struct interval run = { model->started_ns, MAX(model->settled_ns, last_ns) };
+
+	return window_overlap_ns(window, model->settled_ns, run);
+}
+
+/* Shares and rates are of the time that was seen, so a gap does not pull them down. */
+static void derive_residency(const struct hyp_model *model, struct hyp_residency *residency,
+			     uint64_t whole_ns)
+{
+	struct hyp_cpu_sums *sums = &residency->sums;
+	uint64_t covered_ns =
+		sums->hyp_ns + sums->host_ns + sums->guest_ns + sums->firmware_ns + sums->outside_ns;
+
+	if (!model->names_reasons)
+		sums->host_ns = sums->guest_ns = sums->firmware_ns = UNKNOWN;
+	if (!model->live)
+		sums->hotplugs = UNKNOWN;
+	if (!sums->stays)
+		sums->max_stay_ns = covered_ns ? 0 : UNKNOWN;
+	residency->covered_ns = covered_ns;
+	/* After a small step back, a few microseconds have passed twice. */
+	residency->coverage = ratio(MIN(covered_ns, whole_ns), whole_ns);
+	residency->hyp_share = ratio(sums->hyp_ns, covered_ns);
+	residency->guest_share = ratio(sums->guest_ns, covered_ns);
+	residency->firmware_share = ratio(sums->firmware_ns, covered_ns);
+	residency->host_share = ratio(sums->host_ns, covered_ns);
+}
+
+static void read_cpu(const struct hyp_model *model, const struct hyp_cpu *cpu,
+		     struct hyp_cpu_sums sums[WINDOW_COUNT])
+{
+	struct interval open = { cpu->since_ns, model->settled_ns };
+	size_t column = hyp_model_open_column(model, cpu);
+
+	rolling_read(&cpu->sums, model->settled_ns, sums);
+	sums[WINDOW_TOTAL].lost_events += cpu->lost_events;
+	for (enum window window = 0; column && window < WINDOW_COUNT; window++)
+		*(uint64_t *)((char *)&sums[window] + column) +=
+			window_overlap_ns(window, model->settled_ns, open);
+}
+
+static void report_cpu(struct hyp_reporter *reporter, const struct hyp_cpu *cpu,
+		       struct hyp_cpu_report *out, uint64_t whole_ns[WINDOW_COUNT])
+{
+	const struct hyp_model *model = reporter->model;
+	struct hyp_cpu_sums sums[WINDOW_COUNT];
+
+	read_cpu(model, cpu, sums);
+	out->cpu = cpu->number;
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		struct hyp_residency *all = &reporter->report.windows[window];
+		struct hyp_residency *own = &out->windows[window];
+		uint64_t own_ns = elapsed_ns(model, window, cpu->since_ns == NEVER ? 0 : cpu->since_ns);
+
+		rolling_merge_row(&cpu->sums, &all->sums, &sums[window]);
+		whole_ns[window] += own_ns;
+		own->sums = sums[window];
+		derive_residency(model, own, own_ns);
+		own->stays_per_second = ratio(own->sums.stays, own->covered_ns) * NS_PER_S;
+		own->lengths = window == WINDOW_TOTAL ? quantiles_of(model, &cpu->lengths) : no_quantiles;
+		all->stays_per_second += own->covered_ns ? own->stays_per_second : 0;
+	}
+}
+
+static void report_cpus(struct hyp_reporter *reporter)
+{
+	const struct hyp_model *model = reporter->model;
+	uint64_t whole_ns[WINDOW_COUNT] = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < model->cpu_end; i++)
+		if (model->cpus[i])
+			report_cpu(reporter, model->cpus[i], &reporter->cpus[count++], whole_ns);
+	reporter->report.cpus = (struct field_list){ reporter->cpus, count };
+
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		struct hyp_residency *all = &reporter->report.windows[window];
+
+		derive_residency(model, all, whole_ns[window]);
+		if (!all->covered_ns)
+			all->stays_per_second = NAN;
+		reporter->rate_per_stay[window] = all->stays_per_second / (double)MAX(all->sums.stays, 1);
+		reporter->mean_covered_ns[window] = all->covered_ns / MAX(count, 1);
+	}
+}
+
+static void derive_part(const struct hyp_reporter *reporter, enum window window,
+			struct hyp_part *part, uint64_t whole_ns)
+{
+	part->hyp_share = ratio(part->sums.hyp_ns, whole_ns);
+	part->guest_share = ratio(part->sums.guest_ns, whole_ns);
+	part->stays_per_second = (double)part->sums.stays * reporter->rate_per_stay[window];
+}
+
+static void report_reason(struct hyp_reporter *reporter, const struct hyp_reason_tally *reason,
+			  struct hyp_reason_report *out)
+{
+	const struct hyp_model *model = reporter->model;
+	struct hyp_stay_sums sums[WINDOW_COUNT];
+
+	rolling_read(&reason->sums, model->settled_ns, sums);
+	rolling_histogram_read(&reason->lengths, model->settled_ns, reporter->scratch);
+	out->reason = reason->name;
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		struct hyp_part *part = &out->windows[window];
+
+		part->sums = sums[window];
+		part->lengths = quantiles_of(model, &reporter->scratch[window]);
+		derive_part(reporter, window, part, reporter->report.windows[window].covered_ns);
+		histogram_merge(&reporter->all[window], &reporter->scratch[window]);
+	}
+}
+
+static void report_reasons(struct hyp_reporter *reporter)
+{
+	const struct hyp_tally *tally = &reporter->model->tally;
+	size_t count = 0;
+
+	memset(reporter->all, 0, sizeof(reporter->all));
+	for (size_t i = 0; i < tally->reason_count; i++) {
+		report_reason(reporter, tally->reasons[i], &reporter->reasons[count]);
+		count += reporter->reasons[count].windows[WINDOW_TOTAL].sums.stays > 0;
+	}
+	for (enum window window = 0; window < WINDOW_COUNT; window++)
+		reporter->report.windows[window].lengths =
+			quantiles_of(reporter->model, &reporter->all[window]);
+	reporter->report.reasons = (struct field_list){ reporter->reasons, count };
+	reporter->report.lengths = &reporter->all[WINDOW_TOTAL];
+}
+
+/* Adds @vcpu to @parts, and its stays' lengths to @lengths. */
+static void add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_tally *vcpu,
+		     struct hyp_part parts[WINDOW_COUNT], struct histogram *lengths)
+{
+	struct hyp_stay_sums sums[WINDOW_COUNT];
+
+	rolling_read(&vcpu->sums, reporter->model->settled_ns, sums);
+	histogram_merge(lengths, &vcpu->lengths);
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		rolling_merge_row(&vcpu->sums, &parts[window].sums, &sums[window]);
+		derive_part(reporter, window, &parts[window], reporter->mean_covered_ns[window]);
+		parts[window].lengths =
+			window == WINDOW_TOTAL ? quantiles_of(reporter->model, lengths) : no_quantiles;
+	}
+}
+
+static void report_vm(struct hyp_reporter *reporter, const struct hyp_identity *identity)
+{
+	struct field_list *vms = &reporter->report.vms;
+	const struct hyp_vcpu_tally *vcpu;
+	struct hyp_vm_report *vm;
+
+	for (size_t i = 0; i < vms->count; i++)
+		if (reporter->vms[i].pid == identity->pid)
+			return;
+	vm = &reporter->vms[vms->count++];
+	*vm = (struct hyp_vm_report){ identity->pid, identity->process, identity->cgroup };
+	memset(reporter->scratch, 0, sizeof(reporter->scratch[0]));
+	TABLE_FOR_EACH(reporter->model->tally.vcpus, vcpu) {
+		if (vcpu->identity.pid == identity->pid) {
+			add_vcpu(reporter, vcpu, vm->windows, reporter->scratch);
+			vm->vcpus++;
+		}
+	}
+}
+
+static void report_vcpus(struct hyp_reporter *reporter, bool detail)
+{
+	const struct table *vcpus = reporter->model->tally.vcpus;
+	struct hyp_report *report = &reporter->report;
+	size_t skip = detail ? 0 : table_count(vcpus) - MIN(table_count(vcpus), HYP_LISTED_VCPUS);
+	const struct hyp_vcpu_tally *vcpu;
+
+	report->vcpus_unlisted = skip;
+	report->vcpus_evicted = table_evictions(vcpus);
+	report->vcpus.items = reporter->vcpus;
+	report->vms.items = reporter->vms;
+	TABLE_FOR_EACH(vcpus, vcpu) {
+		const struct hyp_identity *identity = &vcpu->identity;
+		struct hyp_vcpu_report *out = &reporter->vcpus[report->vcpus.count];
+
+		if (skip && skip--)
+			continue;
+		*out = (struct hyp_vcpu_report){ identity->tid, identity->pid ?: UNKNOWN,
+						 identity->thread, identity->process, identity->cgroup };
+		memset(reporter->scratch, 0, sizeof(reporter->scratch[0]));
+		add_vcpu(reporter, vcpu, out->windows, reporter->scratch);
+		report->vcpus.count++;
+		if (identity->pid)
+			report_vm(reporter, identity);
+	}
+}
+
+static struct field_list report_stays(const struct hyp_model *model,
+				      const struct hyp_stay stays[HYP_LONGEST],
+				      struct hyp_stay_report out[HYP_LONGEST])
+{
+	size_t count = 0;
+
+	for (; count < HYP_LONGEST && stays[count].reason; count++) {
+		const struct hyp_stay *stay = &stays[count];
+		const struct hyp_vcpu_tally *vcpu = table_find(model->tally.vcpus, &stay->tid);
+
+		out[count] = (struct hyp_stay_report){
+			.start_ns = stay->time.from_ns,
+			.duration_ns = hyp_stay_ns(stay),
+			.cpu = stay->cpu,
+			.reason = stay->reason->name,
+			.tid = stay->tid ? stay->tid : UNKNOWN,
+			.process = vcpu ? vcpu->identity.process : NULL,
+		};
+	}
+	return (struct field_list){ out, count };
+}
+
+static void report_longest(struct hyp_reporter *reporter)
+{
+	const struct hyp_model *model = reporter->model;
+	struct hyp_stay recent[HYP_LONGEST] = { 0 };
+
+	for (size_t i = 0; i < WINDOW_SLOTS; i++) {
+		const struct hyp_stay *stay = &model->tally.longest_of_second[i];
+
+		if (stay->reason && stay->time.to_ns + 60 * NS_PER_S >= model->settled_ns)
+			hyp_rank_stay(recent, stay);
+	}
+	reporter->report.longest = report_stays(model, model->tally.longest, reporter->longest[0]);
+	reporter->report.longest_last_60s = report_stays(model, recent, reporter->longest[1]);
+}
+
+struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_model *model,
+			      bool detail)
+{
+	struct hyp_report *report = &reporter->report;
+
+	*report = (struct hyp_report){ 0 };
+	if (!model->cpu_end) {
+		field_clear(&hyp_report_fields, report);
+		return report;
+	}
+	reporter->model = model;
+	report->resolution_ns = model->resolution_ns ?: UNKNOWN;
+	report->odd_lines = model->odd_lines;
+	report->other_events = (struct field_list){ model->tally.others, model->tally.other_count };
+	report_cpus(reporter);
+	report_reasons(reporter);
+	report_vcpus(reporter, detail);
+	report_longest(reporter);
+	return report;
+}

@@ -1,0 +1,396 @@
+#include "hyp/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include <event2/event.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "hyp/guard.h"
+#include "hyp/page.h"
+#include "hyp/pump.h"
+#include "hyp/text.h"
+
+/* Upstream gives 8 KiB of text at a time. */
+#define TEXT_READ_BYTES 8192
+#define LINE_LIMIT_BYTES 256
+/* Reads are gathered for this long, so that one tick serves many. */
+#define BATCH_NS (50 * NS_PER_MS)
+
+/* The start of a line that the end of a read has cut. */
+struct carry {
+	size_t length;
+	char text[LINE_LIMIT_BYTES + HYP_TEXT_PADDING];
+};
+
+struct hyp_source {
+	const struct environment *environment;
+	struct hyp_model *model;
+	struct status *status;
+	struct hyp_remote remote;
+
+	/* Set while it is started. */
+	struct hyp_pump *pump;
+	struct event *doorbell;
+	struct event *guard;
+	/* Set while raw pages are read, not text. */
+	struct hyp_layout *layout;
+
+	bool paused;
+	bool on;
+	/* Another reader takes some of the events, so none can be trusted. */
+	bool robbed;
+	/* What has made it useless, as an errno; it is stopped at the end of the tick. */
+	int fault;
+	struct carry carries[CPU_LIMIT];
+};
+
+struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
+				  struct status *status)
+{
+	struct hyp_source *source = memory_reserve(sizeof(*source));
+
+	source->environment = environment;
+	source->model = model;
+	source->status = status;
+	return source;
+}
+
+void hyp_source_free(struct hyp_source *source)
+{
+	memory_release(source, sizeof(*source));
+}
+
+static void take_event(void *owner, const struct hyp_event *event)
+{
+	const struct hyp_source *source = owner;
+	const struct environment *environment = source->environment;
+	uint64_t time_ns = hyp_model_feed(source->model, event);
+	char line[LINE_LIMIT_BYTES];
+
+	if (environment->tap)
+		environment->tap(environment->tap_owner, time_ns, line,
+				 hyp_text_print(event, line, sizeof(line)));
+}
+
+/* What could not be read may have been an enter or an exit. */
+static void take_odd(struct hyp_source *source, uint32_t cpu)
+{
+	source->model->odd_lines++;
+	take_event(source, &(struct hyp_event){ .type = HYP_LOST, .cpu = cpu, .value = UNKNOWN });
+}
+
+/* @end is just past a newline. */
+static void take_lines(struct hyp_source *source, uint32_t cpu, const char *line, const char *end)
+{
+	while (line < end) {
+		struct hyp_event event;
+		size_t length = hyp_text_parse(line, &event);
+
+		if (length)
+			take_event(source, &event);
+		else if (*line != '\n')
+			take_odd(source, cpu);
+		line = length ? line + length : (const char *)memchr(line, '\n', end - line) + 1;
+	}
+}
+
+/* A line that outgrows the carry keeps its start, which is all that is parsed. */
+static void add_to_carry(struct carry *carry, const char *text, size_t length)
+{
+	length = MIN(length, LINE_LIMIT_BYTES - 1 - carry->length);
+	memcpy(carry->text + carry->length, text, length);
+	carry->length += length;
+}
+
+static void take_text(struct hyp_source *source, uint32_t cpu, const char *text, size_t length)
+{
+	struct carry *carry = &source->carries[cpu];
+	const char *last = memrchr(text, '\n', length);
+	const char *end = text + length;
+
+	if (last && carry->length) {
+		const char *first = memchr(text, '\n', length);
+
+		add_to_carry(carry, text, first - text);
+		carry->text[carry->length] = '\n';
+		take_lines(source, cpu, carry->text, carry->text + carry->length + 1);
+		carry->length = 0;
+		text = first + 1;
+	}
+	if (last) {
+		take_lines(source, cpu, text, last + 1);
+		text = last + 1;
+	}
+	if (text < end)
+		add_to_carry(carry, text, end - text);
+}
+
+static void describe(struct hyp_source *source)
+{
+	snprintf(source->status->provider, sizeof(source->status->provider),
+		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->remote.name,
+		 source->layout ? "pages" : "text", source->remote.size_kb);
+}
+
+static void take_data(struct hyp_source *source, uint32_t cpu, const char *data, size_t length)
+{
+	/* Early Android 16 kernels give text through the raw pipe. */
+	if (source->layout && length > 16 && (data[0] == '[' || data[0] == 'C') &&
+	    !memchr(data, '\0', 16)) {
+		hyp_layout_free(TAKE_PTR(source->layout));
+		describe(source);
+	}
+	if (!source->layout)
+		take_text(source, cpu, data, length);
+	else if (!hyp_page_read(source->layout, cpu, data, length, take_event, source))
+		take_odd(source, cpu);
+}
+
+static void resume_model(struct hyp_source *source, uint64_t time_ns)
+{
+	if (!source->on || source->robbed)
+		return;
+	hyp_model_resume(source->model, time_ns);
+	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (hyp_pump_has(source->pump, cpu))
+			hyp_model_watch(source->model, cpu, time_ns);
+}
+
+static void take_message(void *owner, const struct hyp_message *message, const char *data)
+{
+	struct hyp_source *source = owner;
+
+	if (message->error) {
+		source->fault = message->error;
+	} else if (message->type == HYP_MESSAGE_DATA) {
+		if (!source->robbed)
+			take_data(source, message->cpu, data, message->length);
+	} else {
+		source->on = message->type == HYP_MESSAGE_ON;
+		source->status->starting = false;
+		if (!source->on)
+			hyp_model_pause(source->model, message->time_ns, "budget");
+		resume_model(source, message->time_ns);
+	}
+}
+
+static void on_doorbell(evutil_socket_t fd, short what, void *argument)
+{
+	const struct hyp_source *source = argument;
+
+	source->environment->wake(source->environment->owner,
+				  hyp_pump_acknowledge(source->pump) ? 0 : BATCH_NS);
+}
+
+/* The ring holds the last 100 ms, so that much before an intrusion is in doubt too. */
+static void declare_intrusion(struct hyp_source *source, uint64_t now_ns)
+{
+	hyp_pump_drain(source->pump, take_message, source);
+	hyp_model_pause(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS), "another program");
+}
+
+static bool was_switched_off(const struct hyp_source *source)
+{
+	char on[8];
+
+	return source->on && !hyp_pump_is_switching(source->pump) &&
+	       file_read(on, sizeof(on), "%s/tracing_on", source->remote.dir) > 0 && on[0] != '1';
+}
+
+static void on_guard(evutil_socket_t fd, short what, void *argument)
+{
+	struct hyp_source *source = argument;
+	unsigned int seen = hyp_guard_read(fd);
+	bool switched = seen & HYP_INTRUSION_SWITCHED &&
+			(hyp_remote_mend_events(&source->remote) || was_switched_off(source));
+	uint64_t now_ns = clock_now_ns();
+
+	if (!switched && !(seen & ~HYP_INTRUSION_SWITCHED))
+		return;
+	declare_intrusion(source, now_ns);
+	if (seen & HYP_INTRUSION_READER_CAME) {
+		source->robbed = true;
+		status_set(source->status, STATE_DEGRADED, "stop that program",
+			   "another program reads a trace_pipe in %s and takes events away, so nothing is counted",
+			   source->remote.dir);
+	} else if (seen & HYP_INTRUSION_READER_LEFT) {
+		source->robbed = false;
+		status_set_running(source->status);
+	}
+	if (switched || seen & HYP_INTRUSION_EMPTIED)
+		log_warning("another program changed %s; it is set back, and the gap is counted",
+			    source->remote.dir);
+	/* Its answer ends the gap. */
+	hyp_pump_switch(source->pump, !source->paused);
+	source->environment->wake(source->environment->owner, 0);
+}
+
+/* ENODEV is a CPU that has not been online since the ring was loaded. */
+static int open_cpu(struct hyp_source *source, uint32_t cpu)
+{
+	char path[2 * HYP_PATH_BYTES];
+	int fd;
+
+	if (hyp_pump_has(source->pump, cpu))
+		return 0;
+	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u/trace_pipe%s", source->remote.dir, cpu,
+		 source->layout ? "_raw" : "");
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENODEV ? 0 : -errno;
+	source->carries[cpu].length = 0;
+	if (source->guard)
+		hyp_guard_watch_cpu(event_get_fd(source->guard), &source->remote, cpu);
+	return hyp_pump_add(source->pump, cpu, fd);
+}
+
+static int open_cpus(struct hyp_source *source)
+{
+	int result = 0;
+
+	for (uint32_t cpu = 0; cpu < CPU_LIMIT && !result; cpu++) {
+		if (!file_exists("%s/per_cpu/cpu%u", source->remote.dir, cpu))
+			return cpu ? 0 : -ENOENT;
+		result = open_cpu(source, cpu);
+	}
+	return result;
+}
+
+static struct event *watch(struct hyp_source *source, int fd, event_callback_fn callback)
+{
+	struct event *event =
+		memory_must(event_new(source->environment->loop, fd, EV_READ | EV_PERSIST, callback, source));
+
+	event_add(event, NULL);
+	return event;
+}
+
+static int open_pipes(struct hyp_source *source, const struct hyp_source_settings *settings)
+{
+	const struct hyp_remote *remote = &source->remote;
+	char path[2 * HYP_PATH_BYTES];
+	int guard;
+
+	if (remote->android && settings->format == HYP_FORMAT_AUTO &&
+	    file_exists("%s/per_cpu/cpu0/trace_pipe_raw", remote->dir))
+		source->layout = hyp_layout_read(remote->events_dir);
+
+	/* Android's older kernels take reads of exactly one page. */
+	snprintf(path, sizeof(path), "%s/tracing_on", remote->dir);
+	source->pump = hyp_pump_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) : TEXT_READ_BYTES);
+	if (!source->pump)
+		return -errno;
+	source->doorbell = watch(source, hyp_pump_fd(source->pump), on_doorbell);
+
+	guard = hyp_guard_open(remote);
+	if (guard >= 0)
+		source->guard = watch(source, guard, on_guard);
+	else
+		log_warning("cannot watch %s: %s; a second reader there would go unnoticed. Raise fs.inotify.max_user_instances",
+			    remote->dir, strerror(-guard));
+	return open_cpus(source);
+}
+
+static void shut_down(struct hyp_source *source)
+{
+	int guard = source->guard ? event_get_fd(source->guard) : -1;
+
+	if (source->guard)
+		event_free(TAKE_PTR(source->guard));
+	cleanup_close(&guard);
+	if (source->doorbell)
+		event_free(TAKE_PTR(source->doorbell));
+	hyp_pump_free(TAKE_PTR(source->pump));
+	hyp_layout_free(TAKE_PTR(source->layout));
+	hyp_remote_restore(source->environment);
+	source->on = source->robbed = source->status->starting = false;
+	source->status->provider[0] = '\0';
+	source->fault = 0;
+}
+
+static void explain_fault(struct hyp_source *source, int error)
+{
+	const char *remedy = "see the kernel's log; it is tried again every 10 s";
+
+	if (error == ENOMEM || error == EINVAL)
+		remedy = "lower `ring_size` in the section [hyp]";
+	else if (error == EMFILE || error == ENFILE || error == EAGAIN)
+		remedy = "raise LimitNOFILE and TasksMax in the unit: each CPU takes a descriptor and a thread";
+	status_set(source->status, STATE_UNAVAILABLE, remedy, "cannot trace through %s: %s",
+		   source->remote.dir, strerror(error));
+}
+
+void hyp_source_start(struct hyp_source *source, const struct hyp_source_settings *settings)
+{
+	struct hyp_remote *remote = &source->remote;
+	int result;
+
+	if (source->pump || !hyp_remote_find(remote, source->environment->tracefs, source->status) ||
+	    !hyp_remote_claim(remote, source->environment, settings->ring_bytes, settings->events,
+			      source->status))
+		return;
+	result = open_pipes(source, settings);
+	if (result < 0) {
+		shut_down(source);
+		explain_fault(source, -result);
+		return;
+	}
+	/* Upstream always has both, so an idle machine's figures are 0 and not null. */
+	source->model->names_reasons |= !remote->android;
+	describe(source);
+	status_set_running(source->status);
+	source->status->starting = true;
+	hyp_pump_switch(source->pump, !source->paused);
+}
+
+void hyp_source_stop(struct hyp_source *source, uint64_t now_ns)
+{
+	if (!source->pump)
+		return;
+	hyp_pump_stop(source->pump);
+	hyp_pump_drain(source->pump, take_message, source);
+	/* What is still in the ring is thrown away with it. */
+	hyp_model_pause(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS), "stopped");
+	shut_down(source);
+}
+
+uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
+{
+	uint64_t due_ns;
+	int fault;
+
+	if (source->pump)
+		hyp_pump_drain(source->pump, take_message, source);
+	fault = source->fault;
+	if (fault) {
+		hyp_source_stop(source, now_ns);
+		explain_fault(source, fault);
+	}
+	due_ns = hyp_model_settle(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS));
+	return due_ns == NEVER ? NEVER : due_ns + HYP_SETTLE_NS;
+}
+
+void hyp_source_change(struct hyp_source *source, const struct machine_change *change, uint64_t now_ns)
+{
+	if (!source->pump || change->module)
+		return;
+	if (change->kind != CHANGE_UNKNOWN)
+		hyp_model_count_hotplug(source->model, change->cpu, now_ns);
+	if (change->kind != CHANGE_CPU_OFFLINE) {
+		source->fault = source->fault ?: -open_cpus(source);
+		resume_model(source, now_ns);
+	}
+}
+
+void hyp_source_pause(struct hyp_source *source, bool paused)
+{
+	if (source->pump && paused != source->paused)
+		hyp_pump_switch(source->pump, !paused);
+	source->paused = paused;
+}

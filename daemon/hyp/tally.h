@@ -1,0 +1,102 @@
+/* tally.h: what the stays of one reason, one vCPU or the whole machine add up to. */
+#pragma once
+
+#include "base/rolling.h"
+#include "base/rolling_histogram.h"
+#include "base/span.h"
+#include "base/table.h"
+#include "hyp/event.h"
+
+#define HYP_REASON_LIMIT 64
+#define HYP_VCPU_LIMIT 512
+#define HYP_OTHER_LIMIT 64
+#define HYP_LONGEST 10
+
+enum hyp_span_kind { HYP_SPAN_STAY, HYP_SPAN_GUEST, HYP_SPAN_FIRMWARE, HYP_SPAN_GAP, HYP_SPAN_SECOND };
+
+struct hyp_stay_sums {
+	uint64_t stays;
+	uint64_t hyp_ns;
+	uint64_t guest_exits; /* vCPUs only */
+	uint64_t guest_ns; /* vCPUs only */
+	uint64_t max_stay_ns;
+};
+
+struct hyp_reason_tally {
+	char name[HYP_NAME_BYTES];
+	uint32_t span_label;
+	struct rolling sums;
+	struct hyp_stay_sums rows[ROLLING_ROWS];
+	struct rolling_histogram lengths;
+};
+
+/* All but tid are 0 or empty where they are not known. */
+struct hyp_identity {
+	uint32_t tid;
+	uint32_t pid;
+	char thread[16];
+	char process[16];
+	char cgroup[200];
+};
+
+struct hyp_vcpu_tally {
+	struct hyp_identity identity; /* begins with the key */
+	uint64_t seen_second;
+	uint32_t span_process;
+	struct rolling sums;
+	struct hyp_stay_sums rows[ROLLING_ROWS];
+	struct histogram lengths;
+};
+
+struct hyp_other_tally {
+	char name[HYP_NAME_BYTES];
+	uint64_t count;
+};
+
+struct hyp_stay {
+	struct interval time;
+	struct hyp_reason_tally *reason;
+	uint32_t cpu;
+	uint32_t tid;
+};
+
+struct hyp_tally {
+	/* The caller's; it fills in who identity->tid is, if it can. May be NULL. */
+	void (*identify)(struct hyp_identity *identity);
+	struct span_ring *spans;
+
+	struct hyp_reason_tally *reasons[HYP_REASON_LIMIT + 1];
+	size_t reason_count;
+	struct hyp_reason_tally *by_code[HYP_REASON_COUNT];
+	struct table *by_number;
+	struct table *vcpus;
+	struct hyp_other_tally others[HYP_OTHER_LIMIT + 1];
+	size_t other_count;
+
+	/* Longest first. */
+	struct hyp_stay longest[HYP_LONGEST];
+	struct hyp_stay longest_of_second[WINDOW_SLOTS];
+};
+
+/* @tally starts zeroed. A reason takes its memory when it first occurs. */
+void hyp_tally_init(struct hyp_tally *tally, struct span_ring *spans);
+void hyp_tally_release(struct hyp_tally *tally);
+
+struct hyp_reason_tally *hyp_tally_reason(struct hyp_tally *tally, const struct hyp_event *event);
+
+/* *@cache is the caller's to keep, and spares the lookup while the vCPU stays the same. */
+struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns,
+				      struct hyp_vcpu_tally **cache);
+
+/* @vcpu may be NULL. */
+void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay,
+		    struct hyp_vcpu_tally *vcpu);
+void hyp_tally_other(struct hyp_tally *tally, const struct hyp_event *event);
+
+/* Puts @stay in its place among the HYP_LONGEST in @list, if it has one. */
+void hyp_rank_stay(struct hyp_stay list[HYP_LONGEST], const struct hyp_stay *stay);
+
+static inline uint64_t hyp_stay_ns(const struct hyp_stay *stay)
+{
+	return stay->time.to_ns - stay->time.from_ns;
+}
