@@ -25,8 +25,10 @@ static double figure(const json_t *item, const char *window, const char *key)
 static int by_hyp_time(const void *left, const void *right, void *argument)
 {
 	const struct ranking *ranking = argument;
-	double a = figure(json_array_get(ranking->list, *(const size_t *)left), ranking->window, "hyp_ns");
-	double b = figure(json_array_get(ranking->list, *(const size_t *)right), ranking->window, "hyp_ns");
+	double a = figure(json_array_get(ranking->list, *(const size_t *)left), ranking->window,
+			  "hyp_ns");
+	double b = figure(json_array_get(ranking->list, *(const size_t *)right), ranking->window,
+			  "hyp_ns");
 
 	return (a < b) - (a > b);
 }
@@ -75,7 +77,8 @@ static void add_all(struct grid *grid, const json_t *figures, struct word (*form
 static void add_cpu(struct grid *grid, const json_t *cpu, const json_t *figures)
 {
 	ADD(grid, cpu, format_id, "cpu");
-	ADD(grid, figures, format_share, "hyp_share", "guest_share", "firmware_share", "host_share");
+	ADD(grid, figures, format_share, "hyp_share", "guest_share", "firmware_share",
+	    "host_share");
 	ADD(grid, figures, format_rate, "stays_per_second");
 	ADD(grid, figures, format_duration, "p50_ns", "p99_ns", "max_stay_ns");
 	ADD(grid, figures, format_share, "coverage");
@@ -123,10 +126,13 @@ static void print_verdict(const json_t *section, const char *window)
 	else if (!reason || !(reply_number(all, "stays") > 0))
 		print_paragraph("No CPU entered the hypervisor.");
 	else
-		print_paragraph("%zu CPU%s spent %s of the time in the hypervisor: %s in %s stays, most of it for %s.",
-				cpus, cpus == 1 ? "" : "s", format_share(reply_number(all, "hyp_share")).text,
+		print_paragraph("%zu CPU%s spent %s of the time in the hypervisor: %s in %s stays, "
+				"most of it for %s.",
+				cpus, cpus == 1 ? "" : "s",
+				format_share(reply_number(all, "hyp_share")).text,
 				format_duration(reply_number(all, "hyp_ns")).text,
-				format_count(reply_number(all, "stays")).text, reply_text(reason, "reason", "?"));
+				format_count(reply_number(all, "stays")).text,
+				reply_text(reason, "reason", "?"));
 }
 
 static void print_longest(const json_t *section, const struct snapshot_look *look)
@@ -140,7 +146,8 @@ static void print_longest(const json_t *section, const struct snapshot_look *loo
 		const json_t *stay = json_array_get(stays, i);
 
 		ADD(grid, stay, format_duration, "duration_ns");
-		grid_add(grid, format_time(reply_number(stay, "start_ns"), look->wall_offset_ns).text);
+		grid_add(grid,
+			 format_time(reply_number(stay, "start_ns"), look->wall_offset_ns).text);
 		ADD(grid, stay, format_id, "cpu");
 		grid_add(grid, reply_text(stay, "reason", NULL));
 		ADD(grid, stay, format_id, "tid");
@@ -159,7 +166,7 @@ static void print_doubts(const json_t *section, const char *window)
 
 	putchar('\n');
 	fputs(style(reply_number(all, "lost_events") > 0 ? STYLE_WARNING : STYLE_PLAIN), stdout);
-	print_paragraph("Lost events: %s. Unpaired: %s. Clock steps: %s. Odd lines: %s. Resolution: %s.",
+	print_paragraph("Lost: %s. Unpaired: %s. Clock steps: %s. Odd lines: %s. Resolution: %s.",
 			format_count(reply_number(all, "lost_events")).text,
 			format_count(reply_number(all, "unpaired")).text,
 			format_count(reply_number(all, "clock_steps")).text,
@@ -194,7 +201,8 @@ static void print_span(const json_t *span, double wall_offset_ns)
 		printf("  %s%s stays in this second, %s in all, longest %s%s\n", style(STYLE_DIM),
 		       format_count(reply_number(span, "values.stays")).text,
 		       format_duration(reply_number(span, "values.hyp_ns")).text,
-		       format_duration(reply_number(span, "values.max_stay_ns")).text, style(STYLE_PLAIN));
+		       format_duration(reply_number(span, "values.max_stay_ns")).text,
+		       style(STYLE_PLAIN));
 		return;
 	}
 	printf("%5s %8s  %-10s ", format_id(reply_number(span, "cpu")).text,

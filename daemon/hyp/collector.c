@@ -27,12 +27,16 @@ struct hyp {
 static const struct setting setting_rows[] = {
 	SETTING(struct settings, "enabled", enabled, BOOL, "yes", "Whether to collect at all."),
 	SETTING(struct settings, "ring_size", source.ring_bytes, SIZE, "510K",
-		"The hypervisor's ring for each CPU, which must hold 100 ms of events at 16 bytes each. It is rounded down to a size that the kernel is sure to load: 765K at most with 4 KiB pages.",
+		"The hypervisor's ring for each CPU, which must hold 100 ms of events at 16 bytes "
+		"each. It is rounded down to a size that the kernel is sure to load: 765K at most "
+		"with 4 KiB pages.",
 		.min = 1024, .max = 1ULL << 30),
 	SETTING(struct settings, "events", source.events, TEXT, "",
-		"The hypervisor's events to switch on, parted by spaces; empty for those that make up a stay. Others are counted under their own names."),
+		"The hypervisor's events to switch on, parted by spaces; empty for those that make "
+		"up a stay. Others are counted under their own names."),
 	SETTING(struct settings, "format", source.format, CHOICE, "auto",
-		"auto reads raw pages, with their nanoseconds, where the kernel has them; text never does.",
+		"auto reads raw pages, with their nanoseconds, where the kernel has them; text "
+		"never does.",
 		.choices = (const char *const[]){ "auto", "text", NULL }),
 };
 static const struct setting_table settings_table =
@@ -50,7 +54,8 @@ static void *create(const struct environment *environment, const void *settings)
 	hyp->model = hyp_model_new(hyp->spans, environment->live ? hyp_identify : NULL);
 	hyp->reporter = hyp_reporter_new();
 	hyp->source = hyp_source_new(environment, hyp->model, &hyp->status);
-	status_set(&hyp->status, STATE_NOT_APPLICABLE, NULL, "the capture has no hypervisor events");
+	status_set(&hyp->status, STATE_NOT_APPLICABLE, NULL,
+		   "the capture has no hypervisor events");
 	return hyp;
 }
 
@@ -122,7 +127,8 @@ static const struct status *status(void *self)
 
 	hyp->sources[0] = (struct source_status){
 		.source = "hypervisor_trace",
-		.state = source_state_name(status_is_collecting(&hyp->status) ? state : SOURCE_MISSING),
+		.state = source_state_name(status_is_collecting(&hyp->status) ? state :
+										SOURCE_MISSING),
 		.events = hyp->model->events,
 	};
 	hyp->status.sources = (struct field_list){ hyp->sources, ARRAY_SIZE(hyp->sources) };

@@ -3,17 +3,20 @@
 
 #define SUM(parent, member, ...) FIELD_AS(#member, parent, sums.member, NUMBER, __VA_ARGS__)
 
-#define QUANTILES(parent, where)                                                               \
-	FIELD_AS("p50_ns", parent, lengths.p50_ns, NUMBER,                                     \
-		 "The median stay, within 1.6% and resolution_ns." where),                     \
-	FIELD_AS("p99_ns", parent, lengths.p99_ns, NUMBER, "The 99th percentile." where),      \
-	FIELD_AS("p999_ns", parent, lengths.p999_ns, NUMBER, "The 99.9th percentile." where)
+#define QUANTILES(parent, where)                                                                  \
+	FIELD_AS("p50_ns", parent, lengths.p50_ns, NUMBER,                                        \
+		 "The median stay, within 1.6% and resolution_ns." where),                        \
+		FIELD_AS("p99_ns", parent, lengths.p99_ns, NUMBER, "The 99th percentile." where), \
+		FIELD_AS("p999_ns", parent, lengths.p999_ns, NUMBER,                              \
+			 "The 99.9th percentile." where)
 
-#define STAYS(parent)                                                                          \
-	SUM(parent, stays, "Stays in the hypervisor, counted where they end.", .metric = "stays_total"), \
-	FIELD(parent, stays_per_second, REAL, "Stays for each second that was covered."),      \
-	SUM(parent, hyp_ns, "Time in the hypervisor.", .metric = "hypervisor_seconds_total"),  \
-	SUM(parent, max_stay_ns, "The longest stay.")
+#define STAYS(parent)                                                                             \
+	SUM(parent, stays, "Stays in the hypervisor, counted where they end.",                    \
+	    .metric = "stays_total"),                                                             \
+		FIELD(parent, stays_per_second, REAL, "Stays for each second that was covered."), \
+		SUM(parent, hyp_ns, "Time in the hypervisor.",                                    \
+		    .metric = "hypervisor_seconds_total"),                                        \
+		SUM(parent, max_stay_ns, "The longest stay.")
 
 static const struct field residency_rows[] = {
 	STAYS(struct hyp_residency),
@@ -29,7 +32,8 @@ static const struct field residency_rows[] = {
 	FIELD(struct hyp_residency, host_share, REAL, "host_ns over covered_ns."),
 	FIELD(struct hyp_residency, covered_ns, NUMBER, "CPU time that the trace accounts for.",
 	      .metric = "covered_seconds_total"),
-	FIELD(struct hyp_residency, coverage, REAL, "covered_ns over all the CPU time that passed."),
+	FIELD(struct hyp_residency, coverage, REAL,
+	      "covered_ns over all the CPU time that passed."),
 	SUM(struct hyp_residency, events, "Enters and exits.", .metric = "events_total"),
 	SUM(struct hyp_residency, lost_events, "Events that the kernel's ring dropped.",
 	    .metric = "lost_events_total"),
@@ -37,7 +41,8 @@ static const struct field residency_rows[] = {
 	SUM(struct hyp_residency, unpaired,
 	    "Exits with no enter, and enters ended by a gap, a clock step or another enter.",
 	    .metric = "unpaired_total"),
-	SUM(struct hyp_residency, clock_steps, "Steps of the hypervisor's clock; none is given a length.",
+	SUM(struct hyp_residency, clock_steps,
+	    "Steps of the hypervisor's clock; none is given a length.",
 	    .metric = "clock_steps_total"),
 	SUM(struct hyp_residency, hotplugs, "Times that a CPU went offline or came online."),
 };
@@ -86,7 +91,8 @@ static const struct field vcpu_rows[] = {
 	FIELD(struct hyp_vcpu_report, cgroup, STRING, "The thread's cgroup."),
 	FIELD_WINDOWS(struct hyp_vcpu_report, windows, &guest_part_fields),
 };
-static const struct field_table vcpu_fields = FIELD_TABLE("HypVcpu", struct hyp_vcpu_report, vcpu_rows);
+static const struct field_table vcpu_fields =
+	FIELD_TABLE("HypVcpu", struct hyp_vcpu_report, vcpu_rows);
 
 static const struct field vm_rows[] = {
 	FIELD(struct hyp_vm_report, pid, NUMBER, "The VM's process."),
@@ -105,7 +111,8 @@ static const struct field stay_rows[] = {
 	FIELD(struct hyp_stay_report, tid, NUMBER, "The vCPU that it was for."),
 	FIELD(struct hyp_stay_report, process, STRING, "The name of that vCPU's process."),
 };
-static const struct field_table stay_fields = FIELD_TABLE("HypStay", struct hyp_stay_report, stay_rows);
+static const struct field_table stay_fields =
+	FIELD_TABLE("HypStay", struct hyp_stay_report, stay_rows);
 
 static const struct field other_rows[] = {
 	FIELD(struct hyp_other_tally, name, TEXT, "The event's own name, or its number.",
@@ -131,10 +138,13 @@ static const struct field rows[] = {
 	FIELD(struct hyp_report, vcpus, LIST, "The 32 vCPUs that ran last; with detail, up to 512.",
 	      .table = &vcpu_fields),
 	FIELD(struct hyp_report, vcpus_unlisted, NUMBER, "vCPUs that only detail lists."),
-	FIELD(struct hyp_report, vcpus_evicted, NUMBER, "vCPUs forgotten to make room for newer ones."),
-	FIELD(struct hyp_report, longest, LIST, "The 10 longest stays since start.", .table = &stay_fields),
+	FIELD(struct hyp_report, vcpus_evicted, NUMBER,
+	      "vCPUs forgotten to make room for newer ones."),
+	FIELD(struct hyp_report, longest, LIST, "The 10 longest stays since start.",
+	      .table = &stay_fields),
 	FIELD(struct hyp_report, longest_last_60s, LIST,
-	      "The 10 longest of the last minute, one at most from each second.", .table = &stay_fields),
+	      "The 10 longest of the last minute, one at most from each second.",
+	      .table = &stay_fields),
 	FIELD(struct hyp_report, other_events, LIST, "Events that are no part of a stay.",
 	      .table = &other_fields),
 	FIELD(struct hyp_report, odd_lines, NUMBER, "Lines and records that could not be read.",

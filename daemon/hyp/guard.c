@@ -39,8 +39,8 @@ static unsigned int add_event(unsigned int seen, const struct inotify_event *eve
 	const char *name = event->len ? event->name : "";
 
 	if (strncmp(name, "trace_pipe", strlen("trace_pipe")) == 0)
-		return (seen & ~readers) |
-		       (event->mask & IN_OPEN ? HYP_INTRUSION_READER_CAME : HYP_INTRUSION_READER_LEFT);
+		return (seen & ~readers) | (event->mask & IN_OPEN ? HYP_INTRUSION_READER_CAME :
+								    HYP_INTRUSION_READER_LEFT);
 	if (!(event->mask & (IN_MODIFY | IN_Q_OVERFLOW)))
 		return seen;
 	if (strcmp(name, "trace") == 0)

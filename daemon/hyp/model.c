@@ -121,7 +121,8 @@ static void pass_pause(struct hyp_model *model, struct hyp_cpu *cpu)
 
 static inline bool comes_from_host(enum hyp_reason reason)
 {
-	return reason == HYP_REASON_HVC || reason == HYP_REASON_HOST_ABORT || reason == HYP_REASON_SYS;
+	return reason == HYP_REASON_HVC || reason == HYP_REASON_HOST_ABORT ||
+	       reason == HYP_REASON_SYS;
 }
 
 static void add_away_span(struct hyp_model *model, const struct hyp_cpu *cpu, struct interval time,
@@ -190,8 +191,9 @@ static inline void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
 static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
 			    const struct hyp_event *exit, uint64_t time_ns)
 {
-	const struct hyp_stay stay = { { cpu->since_ns, time_ns }, cpu->reason, cpu->number,
-				       cpu->tid ?: exit->vcpu };
+	const struct hyp_stay stay = {
+		{ cpu->since_ns, time_ns }, cpu->reason, cpu->number, cpu->tid ?: exit->vcpu
+	};
 	struct hyp_cpu_sums *row;
 
 	rolling_add_span(&cpu->sums, COLUMN(hyp_ns), stay.time);
@@ -227,7 +229,8 @@ static inline uint64_t read_clock(struct hyp_model *model, struct hyp_cpu *cpu,
 	bool steady = hyp_clock_advance(&cpu->clock, raw_ns, cpu->phase == HYP_PHASE_GUEST);
 	uint64_t time_ns = hyp_clock_now(&cpu->clock);
 
-	if (!cpu->anchored && cpu->phase == HYP_PHASE_HYP && time_ns - cpu->since_ns > UNANCHORED_LIMIT_NS)
+	if (!cpu->anchored && cpu->phase == HYP_PHASE_HYP &&
+	    time_ns - cpu->since_ns > UNANCHORED_LIMIT_NS)
 		steady = false;
 	if (!steady) {
 		row_at(cpu, time_ns)->clock_steps++;
@@ -335,7 +338,8 @@ static void sum_second(struct hyp_model *model, uint64_t second)
 		const struct hyp_reason_tally *reason = model->tally.reasons[i];
 
 		if (reason->sums.seconds[second % WINDOW_SLOTS] == second)
-			rolling_merge_row(&reason->sums, &sum, &reason->rows[second % WINDOW_SLOTS]);
+			rolling_merge_row(&reason->sums, &sum,
+					  &reason->rows[second % WINDOW_SLOTS]);
 	}
 	if (sum.stays)
 		*span_ring_add(model->tally.spans) = (struct span){

@@ -37,8 +37,9 @@ struct hyp_layout {
 static enum hyp_event_type type_of(const char *name)
 {
 	static const char *const names[HYP_OTHER] = {
-		[HYP_ENTER] = "hyp_enter", [HYP_EXIT] = "hyp_exit",	       [HYP_HCALL] = "host_hcall",
-		[HYP_SMC] = "host_smc",	   [HYP_MEM_ABORT] = "host_mem_abort",
+		[HYP_ENTER] = "hyp_enter",	    [HYP_EXIT] = "hyp_exit",
+		[HYP_HCALL] = "host_hcall",	    [HYP_SMC] = "host_smc",
+		[HYP_MEM_ABORT] = "host_mem_abort",
 	};
 	enum hyp_event_type type = 0;
 
@@ -63,7 +64,8 @@ static void add_event(struct hyp_layout *layout, struct tep_handle *tep, const c
 	value = tep_find_any_field(event, "id");
 	*out = (struct event_layout){ .id = event->id, .type = type_of(event->name) };
 	TEXT_SET(out->name, event->name);
-	if (value && value->offset >= 0 && value->size > 0 && value->size <= (int)sizeof(uint64_t)) {
+	if (value && value->offset >= 0 && value->size > 0 &&
+	    value->size <= (int)sizeof(uint64_t)) {
 		out->value_offset = value->offset;
 		out->value_bytes = value->size;
 	}
@@ -87,7 +89,8 @@ struct hyp_layout *hyp_layout_read(const char *events_dir)
 	char format[4096];
 
 	while (dir && layout->count < EVENT_LIMIT && (entry = readdir(dir)))
-		if (file_read(format, sizeof(format), "%s/%s/format", events_dir, entry->d_name) > 0)
+		if (file_read(format, sizeof(format), "%s/%s/format", events_dir, entry->d_name) >
+		    0)
 			add_event(layout, tep, format);
 	if (dir)
 		closedir(dir);
@@ -114,8 +117,8 @@ static bool decode(const struct hyp_layout *layout, const unsigned char *payload
 {
 	uint16_t id = load(payload, sizeof(id));
 
-	for (const struct event_layout *known = layout->events; known < layout->events + layout->count;
-	     known++) {
+	for (const struct event_layout *known = layout->events;
+	     known < layout->events + layout->count; known++) {
 		if (known->id != id)
 			continue;
 		if (known->value_offset + known->value_bytes > length)
@@ -149,9 +152,10 @@ static bool read_records(const struct hyp_layout *layout, const unsigned char *a
 		} else {
 			/* The length counts its own four bytes. */
 			size = 4 + (size_t)word;
-			if (type != TYPE_DATA || size < RECORD_HEADER_BYTES + sizeof(uint16_t) || size > left ||
-			    !decode(layout, at + RECORD_HEADER_BYTES, size - RECORD_HEADER_BYTES, &event,
-				    unknown_name))
+			if (type != TYPE_DATA || size < RECORD_HEADER_BYTES + sizeof(uint16_t) ||
+			    size > left ||
+			    !decode(layout, at + RECORD_HEADER_BYTES, size - RECORD_HEADER_BYTES,
+				    &event, unknown_name))
 				return false;
 			take(owner, &event);
 		}
@@ -181,7 +185,9 @@ bool hyp_page_read(const struct hyp_layout *layout, uint32_t cpu, const void *pa
 		bool counted = commit & COMMIT_LOST_COUNTED && length + 8 <= size;
 		struct hyp_event lost = { .type = HYP_LOST, .cpu = cpu };
 
-		lost.value = counted && load(data + length, 8) <= 1ULL << 48 ? load(data + length, 8) : UNKNOWN;
+		lost.value = counted && load(data + length, 8) <= 1ULL << 48 ?
+				     load(data + length, 8) :
+				     UNKNOWN;
 		take(owner, &lost);
 	}
 	return read_records(layout, data, length, event, take, owner);

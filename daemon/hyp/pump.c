@@ -210,7 +210,8 @@ static void end_reader(struct reader *reader)
 	do {
 		uint64_t deadline_ns = clock_read_ns(CLOCK_REALTIME) + 5 * NS_PER_MS;
 
-		deadline = (struct timespec){ (time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S) };
+		deadline = (struct timespec){ (time_t)(deadline_ns / NS_PER_S),
+					      (long)(deadline_ns % NS_PER_S) };
 		pthread_kill(reader->thread, INTERRUPT);
 	} while (pthread_timedjoin_np(reader->thread, NULL, &deadline) == ETIMEDOUT);
 	close(reader->fd);

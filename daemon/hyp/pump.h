@@ -28,7 +28,8 @@ struct hyp_message {
 
 struct hyp_pump;
 
-/* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure. */
+/* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure.
+ */
 struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes);
 
 /* Ends the threads and closes the pipes. What they had read can still be drained. */

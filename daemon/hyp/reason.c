@@ -10,16 +10,26 @@
 
 /* By function number, from Arm's PSCI specification (DEN0022). */
 static const char *const psci_names[] = {
-	"VERSION",	     "CPU_SUSPEND",
-	"CPU_OFF",	     "CPU_ON",
-	"AFFINITY_INFO",     "MIGRATE",
-	"MIGRATE_INFO_TYPE", "MIGRATE_INFO_UP_CPU",
-	"SYSTEM_OFF",	     "SYSTEM_RESET",
-	"FEATURES",	     "CPU_FREEZE",
-	"CPU_DEFAULT_SUSPEND", "NODE_HW_STATE",
-	"SYSTEM_SUSPEND",    "SET_SUSPEND_MODE",
-	"STAT_RESIDENCY",    "STAT_COUNT",
-	"SYSTEM_RESET2",     "MEM_PROTECT",
+	"VERSION",
+	"CPU_SUSPEND",
+	"CPU_OFF",
+	"CPU_ON",
+	"AFFINITY_INFO",
+	"MIGRATE",
+	"MIGRATE_INFO_TYPE",
+	"MIGRATE_INFO_UP_CPU",
+	"SYSTEM_OFF",
+	"SYSTEM_RESET",
+	"FEATURES",
+	"CPU_FREEZE",
+	"CPU_DEFAULT_SUSPEND",
+	"NODE_HW_STATE",
+	"SYSTEM_SUSPEND",
+	"SET_SUSPEND_MODE",
+	"STAT_RESIDENCY",
+	"STAT_COUNT",
+	"SYSTEM_RESET2",
+	"MEM_PROTECT",
 };
 
 static void name_smc(uint32_t id, char name[HYP_NAME_BYTES])
@@ -44,5 +54,6 @@ void hyp_reason_of(const struct hyp_event *event, char name[HYP_NAME_BYTES])
 	else if (event->type == HYP_OTHER || event->reason == HYP_REASON_NAMED)
 		text_copy(name, HYP_NAME_BYTES, event->name, event->name_length);
 	else
-		text_set(name, HYP_NAME_BYTES, hyp_reason_name(event->reason) ?: HYP_REASON_UNKNOWN);
+		text_set(name, HYP_NAME_BYTES,
+			 hyp_reason_name(event->reason) ?: HYP_REASON_UNKNOWN);
 }

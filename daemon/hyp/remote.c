@@ -37,14 +37,17 @@ static void explain_absence(const char *tracefs, struct status *status)
 
 	if (result == -EACCES || result == -EPERM)
 		status_set(status, STATE_UNAVAILABLE,
-			   "start it with `systemctl start hyptraced`, whose unit gives it CAP_DAC_OVERRIDE; kernel lockdown must not be \"confidentiality\"",
+			   "start it with `systemctl start hyptraced`, whose unit gives it "
+			   "CAP_DAC_OVERRIDE; kernel lockdown must not be \"confidentiality\"",
 			   "no permission to use %s", tracefs);
 	else if (result < 0)
-		status_set(status, STATE_UNAVAILABLE, "mount -t tracefs tracefs /sys/kernel/tracing",
+		status_set(status, STATE_UNAVAILABLE,
+			   "mount -t tracefs tracefs /sys/kernel/tracing",
 			   "tracefs is not mounted at %s", tracefs);
 	else
 		status_set(status, STATE_NOT_APPLICABLE,
-			   "for stays at EL2, boot an arm64 kernel built with CONFIG_NVHE_EL2_DEBUG with kvm-arm.mode=protected",
+			   "for stays at EL2, boot an arm64 kernel built with "
+			   "CONFIG_NVHE_EL2_DEBUG with kvm-arm.mode=protected",
 			   "this kernel does not trace its hypervisor");
 }
 
@@ -63,8 +66,8 @@ bool hyp_remote_find(struct hyp_remote *remote, const char *tracefs, struct stat
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		*remote = (struct hyp_remote){ places[i].name, places[i].android };
 		snprintf(remote->dir, sizeof(remote->dir), "%s/%s", tracefs, places[i].name);
-		snprintf(remote->events_dir, sizeof(remote->events_dir), "%s/events/%s", remote->dir,
-			 places[i].group);
+		snprintf(remote->events_dir, sizeof(remote->events_dir), "%s/events/%s",
+			 remote->dir, places[i].group);
 		if (file_exists("%s/tracing_on", remote->dir))
 			return true;
 	}
@@ -82,7 +85,8 @@ static bool is_wanted(const char *list, const char *event)
 
 /* Calls @visit for each event whose switch is not as we want it. Stops at an error. */
 static int for_each_wrong_event(const struct hyp_remote *remote,
-				int (*visit)(void *owner, const char *path, bool wanted), void *owner)
+				int (*visit)(void *owner, const char *path, bool wanted),
+				void *owner)
 {
 	DIR *dir = opendir(remote->events_dir);
 	const struct dirent *entry;
@@ -165,7 +169,8 @@ void hyp_remote_restore(const struct environment *environment)
 		int result = path ? file_write(value, "%s", path) : 0;
 
 		if (result == -EBUSY && strstr(path, "/buffer_size_kb")) {
-			log_warning("another program reads the hypervisor's ring, so its size could not be set back to %s KiB yet",
+			log_warning("another program reads the hypervisor's ring, so its size "
+				    "could not be set back to %s KiB yet",
 				    value);
 			buffer_printf(&left, "%s %s\n", value, path);
 		}
@@ -181,17 +186,21 @@ static bool is_free(const struct hyp_remote *remote, const char *size, struct st
 	file_read(on, sizeof(on), "%s/tracing_on", remote->dir);
 	if (on[0] == '1') {
 		snprintf(remedy, sizeof(remedy),
-			 "when that program is done, write 0 to tracing_on and a byte to trace in %s",
+			 "when that program is done, write 0 to tracing_on and a byte to trace in "
+			 "%s",
 			 remote->dir);
 		status_set(status, STATE_UNAVAILABLE, remedy,
-			   "another program has switched hypervisor tracing on, and two readers would steal each other's events");
+			   "another program has switched hypervisor tracing on, and two readers "
+			   "would steal each other's events");
 		return false;
 	}
 	if (strstr(size, "(loaded)")) {
 		snprintf(remedy, sizeof(remedy),
-			 "stop whoever reads a trace_pipe there, then `echo > %s/trace`", remote->dir);
+			 "stop whoever reads a trace_pipe there, then `echo > %s/trace`",
+			 remote->dir);
 		status_set(status, STATE_UNAVAILABLE, remedy,
-			   "the hypervisor's ring is busy: another program reads it, or left events in it");
+			   "the hypervisor's ring is busy: another program reads it, or left "
+			   "events in it");
 		return false;
 	}
 	return true;
@@ -212,7 +221,8 @@ static bool choose_events(struct hyp_remote *remote, const char *events, struct 
 			continue;
 		snprintf(remote->events + used, sizeof(remote->events) - used, "%s ", name);
 		if (events[0] && !file_exists("%s/%s/enable", remote->events_dir, name)) {
-			status_set(status, STATE_UNAVAILABLE, "correct `events` in the section [hyp]",
+			status_set(status, STATE_UNAVAILABLE,
+				   "correct `events` in the section [hyp]",
 				   "%s has no event \"%s\"", remote->events_dir, name);
 			return false;
 		}
@@ -246,7 +256,8 @@ bool hyp_remote_claim(struct hyp_remote *remote, const struct environment *envir
 
 	hyp_remote_restore(environment);
 	status_set(status, STATE_UNAVAILABLE,
-		   "tracefs and /run/hyptraced must be writable: the unit needs CAP_DAC_OVERRIDE, and no ProtectKernelTunables",
+		   "tracefs and /run/hyptraced must be writable: the unit needs CAP_DAC_OVERRIDE, "
+		   "and no ProtectKernelTunables",
 		   "cannot set up %s: %s", remote->dir, strerror(-result));
 	return false;
 }

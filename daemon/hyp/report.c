@@ -49,8 +49,8 @@ static void derive_residency(const struct hyp_model *model, struct hyp_residency
 			     uint64_t whole_ns)
 {
 	struct hyp_cpu_sums *sums = &residency->sums;
-	uint64_t covered_ns =
-		sums->hyp_ns + sums->host_ns + sums->guest_ns + sums->firmware_ns + sums->outside_ns;
+	uint64_t covered_ns = sums->hyp_ns + sums->host_ns + sums->guest_ns + sums->firmware_ns +
+			      sums->outside_ns;
 
 	if (!model->names_reasons)
 		sums->host_ns = sums->guest_ns = sums->firmware_ns = UNKNOWN;
@@ -91,14 +91,16 @@ static void report_cpu(struct hyp_reporter *reporter, const struct hyp_cpu *cpu,
 	for (enum window window = 0; window < WINDOW_COUNT; window++) {
 		struct hyp_residency *all = &reporter->report.windows[window];
 		struct hyp_residency *own = &out->windows[window];
-		uint64_t own_ns = elapsed_ns(model, window, cpu->since_ns == NEVER ? 0 : cpu->since_ns);
+		uint64_t own_ns =
+			elapsed_ns(model, window, cpu->since_ns == NEVER ? 0 : cpu->since_ns);
 
 		rolling_merge_row(&cpu->sums, &all->sums, &sums[window]);
 		whole_ns[window] += own_ns;
 		own->sums = sums[window];
 		derive_residency(model, own, own_ns);
 		own->stays_per_second = ratio(own->sums.stays, own->covered_ns) * NS_PER_S;
-		own->lengths = window == WINDOW_TOTAL ? quantiles_of(model, &cpu->lengths) : no_quantiles;
+		own->lengths =
+			window == WINDOW_TOTAL ? quantiles_of(model, &cpu->lengths) : no_quantiles;
 		all->stays_per_second += own->covered_ns ? own->stays_per_second : 0;
 	}
 }
@@ -120,7 +122,8 @@ static void report_cpus(struct hyp_reporter *reporter)
 		derive_residency(model, all, whole_ns[window]);
 		if (!all->covered_ns)
 			all->stays_per_second = NAN;
-		reporter->rate_per_stay[window] = all->stays_per_second / (double)MAX(all->sums.stays, 1);
+		reporter->rate_per_stay[window] =
+			all->stays_per_second / (double)MAX(all->sums.stays, 1);
 		reporter->mean_covered_ns[window] = all->covered_ns / MAX(count, 1);
 	}
 }
@@ -180,8 +183,9 @@ static void add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_
 	for (enum window window = 0; window < WINDOW_COUNT; window++) {
 		rolling_merge_row(&vcpu->sums, &parts[window].sums, &sums[window]);
 		derive_part(reporter, window, &parts[window], reporter->mean_covered_ns[window]);
-		parts[window].lengths =
-			window == WINDOW_TOTAL ? quantiles_of(reporter->model, lengths) : no_quantiles;
+		parts[window].lengths = window == WINDOW_TOTAL ?
+						quantiles_of(reporter->model, lengths) :
+						no_quantiles;
 	}
 }
 
@@ -223,7 +227,8 @@ static void report_vcpus(struct hyp_reporter *reporter, bool detail)
 		if (skip && skip--)
 			continue;
 		*out = (struct hyp_vcpu_report){ identity->tid, identity->pid ?: UNKNOWN,
-						 identity->thread, identity->process, identity->cgroup };
+						 identity->thread, identity->process,
+						 identity->cgroup };
 		memset(reporter->scratch, 0, sizeof(reporter->scratch[0]));
 		add_vcpu(reporter, vcpu, out->windows, reporter->scratch);
 		report->vcpus.count++;

@@ -217,7 +217,8 @@ static void on_guard(evutil_socket_t fd, short what, void *argument)
 	if (seen & HYP_INTRUSION_READER_CAME) {
 		source->robbed = true;
 		status_set(source->status, STATE_DEGRADED, "stop that program",
-			   "another program reads a trace_pipe in %s and takes events away, so nothing is counted",
+			   "another program reads a trace_pipe in %s and takes events away, so "
+			   "nothing is counted",
 			   source->remote.dir);
 	} else if (seen & HYP_INTRUSION_READER_LEFT) {
 		source->robbed = false;
@@ -264,8 +265,8 @@ static int open_cpus(struct hyp_source *source)
 
 static struct event *watch(struct hyp_source *source, int fd, event_callback_fn callback)
 {
-	struct event *event =
-		memory_must(event_new(source->environment->loop, fd, EV_READ | EV_PERSIST, callback, source));
+	struct event *event = memory_must(
+		event_new(source->environment->loop, fd, EV_READ | EV_PERSIST, callback, source));
 
 	event_add(event, NULL);
 	return event;
@@ -283,7 +284,8 @@ static int open_pipes(struct hyp_source *source, const struct hyp_source_setting
 
 	/* Android's older kernels take reads of exactly one page. */
 	snprintf(path, sizeof(path), "%s/tracing_on", remote->dir);
-	source->pump = hyp_pump_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) : TEXT_READ_BYTES);
+	source->pump = hyp_pump_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) :
+							    TEXT_READ_BYTES);
 	if (!source->pump)
 		return -errno;
 	source->doorbell = watch(source, hyp_pump_fd(source->pump), on_doorbell);
@@ -292,7 +294,8 @@ static int open_pipes(struct hyp_source *source, const struct hyp_source_setting
 	if (guard >= 0)
 		source->guard = watch(source, guard, on_guard);
 	else
-		log_warning("cannot watch %s: %s; a second reader there would go unnoticed. Raise fs.inotify.max_user_instances",
+		log_warning("cannot watch %s: %s; a second reader there would go unnoticed. Raise "
+			    "fs.inotify.max_user_instances",
 			    remote->dir, strerror(-guard));
 	return open_cpus(source);
 }
@@ -321,7 +324,8 @@ static void explain_fault(struct hyp_source *source, int error)
 	if (error == ENOMEM || error == EINVAL)
 		remedy = "lower `ring_size` in the section [hyp]";
 	else if (error == EMFILE || error == ENFILE || error == EAGAIN)
-		remedy = "raise LimitNOFILE and TasksMax in the unit: each CPU takes a descriptor and a thread";
+		remedy = "raise LimitNOFILE and TasksMax in the unit: each CPU takes a descriptor "
+			 "and a thread";
 	status_set(source->status, STATE_UNAVAILABLE, remedy, "cannot trace through %s: %s",
 		   source->remote.dir, strerror(error));
 }
@@ -331,7 +335,8 @@ void hyp_source_start(struct hyp_source *source, const struct hyp_source_setting
 	struct hyp_remote *remote = &source->remote;
 	int result;
 
-	if (source->pump || !hyp_remote_find(remote, source->environment->tracefs, source->status) ||
+	if (source->pump ||
+	    !hyp_remote_find(remote, source->environment->tracefs, source->status) ||
 	    !hyp_remote_claim(remote, source->environment, settings->ring_bytes, settings->events,
 			      source->status))
 		return;
@@ -376,7 +381,8 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 	return due_ns == NEVER ? NEVER : due_ns + HYP_SETTLE_NS;
 }
 
-void hyp_source_change(struct hyp_source *source, const struct machine_change *change, uint64_t now_ns)
+void hyp_source_change(struct hyp_source *source, const struct machine_change *change,
+		       uint64_t now_ns)
 {
 	if (!source->pump || change->module)
 		return;

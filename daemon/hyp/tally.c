@@ -30,7 +30,8 @@ void hyp_tally_release(struct hyp_tally *tally)
 	table_free(tally->by_number);
 }
 
-static struct hyp_reason_tally *reason_by_name(struct hyp_tally *tally, const struct hyp_event *event)
+static struct hyp_reason_tally *reason_by_name(struct hyp_tally *tally,
+					       const struct hyp_event *event)
 {
 	struct hyp_reason_tally *reason;
 	char name[HYP_NAME_BYTES];
@@ -101,7 +102,8 @@ void hyp_rank_stay(struct hyp_stay list[HYP_LONGEST], const struct hyp_stay *sta
 {
 	size_t place = HYP_LONGEST;
 
-	while (place && (!list[place - 1].reason || hyp_stay_ns(&list[place - 1]) < hyp_stay_ns(stay)))
+	while (place &&
+	       (!list[place - 1].reason || hyp_stay_ns(&list[place - 1]) < hyp_stay_ns(stay)))
 		place--;
 	if (place == HYP_LONGEST)
 		return;
@@ -125,19 +127,22 @@ static void keep_if_long(struct hyp_tally *tally, const struct hyp_stay *stay)
 	struct hyp_stay *best = &tally->longest_of_second[second % WINDOW_SLOTS];
 	uint64_t best_second = best->time.to_ns / NS_PER_S;
 
-	if (second > best_second || (second == best_second && hyp_stay_ns(stay) >= hyp_stay_ns(best)))
+	if (second > best_second ||
+	    (second == best_second && hyp_stay_ns(stay) >= hyp_stay_ns(best)))
 		*best = *stay;
 	if (hyp_stay_ns(stay) >= hyp_stay_ns(&tally->longest[HYP_LONGEST - 1]))
 		hyp_rank_stay(tally->longest, stay);
 }
 
-void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay, struct hyp_vcpu_tally *vcpu)
+void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay,
+		    struct hyp_vcpu_tally *vcpu)
 {
 	struct hyp_reason_tally *reason = stay->reason;
 
 	/* Asked for anew each second, so that passing names do not push it out. */
-	if (!reason->span_label || reason->sums.seconds[stay->time.to_ns / NS_PER_S % WINDOW_SLOTS] !=
-					   stay->time.to_ns / NS_PER_S)
+	if (!reason->span_label ||
+	    reason->sums.seconds[stay->time.to_ns / NS_PER_S % WINDOW_SLOTS] !=
+		    stay->time.to_ns / NS_PER_S)
 		reason->span_label = span_ring_name(tally->spans, reason->name);
 	add_stay(&reason->sums, stay);
 	rolling_histogram_add(&reason->lengths, stay->time.to_ns, hyp_stay_ns(stay));
@@ -163,7 +168,8 @@ void hyp_tally_other(struct hyp_tally *tally, const struct hyp_event *event)
 	size_t i = 0;
 
 	hyp_reason_of(event, name);
-	while (i < MIN(tally->other_count, HYP_OTHER_LIMIT) && strcmp(tally->others[i].name, name) != 0)
+	while (i < MIN(tally->other_count, HYP_OTHER_LIMIT) &&
+	       strcmp(tally->others[i].name, name) != 0)
 		i++;
 	if (i == tally->other_count) {
 		TEXT_SET(tally->others[i].name, i < HYP_OTHER_LIMIT ? name : HYP_REASON_OVERFLOW);

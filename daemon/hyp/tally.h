@@ -12,7 +12,13 @@
 #define HYP_OTHER_LIMIT 64
 #define HYP_LONGEST 10
 
-enum hyp_span_kind { HYP_SPAN_STAY, HYP_SPAN_GUEST, HYP_SPAN_FIRMWARE, HYP_SPAN_GAP, HYP_SPAN_SECOND };
+enum hyp_span_kind {
+	HYP_SPAN_STAY,
+	HYP_SPAN_GUEST,
+	HYP_SPAN_FIRMWARE,
+	HYP_SPAN_GAP,
+	HYP_SPAN_SECOND
+};
 
 struct hyp_stay_sums {
 	uint64_t stays;

@@ -232,7 +232,8 @@ static void print_body(const struct hyp_event *event, char *out, size_t size)
 	else if (!event->names_vcpus)
 		snprintf(out, size, "%s reason=%.*s", edge, length, reason);
 	else
-		snprintf(out, size, "%s reason=%.*s vcpu=%" PRIu32, edge, length, reason, event->vcpu);
+		snprintf(out, size, "%s reason=%.*s vcpu=%" PRIu32, edge, length, reason,
+			 event->vcpu);
 }
 
 size_t hyp_text_print(const struct hyp_event *event, char *line, size_t size)
