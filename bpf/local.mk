@@ -1,6 +1,6 @@
 # bpf/NAME.bpf.c is embedded in the opener, as the object NAME.
-bpf_objects = bpf/kvm.bpf.o
-bpf_headers = bpf/kernel.h bpf/kvm_account.h bpf/kvm_shared.h
+bpf_objects = bpf/hyp.bpf.o bpf/kvm.bpf.o
+bpf_headers = bpf/kernel.h bpf/hyp_shared.h bpf/kvm_account.h bpf/kvm_shared.h
 include bpf/fence.mk
 
 # v3 has the atomic operations, which both architectures compile from Linux 5.18 on.

@@ -11,4 +11,5 @@ libkvm_a_SOURCES = \
 	daemon/hyp/kvm/reasons.c daemon/hyp/kvm/reasons.h \
 	daemon/hyp/kvm/report.c daemon/hyp/kvm/report.h \
 	daemon/hyp/kvm/sample.c \
-	daemon/hyp/kvm/slots.c daemon/hyp/kvm/slots.h
+	daemon/hyp/kvm/slots.c daemon/hyp/kvm/slots.h \
+	daemon/hyp/kvm/stamps.c daemon/hyp/kvm/stamps.h
