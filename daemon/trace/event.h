@@ -127,6 +127,6 @@ void trace_tap_gap(const struct environment *environment, const char *domain, un
  * print format of an event has for @field. On x86, kvm_exit's "exit_reason" has
  * VMX's as 0 and SVM's as 1. Returns how many there were, or -errno.
  */
-int trace_symbols_read(const char *tracefs, const char *system, const char *name,
-		       const char *field, unsigned int nth,
+int trace_symbols_read(const char *tracefs, const char *system, const char *name, const char *field,
+		       unsigned int nth,
 		       void (*each)(void *owner, uint64_t value, const char *symbol), void *owner);

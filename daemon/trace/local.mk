@@ -1,2 +1,20 @@
 noinst_LIBRARIES += libtrace.a
-libtrace_a_SOURCES = daemon/trace/event.h daemon/trace/source.h
+libtrace_a_SOURCES = \
+	daemon/trace/binding.c daemon/trace/binding.h \
+	daemon/trace/bytes.h \
+	daemon/trace/dat.c daemon/trace/dat.h \
+	daemon/trace/dat_stream.c \
+	daemon/trace/event.c daemon/trace/event.h \
+	daemon/trace/heap.h \
+	daemon/trace/instance.c daemon/trace/instance.h \
+	daemon/trace/line.c daemon/trace/line.h \
+	daemon/trace/page.c daemon/trace/page.h \
+	daemon/trace/pattern.c daemon/trace/pattern.h \
+	daemon/trace/queue.c daemon/trace/queue.h \
+	daemon/trace/reword.c \
+	daemon/trace/ring.c daemon/trace/ring.h \
+	daemon/trace/source.c daemon/trace/source.h \
+	daemon/trace/symbols.c daemon/trace/symbols.h \
+	daemon/trace/tasks.c daemon/trace/tasks.h
+
+replay_sources += daemon/programs/replay/audience.c daemon/programs/replay/audience.h

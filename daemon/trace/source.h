@@ -11,6 +11,7 @@
 #define TRACE_SLACK_NS (10 * NS_PER_MS)
 /* How many events trace_source_inject() holds. */
 #define TRACE_INJECT_LIMIT 8192
+#define TRACE_FOLLOW_LIMIT 64
 
 struct trace_source;
 
@@ -20,6 +21,8 @@ struct trace_source_config {
 	const struct event_shape *shapes;
 	/* Of each CPU's ring; 0 for 512 KiB. */
 	uint64_t ring_bytes;
+	/* Keeps its events out of recordings. */
+	bool untapped;
 	void *owner;
 	/* Optional. False keeps an event off; asked again at each refresh. */
 	bool (*wanted)(void *owner, const struct event_shape *shape);
@@ -31,7 +34,7 @@ struct trace_source_config {
 /* Touches nothing of the machine. @config is copied. */
 struct trace_source *trace_source_new(const struct environment *environment,
 				      const struct trace_source_config *config);
-/* Stops it first. */
+/* Stops it first, but hands nothing more on. */
 void trace_source_free(struct trace_source *source);
 
 /*
@@ -41,6 +44,9 @@ void trace_source_free(struct trace_source *source);
 int trace_source_start(struct trace_source *source);
 const char *trace_source_reason(const struct trace_source *source);
 const char *trace_source_remedy(const struct trace_source *source);
+
+/* Hands on every event up to this moment, without the slack. */
+void trace_source_flush(struct trace_source *source);
 
 /* Hands on what is left, then removes the instance. The time until a start is no gap() call. */
 void trace_source_stop(struct trace_source *source);
@@ -59,6 +65,9 @@ bool trace_source_has(const struct trace_source *source, int kind);
 
 /* True if the kernel has an event of this kind now, wanted or not, started or not. */
 bool trace_source_offers(const struct trace_source *source, int kind);
+
+/* Traces only these threads, and switches to and from them. With none, every thread. */
+void trace_source_follow(struct trace_source *source, const uint32_t *pids, size_t count);
 
 /*
  * Queues a copy of an event from elsewhere, such as a BPF ring, to be tapped and

@@ -1,8 +1,232 @@
-#include "programs/replay/replay.h"
+/* Replays a trace.dat: every CPU of every instance, merged by time. */
+#include <errno.h>
 
-static bool matches(const char *head, size_t length)
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "programs/replay/audience.h"
+#include "trace/binding.h"
+#include "trace/dat.h"
+#include "trace/heap.h"
+
+#define WANTED_LIMIT 255
+#define TASK_LIMIT 65536
+
+struct wanted {
+	struct binding *bindings[LISTENER_LIMIT];
+	/* 1 more than the first instance that had it: a second one would count it twice. */
+	unsigned int instance;
+};
+
+struct task {
+	uint32_t pid;
+	char comm[20];
+};
+
+struct reader {
+	struct audience *audience;
+	struct dat dat;
+	struct table *tasks;
+	const struct task *last_task;
+	/* By event id: an index into @wanted, whose first is wanted by nobody. */
+	uint8_t places[RECORD_ID_LIMIT];
+	struct wanted wanted[WANTED_LIMIT + 1];
+	size_t wanted_count;
+	uint64_t records;
+	bool repeated;
+	struct event_strings strings;
+};
+
+static void take_format(void *owner, const char *system, const char *text, size_t length)
 {
-	return false;
+	struct reader *reader = owner;
+
+	for (size_t i = 0; i < reader->audience->count && reader->wanted_count < WANTED_LIMIT;
+	     i++) {
+		struct binding *binding =
+			binding_new(reader->audience->listeners[i].shapes, system, text, length);
+		uint8_t *place;
+
+		if (!binding)
+			continue;
+		place = &reader->places[binding_id(binding)];
+		if (!*place)
+			*place = ++reader->wanted_count;
+		binding_free(reader->wanted[*place].bindings[i]);
+		reader->wanted[*place].bindings[i] = binding;
+	}
 }
 
-const struct replay_format replay_trace_dat = { "trace_dat", matches };
+static void take_task(void *owner, uint32_t pid, const char *comm, size_t length)
+{
+	struct reader *reader = owner;
+	bool added;
+	struct task *task = table_get(reader->tasks, &pid, &added);
+
+	text_copy(task->comm, sizeof(task->comm), comm, length);
+	if (!strcmp(task->comm, "<...>"))
+		task->comm[0] = '\0';
+}
+
+static const char *comm_of(struct reader *reader, uint32_t pid)
+{
+	if (!reader->last_task || reader->last_task->pid != pid)
+		reader->last_task = table_find(reader->tasks, &pid);
+	return reader->last_task ? reader->last_task->comm : "";
+}
+
+static void feed(struct reader *reader, const struct wanted *wanted,
+		 const struct dat_stream *stream, uint64_t time_ns)
+{
+	struct trace_event event;
+
+	event.time_ns = time_ns;
+	event.resolution_ns = 1;
+	event.cpu = stream->cpu;
+	event.tgid = 0;
+	event.comm = comm_of(reader, record_pid(stream->cursor.record));
+	for (size_t i = 0; i < reader->audience->count; i++) {
+		if (!wanted->bindings[i])
+			continue;
+		if (binding_read(wanted->bindings[i], stream->cursor.record,
+				 stream->cursor.record_bytes, &event, &reader->strings))
+			audience_feed(reader->audience, &reader->audience->listeners[i], &event);
+		else
+			reader->dat.damaged = true;
+	}
+}
+
+static void pass_on_loss(struct reader *reader, struct dat_stream *stream)
+{
+	if (stream->cursor.lost)
+		audience_lose(reader->audience, stream->cpu, stream->cursor.lost);
+	stream->cursor.lost = 0;
+}
+
+static void take_record(struct reader *reader, struct dat_stream *stream, uint64_t time_ns)
+{
+	struct wanted *wanted;
+
+	reader->records++;
+	pass_on_loss(reader, stream);
+	audience_see(reader->audience, stream->cpu, time_ns);
+	if (stream->cursor.record_bytes < RECORD_COMMON_BYTES)
+		return;
+	wanted = &reader->wanted[reader->places[record_id(stream->cursor.record)]];
+	if (wanted == reader->wanted)
+		return;
+	if (!wanted->instance)
+		wanted->instance = stream->instance + 1;
+	if (wanted->instance == stream->instance + 1)
+		feed(reader, wanted, stream, time_ns);
+	else
+		reader->repeated = true;
+}
+
+/* Returns the time of the stream's next record, or NEVER. */
+static uint64_t advance(struct reader *reader, struct dat_stream *stream)
+{
+	while (dat_next(&reader->dat, stream)) {
+		uint64_t time_ns = dat_time_ns(&reader->dat, stream);
+
+		if (time_ns <= INT64_MAX)
+			return time_ns;
+		reader->dat.damaged = true;
+	}
+	/* The other CPUs go on without this one, so say now that something is missing. */
+	if (stream->cursor.lost && reader->records) {
+		pass_on_loss(reader, stream);
+		audience_tell_loss(reader->audience, stream->cpu,
+				   reader->audience->replay->hub->now_ns);
+	}
+	return NEVER;
+}
+
+static void merge_streams(struct reader *reader)
+{
+	CLEANUP(cleanup_free)
+	struct heap_item *items = memory_new(reader->dat.stream_count + 1, sizeof(*items));
+	struct heap heap = { items };
+
+	for (size_t i = 0; i < reader->dat.stream_count; i++) {
+		struct dat_stream *stream = &reader->dat.streams[i];
+		uint64_t time_ns = advance(reader, stream);
+
+		if (time_ns != NEVER)
+			heap_push(&heap, (struct heap_item){ time_ns, i, stream });
+	}
+	while (heap.count) {
+		take_record(reader, items[0].value, items[0].time_ns);
+		items[0].time_ns = advance(reader, items[0].value);
+		if (items[0].time_ns == NEVER)
+			heap_pop(&heap);
+		else
+			heap_settle(&heap);
+	}
+}
+
+static void finish(struct reader *reader)
+{
+	struct replay *replay = reader->audience->replay;
+	const struct dat *dat = &reader->dat;
+	bool cpu_missing = false;
+
+	for (size_t i = 0; i < dat->stream_count; i++) {
+		cpu_missing |= dat->streams[i].cursor.lost != 0;
+		pass_on_loss(reader, &dat->streams[i]);
+	}
+	/* "overrun: 0" alone proves nothing: files that wrapped say it too. */
+	audience_finish(reader->audience, !dat->damaged && !dat->events_missed &&
+						  dat->events_read == reader->records);
+	if (cpu_missing)
+		replay->whole_from_ns = replay->hub->now_ns;
+	if (dat->damaged)
+		log_warning("%s is cut short or damaged; the figures are those of the events that "
+			    "could be read",
+			    replay->hub->capture);
+	if (reader->repeated)
+		log_warning("%s has the same event in several instances; only the first is used",
+			    replay->hub->capture);
+}
+
+static void reader_free(struct reader *reader)
+{
+	for (size_t place = 1; place <= reader->wanted_count; place++)
+		for (size_t i = 0; i < LISTENER_LIMIT; i++)
+			binding_free(reader->wanted[place].bindings[i]);
+	dat_close(&reader->dat);
+	table_free(reader->tasks);
+	free(reader->audience);
+	free(reader);
+}
+
+static int read_dat(struct replay *replay)
+{
+	int fd = capture_seekable(replay->capture);
+	struct reader *reader;
+	int result;
+
+	if (fd < 0) {
+		log_error("cannot unpack %s: %s; unpack it to a file first", replay->hub->capture,
+			  strerror(-fd));
+		return fd;
+	}
+	reader = memory_new(1, sizeof(*reader));
+	reader->audience = audience_new(replay);
+	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
+	take_task(reader, 0, "<idle>", strlen("<idle>"));
+
+	result = dat_open(&reader->dat, fd,
+			  &(struct dat_listener){ reader, take_format, take_task });
+	if (result) {
+		log_error("%s is a trace.dat, but %s", replay->hub->capture, reader->dat.error);
+	} else {
+		merge_streams(reader);
+		finish(reader);
+	}
+	reader_free(reader);
+	return result;
+}
+
+const struct replay_format replay_trace_dat = { "a trace.dat", dat_matches, read_dat };

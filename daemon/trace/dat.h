@@ -1,0 +1,83 @@
+/*
+ * dat.h: trace-cmd's trace.dat, versions 6 and 7. libtracecmd believes the sizes
+ * that a file states, and parses thousands of formats that nobody wants. This
+ * reader does neither; the tests compare the two record by record.
+ */
+#pragma once
+
+#include "trace/bytes.h"
+#include "trace/page.h"
+
+/* CPUs, over all instances. */
+#define DAT_STREAM_LIMIT 8192
+/* Of one section, or one piece of a CPU's data, once unpacked. */
+#define DAT_UNPACKED_LIMIT_BYTES (64U << 20)
+/* Of all CPUs' pieces together. */
+#define DAT_PIECES_LIMIT_BYTES (256U << 20)
+
+enum dat_packing { DAT_PLAIN, DAT_ZLIB, DAT_ZSTD };
+
+/* One CPU of one instance. */
+struct dat_stream {
+	struct page_cursor cursor;
+	unsigned int cpu;
+	unsigned int instance;
+	/* The rest is private to the reader. */
+	struct page_layout layout;
+	bool packed;
+	bool begun;
+	uint64_t offset;
+	uint64_t left; /* bytes, or pieces if packed */
+	struct bytes pages;
+	char *piece;
+	size_t piece_bytes;
+};
+
+struct dat_listener {
+	void *owner;
+	void (*format)(void *owner, const char *system, const char *text, size_t length);
+	void (*task)(void *owner, uint32_t pid, const char *comm, size_t length);
+};
+
+struct dat {
+	struct dat_stream *streams;
+	size_t stream_count;
+	/* Why dat_open() failed, with the remedy. */
+	const char *error;
+	/* Some data were cut off or made no sense. */
+	bool damaged;
+	/* By the kernel's statistics: what trace-cmd read, and what it could not. */
+	uint64_t events_read;
+	uint64_t events_missed;
+	/* The rest is private to the reader. */
+	struct bytes file;
+	size_t dropped_bytes;
+	struct dat_listener listener;
+	struct page_layout layout;
+	enum dat_packing packing;
+	void *unpacker;
+	size_t pieces_bytes;
+	unsigned int instance_count;
+	uint32_t tsc_multiplier;
+	uint32_t tsc_shift;
+	bool counts_cycles;
+};
+
+bool dat_matches(const char *head, size_t length);
+
+/* Reads all but the events. Call dat_close() whatever it returns. */
+int dat_open(struct dat *dat, int fd, const struct dat_listener *listener);
+void dat_close(struct dat *dat);
+
+/* Moves stream->cursor to the next record. False at the stream's end. */
+bool dat_next(struct dat *dat, struct dat_stream *stream);
+
+static inline uint64_t dat_time_ns(const struct dat *dat, const struct dat_stream *stream)
+{
+	if (!dat->tsc_multiplier)
+		return stream->cursor.time_ns;
+	return (unsigned __int128)stream->cursor.time_ns * dat->tsc_multiplier >> dat->tsc_shift;
+}
+
+/* For dat.c: takes one packed block from @from. Its bytes last until *@room is used again. */
+struct bytes dat_unpack(struct dat *dat, struct bytes *from, char **room, size_t *room_bytes);
