@@ -1,5 +1,6 @@
 #include "supervisor.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include <event2/event.h>
@@ -94,11 +95,30 @@ static void retry(struct supervisor *supervisor, uint64_t now_ns)
 	}
 }
 
+static sigset_t continue_signal(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGCONT);
+	return set;
+}
+
+/* The signal is blocked and asked for, because a handler on the loop could run after the tick. */
+static bool was_continued(void)
+{
+	const sigset_t set = continue_signal();
+
+	return sigtimedwait(&set, NULL, &(struct timespec){ 0 }) == SIGCONT;
+}
+
 void supervisor_refresh(struct supervisor *supervisor)
 {
 	uint64_t now_ns = clock_now_ns();
 	uint64_t due_ns;
 
+	if (was_continued())
+		supervisor->hub->environment.continued_ns = now_ns;
 	if (now_ns >= supervisor->retry_ns)
 		retry(supervisor, now_ns);
 	due_ns = hub_tick(supervisor->hub, now_ns);
@@ -202,7 +222,9 @@ struct supervisor *supervisor_new(struct hub *hub, void (*ticked)(void *owner), 
 {
 	struct supervisor *supervisor = memory_new(1, sizeof(*supervisor));
 	struct event_base *loop = hub->environment.loop;
+	const sigset_t blocked = continue_signal();
 
+	pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 	*supervisor = (struct supervisor){
 		.hub = hub,
 		.ticked = ticked,

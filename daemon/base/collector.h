@@ -24,6 +24,9 @@ struct environment {
 	/* In a replay, the root under which traced code lies; or NULL. */
 	const char *symfs;
 
+	/* When the process last woke from SIGSTOP: its readers may still be behind. */
+	uint64_t continued_ns;
+
 	/* Asks for a tick within @delay_ns, as when a source has data. */
 	void (*wake)(void *owner, uint64_t delay_ns);
 	void *owner;

@@ -101,16 +101,26 @@ size_t hyp_model_open_column(const struct hyp_model *model, const struct hyp_cpu
 	}
 }
 
+/*
+ * Reports have shown the time since the last event up to settled_ns. Before a gap
+ * it is booked for good, or a counter would go down and monitors see a restart.
+ */
+static void close_open_time(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t time_ns)
+{
+	size_t column = hyp_model_open_column(model, cpu);
+
+	if (!model->live || !column || time_ns <= cpu->since_ns)
+		return;
+	rolling_add_span(&cpu->sums, column, (struct interval){ cpu->since_ns, time_ns });
+	cpu->since_ns = time_ns;
+}
+
 /* Takes @cpu through the model's pause, once its events from before that are in. */
 static void pass_pause(struct hyp_model *model, struct hyp_cpu *cpu)
 {
-	size_t column = hyp_model_open_column(model, cpu);
-	struct interval open = { cpu->since_ns, model->pause.from_ns };
-
-	if (column)
-		rolling_add_span(&cpu->sums, column, open);
-	row_at(cpu, open.to_ns)->gaps++;
-	go_blind(cpu, open.to_ns);
+	close_open_time(model, cpu, model->pause.from_ns);
+	row_at(cpu, model->pause.from_ns)->gaps++;
+	go_blind(cpu, model->pause.from_ns);
 	cpu->anchored = false;
 	cpu->breaks = model->breaks;
 	if (model->pause.to_ns != NEVER) {
@@ -233,6 +243,7 @@ static inline uint64_t read_clock(struct hyp_model *model, struct hyp_cpu *cpu,
 	    time_ns - cpu->since_ns > UNANCHORED_LIMIT_NS)
 		steady = false;
 	if (!steady) {
+		close_open_time(model, cpu, model->settled_ns);
 		row_at(cpu, time_ns)->clock_steps++;
 		go_blind(cpu, time_ns);
 	}
@@ -258,6 +269,7 @@ uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
 	uint64_t time_ns;
 
 	if (event->type == HYP_LOST) {
+		close_open_time(model, cpu, model->settled_ns);
 		cpu->lost_events += event->value == UNKNOWN ? 0 : event->value;
 		cpu->lost = true;
 		return hyp_clock_now(&cpu->clock);
@@ -358,17 +370,44 @@ static void sum_seconds_before(struct hyp_model *model, uint64_t end)
 		sum_second(model, model->summed_second);
 }
 
+void hyp_model_expect_more(struct hyp_model *model, uint32_t number, bool more)
+{
+	struct hyp_cpu *cpu = cpu_of(model, number);
+
+	cpu->behind = more;
+	cpu->behind_at_ns = 0;
+}
+
+/* A full read may also have been the last, so a silent pipe holds nothing up for long. */
+static uint64_t hold_for_readers(struct hyp_model *model, uint64_t settled_ns)
+{
+	uint64_t held_ns = settled_ns;
+
+	for (size_t i = 0; i < model->cpu_end; i++) {
+		struct hyp_cpu *cpu = model->cpus[i];
+
+		if (!cpu || !cpu->behind)
+			continue;
+		cpu->behind_at_ns = cpu->behind_at_ns ?: settled_ns;
+		cpu->behind = settled_ns < cpu->behind_at_ns + NS_PER_S;
+		if (cpu->behind)
+			held_ns = MIN(held_ns, hyp_clock_now(&cpu->clock));
+	}
+	return held_ns;
+}
+
 uint64_t hyp_model_settle(struct hyp_model *model, uint64_t settled_ns)
 {
 	uint64_t latest_second = model->latest_ns / NS_PER_S;
+	uint64_t held_ns = hold_for_readers(model, settled_ns);
 
-	model->settled_ns = MAX(model->settled_ns, settled_ns);
+	model->settled_ns = MAX(model->settled_ns, held_ns);
 	if (model->settled_ns > model->pause.from_ns)
 		pass_pause_on_all(model);
 	sum_seconds_before(model, MIN(model->settled_ns / NS_PER_S, latest_second + 1));
-	return model->events && model->summed_second <= latest_second ?
-		       (model->summed_second + 1) * NS_PER_S :
-		       NEVER;
+	if (!model->events || model->summed_second > latest_second)
+		return NEVER;
+	return (settled_ns / NS_PER_S + 1) * NS_PER_S;
 }
 
 void hyp_model_finish(struct hyp_model *model, uint64_t end_ns)

@@ -53,6 +53,9 @@ struct hyp_cpu {
 	/* A loss marker has no time, so it waits for the next event. */
 	uint64_t lost_events;
 	bool lost;
+	/* Its reader is catching up; and the time that would have been settled when we saw so. */
+	bool behind;
+	uint64_t behind_at_ns;
 
 	struct rolling sums;
 	struct hyp_cpu_sums rows[ROLLING_ROWS];
@@ -117,7 +120,10 @@ void hyp_model_count_hotplug(struct hyp_model *model, uint32_t cpu, uint64_t tim
 void hyp_model_pause(struct hyp_model *model, uint64_t time_ns, const char *reason);
 void hyp_model_resume(struct hyp_model *model, uint64_t time_ns);
 
-/* No event from before @settled_ns will follow. Returns the next such time that matters. */
+/* @cpu's pipe may hold more than it just gave, so the model cannot settle past its last event. */
+void hyp_model_expect_more(struct hyp_model *model, uint32_t cpu, bool more);
+
+/* No other CPU has an event from before @settled_ns to come. Returns the next such time that matters. */
 uint64_t hyp_model_settle(struct hyp_model *model, uint64_t settled_ns);
 
 /* The capture ends at @end_ns. */

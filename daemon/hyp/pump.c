@@ -14,6 +14,8 @@
 #define POOL_BYTES (256U << 10)
 /* Lets a parser read a little past the last message. */
 #define POOL_PADDING 64
+/* A read stops short of a line that would not fit. */
+#define LINE_BYTES 128
 #define STACK_BYTES (256U << 10)
 /* Only a signal ends a read of these pipes. */
 #define INTERRUPT SIGUSR1
@@ -83,6 +85,7 @@ static void *read_pipe(void *argument)
 
 		if (count < 0 && errno == EINTR)
 			continue;
+		message.full = message.length + LINE_BYTES > pump->read_bytes;
 		if (count <= 0) {
 			message.type = HYP_MESSAGE_FAILED;
 			message.error = count ? errno : EPIPE;

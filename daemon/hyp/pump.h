@@ -24,6 +24,8 @@ struct hyp_message {
 	uint32_t length;
 	int32_t error;
 	enum hyp_message_type type;
+	/* The read filled its buffer, so the pipe probably holds more. */
+	bool full;
 };
 
 struct hyp_pump;

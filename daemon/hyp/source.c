@@ -169,6 +169,7 @@ static void take_message(void *owner, const struct hyp_message *message, const c
 	if (message->error) {
 		source->fault = message->error;
 	} else if (message->type == HYP_MESSAGE_DATA) {
+		hyp_model_expect_more(source->model, message->cpu, message->full);
 		if (!source->robbed)
 			take_data(source, message->cpu, data, message->length);
 	} else {
@@ -377,6 +378,9 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 		hyp_source_stop(source, now_ns);
 		explain_fault(source, fault);
 	}
+	/* After SIGSTOP, silence means nothing until the readers have had their turn. */
+	if (now_ns < source->environment->continued_ns + HYP_SETTLE_NS)
+		return source->environment->continued_ns + HYP_SETTLE_NS;
 	due_ns = hyp_model_settle(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS));
 	return due_ns == NEVER ? NEVER : due_ns + HYP_SETTLE_NS;
 }

@@ -37,7 +37,7 @@ struct stream_view {
 
 static const struct field parameter_rows[] = {
 	FIELD(struct parameters, domain, TEXT, "hyp, fence, etm or incidents."),
-	FIELD(struct parameters, process, TEXT, "Only spans of this process, by name or number."),
+	FIELD(struct parameters, process, TEXT, "Only spans of, or caused by, this process: its name or number."),
 	FIELD(struct parameters, device, TEXT, "Only spans of this device."),
 	FIELD(struct parameters, track, TEXT, "Only spans of this ring, timeline or CRTC."),
 	FIELD(struct parameters, min_ns, NUMBER, "Only spans at least this long."),
@@ -68,6 +68,7 @@ static bool process_passes(const struct span_ring *ring, const struct span *span
 	char *end;
 
 	return name_passes(ring, span->process, wanted) ||
+	       name_passes(ring, span->cause_label, wanted) ||
 	       (span->pid && strtoull(wanted, &end, 10) == span->pid && !*end);
 }
 
