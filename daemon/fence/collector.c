@@ -1,64 +1,181 @@
+/* collector.c: the fence domain behind the table of operations. */
 #include "fence/collector.h"
 
 #include "base/memory.h"
+#include "fence/report.h"
+#include "fence/shapes.h"
+#include "fence/sources.h"
+#include "fence/why.h"
 
-struct settings {
-	bool enabled;
-};
-
-struct fence {
-	struct status status;
-	struct span_ring *spans;
+struct fence_collector {
+	struct fence_model *model;
+	struct live live;
+	struct source_list sources;
+	struct explanation answer;
+	struct fence_report report;
 };
 
 static const struct setting setting_rows[] = {
-	SETTING(struct settings, "enabled", enabled, BOOL, "yes", "Whether to collect."),
+	SETTING(struct fence_settings, "enabled", enabled, BOOL, "yes",
+		"Whether to follow fences, GPU jobs and frames."),
+	SETTING(struct fence_settings, "bpf", bpf, BOOL, "yes",
+		"Whether to hook what stock kernels have no event for: commits, flips, members of "
+		"arrays, polls and errors. Without it, causes are inferred. The hooks keep DRM's "
+		"common modules from being unloaded."),
+	SETTING(struct fence_settings, "stuck_after", limits.stuck_ns, DURATION, "2s",
+		"How long a job, a flip or a fence that someone waits for may be pending.",
+		.min = 10 * NS_PER_MS, .max = 3600 * NS_PER_S),
+	SETTING(struct fence_settings, "idle_after", limits.idle_ns, DURATION, "100ms",
+		"A screen that nobody works on for this long after a frame was due is idle, and "
+		"its next frame is not late.",
+		.min = NS_PER_MS, .max = 10 * NS_PER_S),
+	SETTING(struct fence_settings, "ring_size", ring_bytes, SIZE, "512K",
+		"The size of each CPU's trace ring.", .min = 16 << 10, .max = 64 << 20),
 };
-static const struct setting_table settings = SETTING_TABLE("fence", struct settings, setting_rows, "");
-static const struct field rows[] = { FIELD_STATUS(struct fence, status) };
-static const struct field_table fields = FIELD_TABLE("Fence", struct fence, rows);
+static const struct setting_table settings =
+	SETTING_TABLE("fence", struct fence_settings, setting_rows,
+		      "Fences, GPU jobs and the frames that wait for them.");
 
 static void *create(const struct environment *environment, const void *values)
 {
-	struct fence *self = memory_new(1, sizeof(*self));
+	struct fence_collector *self = memory_reserve(sizeof(*self));
+	const struct fence_settings *chosen = values;
 
-	status_set(&self->status, STATE_OFF, NULL, "this build has no such collector");
-	self->spans = span_ring_new(4096, NULL, 0);
+	self->model = fence_model_new(&chosen->limits);
+	self->live.environment = environment;
+	self->live.settings = chosen;
+	self->live.model = self->model;
 	return self;
+}
+
+static struct fence_model *model_of(void *self)
+{
+	return ((struct fence_collector *)self)->model;
+}
+
+static struct live *live_of(void *self)
+{
+	return &((struct fence_collector *)self)->live;
 }
 
 static void destroy(void *self)
 {
-	span_ring_free(((struct fence *)self)->spans);
-	free(self);
+	live_stop(live_of(self), live_of(self)->released_ns);
+	fence_model_free(model_of(self));
+	memory_release(self, sizeof(struct fence_collector));
 }
 
-static void nothing(void *self, uint64_t now_ns)
+static void start(void *self, uint64_t now_ns)
 {
+	if (live_of(self)->settings->enabled)
+		live_start(live_of(self), now_ns);
 }
 
+static void stop(void *self, uint64_t now_ns)
+{
+	live_stop(live_of(self), now_ns);
+}
+
+static void restore(const struct environment *environment)
+{
+	trace_source_restore(environment, fence_collector.name);
+}
+
+static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
+{
+	live_changed(live_of(self), change, now_ns);
+}
+
+static void set_paused(void *self, bool paused, uint64_t now_ns)
+{
+	live_pause(live_of(self), paused, now_ns);
+}
+
+static void tap_changed(void *self, uint64_t now_ns)
+{
+	live_tap_changed(live_of(self));
+}
+
+/* Only its end shows whether a capture wrapped, so a replay calls nothing stuck before. */
 static uint64_t tick(void *self, uint64_t now_ns)
 {
-	return NEVER;
+	if (live_of(self)->environment->live)
+		return live_tick(live_of(self), now_ns);
+	return fence_model_advance(model_of(self), now_ns);
 }
 
-static const struct status *status(void *self)
+static void feed(void *self, const struct trace_event *event)
 {
-	return &((struct fence *)self)->status;
+	fence_feed_event(model_of(self), event);
 }
 
-static const void *report(void *self, const struct report_request *request)
+static void gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns)
 {
-	return self;
+	fence_model_gap(model_of(self), cpu, count, time_ns);
+}
+
+static void finish(void *self, uint64_t whole_from_ns, uint64_t end_ns)
+{
+	fence_model_finish(model_of(self), whole_from_ns, end_ns);
+}
+
+static const struct status *status(void *owner)
+{
+	struct fence_collector *self = owner;
+
+	if (self->live.environment->live)
+		sources_describe_live(&self->live, &self->report.status, &self->sources);
+	else
+		sources_describe_capture(self->model, &self->report.status, &self->sources);
+	return &self->report.status;
+}
+
+static const void *report(void *owner, const struct report_request *request)
+{
+	struct fence_collector *self = owner;
+
+	status(self);
+	fence_report_fill(&self->report, self->model, request->now_ns, request->detail);
+	return &self->report;
 }
 
 static const struct span_ring *spans(void *self)
 {
-	return ((struct fence *)self)->spans;
+	return fence_model_spans(model_of(self));
 }
 
+static int call_why(void *owner, struct call *call)
+{
+	struct fence_collector *self = owner;
+
+	return why_answer(self->model, call, &self->answer);
+}
+
+static const struct method methods[] = {
+	{ "Why", "Explains the last late frame, a given frame or a fence.", &why_request_fields,
+	  &fence_explanation_fields, .call = call_why },
+	{ 0 },
+};
+
 const struct collector_ops fence_collector = {
-	.name = "fence", .settings = &settings, .report_fields = &fields, .create = create,
-	.destroy = destroy, .start = nothing, .stop = nothing, .tick = tick, .status = status,
-	.report = report, .spans = spans,
+	.name = "fence",
+	.settings = &settings,
+	.report_fields = &fence_report_fields,
+	.methods = methods,
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.stop = stop,
+	.restore = restore,
+	.changed = changed,
+	.pause = set_paused,
+	.tap_changed = tap_changed,
+	.tick = tick,
+	.shapes = fence_shapes,
+	.feed = feed,
+	.gap = gap,
+	.finish = finish,
+	.status = status,
+	.report = report,
+	.spans = spans,
 };

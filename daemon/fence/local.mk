@@ -1,2 +1,29 @@
 noinst_LIBRARIES += libfence.a
-libfence_a_SOURCES =
+libfence_a_SOURCES = \
+	daemon/fence/commits.c \
+	daemon/fence/decode.c \
+	daemon/fence/display.h \
+	daemon/fence/explain.c daemon/fence/explain.h \
+	daemon/fence/fact.h \
+	daemon/fence/fields.c \
+	daemon/fence/frames.c \
+	daemon/fence/graph.c daemon/fence/graph.h \
+	daemon/fence/hooks.c daemon/fence/hooks.h \
+	daemon/fence/jobs.c daemon/fence/jobs.h \
+	daemon/fence/lateness.c \
+	daemon/fence/ledger.c daemon/fence/ledger.h \
+	daemon/fence/live.c daemon/fence/live.h \
+	daemon/fence/model.c daemon/fence/model.h \
+	daemon/fence/outcome.c \
+	daemon/fence/path.c \
+	daemon/fence/report.c daemon/fence/report.h \
+	daemon/fence/report_trouble.c \
+	daemon/fence/settings.h \
+	daemon/fence/shapes.c daemon/fence/shapes.h \
+	daemon/fence/sources.c daemon/fence/sources.h \
+	daemon/fence/state.h \
+	daemon/fence/stuck.c daemon/fence/stuck.h \
+	daemon/fence/threads.c \
+	daemon/fence/vblank.c \
+	daemon/fence/waits.c daemon/fence/waits.h \
+	daemon/fence/why.c daemon/fence/why.h

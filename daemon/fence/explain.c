@@ -1,0 +1,270 @@
+/* explain.c: the verdict on a frame or a fence, in a sentence or two. */
+#include <string.h>
+
+#include "base/text.h"
+#include "fence/state.h"
+
+#define WHO_BYTES 48
+#define SAY(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
+
+static double in_ms(uint64_t length_ns)
+{
+	return (double)length_ns / NS_PER_MS;
+}
+
+static const char *who(char out[WHO_BYTES], const struct party *party, const char *fallback)
+{
+	if (party->pid == UNKNOWN)
+		return fallback;
+	snprintf(out, WHO_BYTES, "%s[%llu]", party->process[0] ? party->process : "process",
+		 (unsigned long long)party->pid);
+	return out;
+}
+
+static void begin(const struct fence_model *model, struct explanation *out)
+{
+	memset(out, 0, offsetof(struct explanation, steps));
+	out->crtc = out->vblank_seq = out->missed_vblanks = out->period_ns = UNKNOWN;
+	out->commit_ns = out->due_ns = out->shown_ns = UNKNOWN;
+	out->cause = party_of_actor(model, (struct actor){});
+}
+
+void explanation_copy(struct explanation *to, const struct explanation *from)
+{
+	*to = *from;
+	to->path.items = to->steps;
+}
+
+/* What @step did, as a clause. */
+static void describe_cause(char *out, size_t size, const struct step *step)
+{
+	const struct party *party = &step->party;
+	const char *timeline = party->timeline[0] ? party->timeline : "(unnamed)";
+	double length_ms = in_ms(step->end_ns - step->start_ns);
+	char name[WHO_BYTES];
+	const char *owner = who(name, party, "the kernel");
+
+	if (strcmp(step->state, "merged") == 0)
+		snprintf(out, size, "merged fence %s took %.1f ms, and its members are unknown",
+			 party->fence, length_ms);
+	else if (strcmp(step->state, "queued") == 0)
+		snprintf(out, size, "a job of %s queued %.1f ms for ring %s", owner, length_ms,
+			 timeline);
+	else if (strcmp(step->state, "running") == 0)
+		snprintf(out, size, "%s %s ring %s for %.1f ms", owner,
+			 step->holds_ring ? "held" : "ran on", timeline, length_ms);
+	else if (party->pid == UNKNOWN)
+		snprintf(out, size, "fence %s on timeline %s took %.1f ms", party->fence, timeline,
+			 length_ms);
+	else
+		snprintf(out, size, "%s took %.1f ms to signal fence %s on timeline %s", owner,
+			 length_ms, party->fence, timeline);
+}
+
+static void give_frame_verdict(const struct frame *frame, struct explanation *out)
+{
+	char lateness[96];
+
+	if (frame->lateness == LATE_UNKNOWN)
+		SAY(lateness, "shown; with no fixed refresh period known, it cannot be late");
+	else if (!frame->missed)
+		SAY(lateness, "on time");
+	else if (frame->missed == 1)
+		SAY(lateness, "one refresh (%.1f ms) late", in_ms(frame->period_ns));
+	else
+		SAY(lateness, "%u refreshes (%.1f ms) late", frame->missed,
+		    in_ms(frame->missed * frame->period_ns));
+	SAY(out->verdict, "Frame %u on crtc %u%s%s was %s.", frame->seq, frame->crtc.index,
+	    frame->crtc.device[0] ? " of " : "", frame->crtc.device, lateness);
+}
+
+static void blame_fence(const struct fence_model *model, const struct frame *frame,
+			struct explanation *out)
+{
+	struct party waiter = party_of_actor(model, frame->waiter);
+	const struct step *step = path_blame(out);
+	char cause[200] = "a fence that is no longer remembered", name[WHO_BYTES];
+
+	if (step)
+		describe_cause(cause, sizeof(cause), step);
+	if (frame->lateness == LATE_HELD)
+		SAY(out->because, "%s; %s held its commit back for it.", cause,
+		    who(name, &waiter, "the compositor"));
+	else if (frame->commit_inferred)
+		SAY(out->because, "%s; the commit waited for it.", cause);
+	else
+		SAY(out->because, "%s; the commit of %s waited for it.", cause,
+		    who(name, &waiter, "the compositor"));
+}
+
+/* The first step is the commit's own. */
+static void blame_commit(const struct frame *frame, struct explanation *out)
+{
+	struct step *commit = frame->commit_ns ? &out->steps[0] : NULL;
+	char name[WHO_BYTES];
+
+	if (!commit) {
+		SAY(out->because, "no frame was ready, and no fence is seen to have held one up.");
+		return;
+	}
+	commit->cause = true;
+	if (frame->lateness == LATE_DISPLAY) {
+		SAY(out->because,
+		    "the commit was ready %.1f ms before its flip: the display "
+		    "driver was slow, or the commit was too close to a vblank.",
+		    in_ms(commit->end_ns - commit->start_ns));
+		return;
+	}
+	if (!frame->commit_inferred)
+		out->cause = commit->party;
+	SAY(out->because, "%s committed %.1f ms after the vblank, and no fence held it up.",
+	    who(name, &out->cause, "the compositor"),
+	    in_ms(elapsed(out->due_ns, frame->commit_ns)));
+}
+
+static void add_display_steps(const struct fence_model *model, const struct frame *frame,
+			      struct explanation *out)
+{
+	const struct fence *fence = graph_find(model, frame->fence.fence);
+	uint64_t signaled_ns = fence ? fence->ended_ns : 0;
+	struct interval flip = { MAX(frame->commit_ns, signaled_ns), frame->shown_ns };
+	struct interval wait = { frame->wait_ns, signaled_ns };
+	bool by_commit = frame->wait_kind == WAIT_COMMIT;
+
+	if (frame->commit_ns)
+		path_add(out, party_of_actor(model, frame->committer), "flip", flip)->inferred =
+			frame->commit_inferred;
+	if (frame->wait_ns && signaled_ns > frame->wait_ns)
+		path_add(out, party_of_actor(model, frame->waiter),
+			 wait_kind_name(frame->wait_kind), wait)
+			->inferred = by_commit && frame->commit_inferred;
+}
+
+void explain_frame(const struct fence_model *model, const struct frame *frame,
+		   struct explanation *out)
+{
+	static const char *const kinds[] = {
+		[LATE_UNKNOWN] = "unknown", [LATE_NOT] = "on_time",	[LATE_FENCE] = "fence",
+		[LATE_HELD] = "held",	    [LATE_DISPLAY] = "display", [LATE_CADENCE] = "cadence",
+	};
+	uint64_t due_ns = elapsed(frame->missed * frame->period_ns, frame->shown_ns);
+
+	begin(model, out);
+	TEXT_SET(out->device, frame->crtc.device);
+	out->kind = kinds[frame->lateness];
+	out->crtc = frame->crtc.index;
+	out->vblank_seq = frame->seq;
+	out->commit_ns = frame->commit_ns ?: UNKNOWN;
+	out->shown_ns = out->end_ns = frame->shown_ns;
+	out->start_ns = MIN(elapsed(frame->period_ns, due_ns), out->commit_ns);
+	out->inferred = frame->inferred;
+	out->incomplete = model->gap_ns > out->start_ns;
+	if (frame->period_ns) {
+		out->period_ns = frame->period_ns;
+		out->missed_vblanks = frame->missed;
+		out->due_ns = due_ns;
+	}
+	give_frame_verdict(frame, out);
+	add_display_steps(model, frame, out);
+	path_trace(model, frame->fence, out);
+	if (frame->lateness == LATE_FENCE || frame->lateness == LATE_HELD)
+		blame_fence(model, frame, out);
+	else if (frame->missed)
+		blame_commit(frame, out);
+	path_close(out);
+}
+
+static void add_waiters(const struct fence_model *model, const struct fence *fence,
+			struct explanation *out)
+{
+	for (unsigned int slot = 0; slot < WAIT_SLOTS / 2; slot++) {
+		const struct wait *wait = waits_at(model, fence, slot);
+
+		if (wait)
+			path_add(out, party_of_actor(model, wait->actor),
+				 wait_kind_name(wait->kind),
+				 (struct interval){ wait->begin_ns, out->end_ns });
+	}
+}
+
+static void blame_root(const struct fence_model *model, const struct fence *fence,
+		       struct explanation *out)
+{
+	struct root root = stuck_root(model, fence);
+	struct party *party = &out->cause;
+	const char *timeline = party->timeline;
+	char name[WHO_BYTES];
+
+	*party = party_of_fence(model, root.fence);
+	if (out->path.count)
+		out->steps[out->path.count - 1].cause =
+			strcmp(out->steps[out->path.count - 1].party.fence, party->fence) == 0;
+	if (root.cycle)
+		SAY(out->because, "a cycle of dependencies through fence %s on %s.", party->fence,
+		    timeline);
+	else if (root.fence->flags & FENCE_CONTAINER)
+		SAY(out->because, "one of the members of %s, which were not seen.", party->fence);
+	else if (root.fence->flags & FENCE_JOB)
+		SAY(out->because, "job %s of %s has not %s on ring %s.", party->fence,
+		    who(name, party, "the kernel"), root.fence->run_ns ? "finished" : "started",
+		    timeline);
+	else
+		SAY(out->because, "%s has not signalled fence %s on timeline %s.",
+		    who(name, party, "its owner"), party->fence,
+		    *timeline ? timeline : "(unnamed)");
+}
+
+static const char *fence_state(const struct fence_model *model, const struct fence *fence)
+{
+	if (fence->ended_ns)
+		return fence->flags & FENCE_JOB ? outcome_name(fence) :
+		       fence->error		? "failed" :
+						  "signalled";
+	if (fence->flags & FENCE_STUCK)
+		return "stuck";
+	if (!fence_is_pending(fence) || graph_is_overtaken(model, fence) ||
+	    (!fence->watched_ns && (fence->born_ns ?: fence->queued_ns) <= model->gap_ns))
+		return "unknown";
+	return "pending";
+}
+
+void explain_fence(const struct fence_model *model, const struct fence *fence,
+		   struct explanation *out)
+{
+	const char *noun = fence->flags & FENCE_JOB ? "Job" : "Fence";
+	uint64_t start_ns = fence->queued_ns	   ?:
+				    fence->run_ns  ?:
+				    fence->born_ns ?:
+						     fence->watched_ns;
+	const struct step *step;
+	char cause[200];
+
+	begin(model, out);
+	fence_format(out->fence, fence->id);
+	out->kind = fence_state(model, fence);
+	out->end_ns = fence->ended_ns ?: model->now_ns;
+	out->start_ns = start_ns ?: out->end_ns;
+	out->incomplete = !start_ns || model->gap_ns > start_ns;
+	if (strcmp(out->kind, "unknown") == 0) {
+		SAY(out->verdict, "%s %s was not seen to signal, and may have unseen.", noun,
+		    out->fence);
+	} else if (!fence->ended_ns) {
+		SAY(out->verdict, "%s %s has been %s for %.1f s.", noun, out->fence, out->kind,
+		    in_ms(elapsed(out->start_ns, out->end_ns)) / 1000);
+		add_waiters(model, fence, out);
+		path_trace(model, (struct edge){ .fence = fence->id }, out);
+		blame_root(model, fence, out);
+	} else if (!start_ns) {
+		SAY(out->verdict, "%s %s: %s; its start was not seen.", noun, out->fence,
+		    out->kind);
+	} else {
+		SAY(out->verdict, "%s %s: %s after %.1f ms.", noun, out->fence, out->kind,
+		    in_ms(elapsed(out->start_ns, out->end_ns)));
+		path_trace(model, (struct edge){ .fence = fence->id }, out);
+		if ((step = path_blame(out))) {
+			describe_cause(cause, sizeof(cause), step);
+			SAY(out->because, "%s.", cause);
+		}
+	}
+	path_close(out);
+}

@@ -1,0 +1,283 @@
+/* fields.c: the names, help and metrics of the fence report. */
+#include "fence/report.h"
+
+#define COUNT(parent, member, ...) FIELD_AS(#member, parent, counts.member, NUMBER, __VA_ARGS__)
+#define TOTAL(member, ...) COUNT(struct totals_report, member, __VA_ARGS__)
+
+static const struct field totals[] = {
+	TOTAL(events, "Events that the model took.", .metric = "events_total"),
+	TOTAL(signaled, "Signal events.", .metric = "signaled_total"),
+	TOTAL(errors, "Fences that signalled with an error.", .metric = "errors_total"),
+	TOTAL(dependencies, "Edges: jobs' dependencies, and members of arrays and chains."),
+	TOTAL(submissions, "Command submissions, where the kernel marks their start."),
+	TOTAL(frames, "Frames shown, on all CRTCs."),
+	TOTAL(late_frames, "Frames shown after the vblank at which they were due."),
+	TOTAL(missed_vblanks, "The vblanks by which they were late."),
+	FIELD(struct totals_report, late_share, REAL, "Late frames over the frames judged."),
+	FIELD(struct totals_report, stuck, NUMBER,
+	      "Jobs, and fences that someone waits for, now pending past the limit.",
+	      .metric = "stuck"),
+	FIELD(struct totals_report, stuck_flips, NUMBER,
+	      "CRTCs whose commit has now gone unflipped past the limit.", .metric = "stuck_flips"),
+	TOTAL(stuck_episodes, "How often a job, fence or flip became stuck.",
+	      .metric = "stuck_episodes_total"),
+	TOTAL(cpu_waits, "Threads' waits for a fence that ended: sleeps, polls and syncobj waits.",
+	      .metric = "cpu_waits_total"),
+	TOTAL(cpu_wait_ns, "Their time.", .metric = "cpu_wait_seconds_total"),
+	TOTAL(max_cpu_wait_ns, "The longest of them."),
+	TOTAL(lost_events, "Events that the kernel counted as lost; see gaps for uncounted ones.",
+	      .metric = "lost_events_total"),
+	TOTAL(gaps, "Losses, counted or not, and pauses that have ended.", .metric = "gaps_total"),
+	TOTAL(unpaired, "Ends of jobs, waits or flips whose start was not seen.",
+	      .metric = "unpaired_total"),
+	FIELD(struct totals_report, coverage, REAL, "The share of the time that tracing was on."),
+	FIELD(struct totals_report, complete, BOOL, "Nothing was lost or left untraced."),
+};
+static const struct field_table totals_fields =
+	FIELD_TABLE("FenceTotals", struct totals_report, totals);
+
+#define JOB_COUNTS(parent, prefix)                                                               \
+	FIELD_AS("queued", parent, prefix queued, NUMBER, "Jobs submitted.",                     \
+		 .metric = "queued_total"),                                                      \
+		FIELD_AS("run", parent, prefix run, NUMBER, "Jobs handed to the hardware.",      \
+			 .metric = "run_total"),                                                 \
+		FIELD_AS("done", parent, prefix done, NUMBER,                                    \
+			 "Jobs that ended, less those known to be killed, failed or timed out.", \
+			 .metric = "done_total"),                                                \
+		FIELD_AS("killed", parent, prefix killed, NUMBER,                                \
+			 "Jobs that ended without running.", .metric = "killed_total"),          \
+		FIELD_AS("failed", parent, prefix failed, NUMBER,                                \
+			 "Jobs that ended with an error.", .metric = "failed_total"),            \
+		FIELD_AS("timed_out", parent, prefix timed_out, NUMBER,                          \
+			 "Jobs that ran into the scheduler's timeout.",                          \
+			 .metric = "timed_out_total"),                                           \
+		FIELD_AS("dependency_ns", parent, prefix dependency_ns, NUMBER,                  \
+			 "Time that ended jobs waited on dependencies.",                         \
+			 .metric = "dependency_seconds_total"),                                  \
+		FIELD_AS("queue_ns", parent, prefix queue_ns, NUMBER,                            \
+			 "Time that they then waited for the ring.",                             \
+			 .metric = "queue_seconds_total"),                                       \
+		FIELD_AS("executing_ns", parent, prefix executing_ns, NUMBER,                    \
+			 "Time that they were first on the ring: an estimate of GPU time.",      \
+			 .metric = "executing_seconds_total")
+
+static const struct field ring_window[] = { JOB_COUNTS(struct ring_counts, ) };
+static const struct field_table ring_window_fields =
+	FIELD_TABLE("FenceRingWindow", struct ring_counts, ring_window);
+
+static const struct field ring_total[] = {
+	JOB_COUNTS(struct ring_total, counts.),
+	FIELD(struct ring_total, queue_to_run, OBJECT, "From submission to the hardware.",
+	      .table = &quantiles_fields),
+	FIELD(struct ring_total, run_to_done, OBJECT,
+	      "From there to done, with the jobs ahead on the ring.", .table = &quantiles_fields),
+	FIELD(struct ring_total, executing, OBJECT, "The same without the jobs ahead.",
+	      .table = &quantiles_fields),
+	FIELD_AS("queue_to_run_ns", struct ring_total, queue_to_run_histogram, HISTOGRAM,
+		 "From submission to the hardware.", .metric = "queue_to_run_seconds"),
+	FIELD_AS("run_to_done_ns", struct ring_total, run_to_done_histogram, HISTOGRAM,
+		 "From the hand-over to the hardware to done.", .metric = "run_to_done_seconds"),
+};
+static const struct field_table ring_total_fields =
+	FIELD_TABLE("FenceRingTotal", struct ring_total, ring_total);
+
+static const struct field ring[] = {
+	FIELD(struct ring_report, ring, STRING, "Its name; (other) sums those past the 63rd.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct ring_report, device, STRING, "Its GPU, if the events tell.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct ring_report, total, OBJECT, "Since start.", .table = &ring_total_fields,
+	      .metric = ""),
+	FIELD_AS("last_1s", struct ring_report, windows[WINDOW_1S], OBJECT,
+		 "The last whole second.", .table = &ring_window_fields),
+	FIELD_AS("last_10s", struct ring_report, windows[WINDOW_10S], OBJECT,
+		 "The last 10 whole seconds.", .table = &ring_window_fields),
+	FIELD_AS("last_60s", struct ring_report, windows[WINDOW_60S], OBJECT,
+		 "The last 60 whole seconds.", .table = &ring_window_fields),
+};
+static const struct field_table ring_fields = FIELD_TABLE("FenceRing", struct ring_report, ring);
+
+static const struct field crtc_window[] = {
+	COUNT(struct crtc_window, vblanks, "Vblank events; an unused CRTC has none.",
+	      .metric = "vblanks_total"),
+	COUNT(struct crtc_window, commits, "Atomic commits, modesets too, but no tests.",
+	      .metric = "commits_total"),
+	COUNT(struct crtc_window, frames, "Frames shown.", .metric = "frames_total"),
+	COUNT(struct crtc_window, judged, "Those shown at a known, fixed refresh rate."),
+	COUNT(struct crtc_window, late_frames, "Frames shown after their vblank.",
+	      .metric = "late_frames_total"),
+	COUNT(struct crtc_window, missed_vblanks, "The vblanks by which they were late.",
+	      .metric = "missed_vblanks_total"),
+	FIELD(struct crtc_window, frames_per_second, REAL,
+	      "Over the window; for the total, from the first frame to the last."),
+};
+static const struct field_table crtc_window_fields =
+	FIELD_TABLE("FenceCrtcWindow", struct crtc_window, crtc_window);
+
+static const struct field crtc[] = {
+	FIELD(struct crtc_report, crtc, NUMBER, "Its index on its device.", .flags = FIELD_LABEL),
+	FIELD(struct crtc_report, device, STRING, "Null without BPF, when two cards may collide.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct crtc_report, period_ns, NUMBER, "The refresh period, if it is fixed."),
+	FIELD(struct crtc_report, variable_refresh, BOOL, "Variable refresh or tearing flips."),
+	FIELD(struct crtc_report, commit_to_screen, OBJECT, "From commit to vblank, since start.",
+	      .table = &quantiles_fields),
+	FIELD_AS("commit_to_screen_ns", struct crtc_report, commit_to_screen_histogram, HISTOGRAM,
+		 "From a commit to the vblank that showed it.",
+		 .metric = "commit_to_screen_seconds"),
+	FIELD_WINDOWS(struct crtc_report, windows, &crtc_window_fields),
+};
+static const struct field_table crtc_fields = FIELD_TABLE("FenceCrtc", struct crtc_report, crtc);
+
+static const struct field timeline[] = {
+	FIELD(struct timeline_report, timeline, STRING, "Its name.", .flags = FIELD_LABEL),
+	FIELD(struct timeline_report, driver, STRING, "Its driver.", .flags = FIELD_LABEL),
+	FIELD(struct timeline_report, signaled, NUMBER, "Fences signalled since start."),
+	FIELD(struct timeline_report, mean_pending_ns, NUMBER,
+	      "From a fence's making, or its emit event, to its signal."),
+	FIELD(struct timeline_report, max_pending_ns, NUMBER, "The longest such time."),
+};
+static const struct field_table timeline_fields =
+	FIELD_TABLE("FenceTimeline", struct timeline_report, timeline);
+
+#define SUM(member, help) FIELD_AS(#member, struct process_report, sums.member, NUMBER, help)
+
+static const struct field process[] = {
+	FIELD(struct process_report, process, STRING, "Its name.", .flags = FIELD_LABEL),
+	FIELD(struct process_report, pid, NUMBER,
+	      "Its id, or its thread's if the trace has no other."),
+	SUM(jobs, "Its jobs that ended since start."),
+	SUM(dependency_ns, "Time that they waited on dependencies."),
+	SUM(queue_ns, "Time that they waited for their ring."),
+	SUM(executing_ns, "Time that they were first on their ring."),
+	SUM(waits, "Its waits for a fence."),
+	SUM(wait_ns, "Their time."),
+};
+static const struct field_table process_fields =
+	FIELD_TABLE("FenceProcess", struct process_report, process);
+
+#define THREAD_FIELDS(parent, prefix)                                                      \
+	FIELD_AS("process", parent, prefix process, TEXT, "The name of the process."),     \
+		FIELD_AS("pid", parent, prefix pid, NUMBER, "Its id, else the thread's."), \
+		FIELD_AS("tid", parent, prefix tid, NUMBER, "The thread."),                \
+		FIELD_AS("cpu", parent, prefix cpu, NUMBER, "Where the thread was then.")
+#define PARTY_FIELDS(parent, prefix)                                                          \
+	FIELD_AS("fence", parent, prefix fence, TEXT, "CONTEXT:SEQNO, each cut to 32 bits."), \
+		FIELD_AS("timeline", parent, prefix timeline, TEXT, "Its timeline or ring."), \
+		FIELD_AS("device", parent, prefix device, TEXT, "Its device."),               \
+		THREAD_FIELDS(parent, prefix)
+
+static const struct field party[] = { PARTY_FIELDS(struct party, ) };
+static const struct field_table party_fields = FIELD_TABLE("FenceParty", struct party, party);
+
+static const struct field waiter[] = {
+	THREAD_FIELDS(struct waiter_report, party.),
+	FIELD(struct waiter_report, how, STRING, "wait, poll, syncobj or commit."),
+	FIELD(struct waiter_report, waited_ns, NUMBER, "How long so far."),
+};
+static const struct field_table waiter_fields =
+	FIELD_TABLE("FenceWaiter", struct waiter_report, waiter);
+
+static const struct field stuck[] = {
+	FIELD(struct stuck_report, kind, STRING, "job, fence or flip."),
+	PARTY_FIELDS(struct stuck_report, party.),
+	FIELD(struct stuck_report, crtc, NUMBER, "The CRTC of a flip."),
+	FIELD(struct stuck_report, pending_ns, NUMBER, "Since it was queued or first waited for."),
+	FIELD(struct stuck_report, root, OBJECT, "The fence that blocks it and waits for no other.",
+	      .table = &party_fields),
+	FIELD(struct stuck_report, cycle, BOOL, "The root lies on a cycle of dependencies."),
+	FIELD(struct stuck_report, waiters, LIST, "Who waits for it.", .table = &waiter_fields),
+};
+static const struct field_table stuck_fields =
+	FIELD_TABLE("FenceStuck", struct stuck_report, stuck);
+
+static const struct field step[] = {
+	FIELD(struct step, state, STRING,
+	      "Of a job: blocked, queued or running. Of a fence: pending or merged. "
+	      "Of a thread: wait, poll, syncobj or commit. Of a commit that is ready: flip."),
+	PARTY_FIELDS(struct step, party.),
+	FIELD(struct step, start_ns, NUMBER, "Its start."),
+	FIELD(struct step, end_ns, NUMBER, "Its end, or now."),
+	FIELD(struct step, jobs, NUMBER, "How many jobs in a row it stands for."),
+	FIELD(struct step, submitted_ns, NUMBER,
+	      "When their submission began, if the kernel tells."),
+	FIELD(struct step, reason, TEXT, "Why what follows needed it."),
+	FIELD(struct step, note, TEXT, "What the job was for, or how it ended."),
+	FIELD(struct step, holds_ring, BOOL, "Nothing depends on it, but it was in the way."),
+	FIELD(struct step, inferred, BOOL, "Its place in the chain was deduced, not seen."),
+	FIELD(struct step, cause, BOOL, "This is the step to blame."),
+};
+static const struct field_table step_fields = FIELD_TABLE("FenceStep", struct step, step);
+
+#define LATENESS_HELP                                                                          \
+	"fence: the commit waited on one. held: the compositor held the commit back for one. " \
+	"display: the commit was ready in time. cadence: it came late, with no fence to blame."
+#define FRAME_FIELDS(parent, device_type)                                                 \
+	FIELD(parent, device, device_type, "The frame's device, if known."),              \
+		FIELD(parent, crtc, NUMBER, "Its CRTC."),                                 \
+		FIELD(parent, vblank_seq, NUMBER,                                         \
+		      "The vblank at which it was shown: its number."),                   \
+		FIELD(parent, missed_vblanks, NUMBER, "How many vblanks late that was."), \
+		FIELD(parent, shown_ns, NUMBER, "When that was."),                        \
+		FIELD(parent, inferred, BOOL, "Some of this was deduced, not seen."),     \
+		FIELD(parent, incomplete, BOOL, "Events of that time were lost or not traced.")
+
+static const struct field explanation[] = {
+	FIELD(struct explanation, verdict, TEXT, "What happened, in a sentence."),
+	FIELD(struct explanation, because, TEXT, "Its cause, in another."),
+	FIELD(struct explanation, kind, STRING,
+	      "Of a frame: on_time, unknown, or why it was late. " LATENESS_HELP
+	      " Of a fence: pending, stuck, signalled, done, killed, failed, timed out or "
+	      "unknown."),
+	FIELD(struct explanation, cause, OBJECT, "Who is to blame.", .table = &party_fields),
+	FIELD(struct explanation, fence, TEXT, "The fence that was asked about."),
+	FRAME_FIELDS(struct explanation, TEXT),
+	FIELD(struct explanation, period_ns, NUMBER, "The refresh period."),
+	FIELD(struct explanation, commit_ns, NUMBER, "When the frame was committed."),
+	FIELD(struct explanation, due_ns, NUMBER, "The vblank at which it was due."),
+	FIELD(struct explanation, start_ns, NUMBER, "The start of the time that is explained."),
+	FIELD(struct explanation, end_ns, NUMBER, "Its end."),
+	FIELD(struct explanation, path, LIST, "The critical path, from its root on.",
+	      .table = &step_fields),
+};
+const struct field_table fence_explanation_fields =
+	FIELD_TABLE("FenceExplanation", struct explanation, explanation);
+
+static const struct field late[] = {
+	FRAME_FIELDS(struct late_report, STRING),
+	FIELD(struct late_report, kind, STRING, LATENESS_HELP),
+	FIELD(struct late_report, cause, POINTER, "Who is to blame.", .table = &party_fields),
+	FIELD_AS("why", struct late_report, whole, POINTER, "The verdict and the critical path.",
+		 .table = &fence_explanation_fields, .flags = FIELD_DETAIL),
+};
+static const struct field_table late_fields =
+	FIELD_TABLE("FenceLateFrame", struct late_report, late);
+
+static const struct field report[] = {
+	FIELD_STATUS(struct fence_report, status),
+	FIELD_WINDOWS(struct fence_report, windows, &totals_fields),
+	FIELD(struct fence_report, rings, LIST, "Job rings.", .table = &ring_fields,
+	      .metric = "ring"),
+	FIELD(struct fence_report, crtcs, LIST, "Displays.", .table = &crtc_fields,
+	      .metric = "crtc"),
+	FIELD(struct fence_report, timelines, LIST, "The 8 busiest timelines; all with detail.",
+	      .table = &timeline_fields),
+	FIELD(struct fence_report, processes, LIST, "The 8 busiest processes; all with detail.",
+	      .table = &process_fields),
+	FIELD(struct fence_report, late_frames, LIST, "The last 32 late frames; 64 with detail.",
+	      .table = &late_fields),
+	FIELD(struct fence_report, worst_frames, LIST, "The 4 frames that missed most vblanks.",
+	      .table = &late_fields),
+	FIELD(struct fence_report, stuck, LIST, "The first 16 of what is stuck now.",
+	      .table = &stuck_fields),
+	FIELD(struct fence_report, stuck_after_ns, NUMBER, "The limit for stuck."),
+	FIELD(struct fence_report, watched, NUMBER, "Jobs and waited-for fences now pending.",
+	      .metric = "pending"),
+	FIELD(struct fence_report, unjudged, NUMBER,
+	      "Those no longer watched, as a loss may have hidden their end or the table was full.",
+	      .metric = "unjudged_total"),
+	FIELD(struct fence_report, dropped_edges, NUMBER,
+	      "Pending dependencies past a fence's 8th."),
+	FIELD(struct fence_report, evicted_fences, NUMBER, "Fences forgotten to make room."),
+};
+const struct field_table fence_report_fields = FIELD_TABLE("Fence", struct fence_report, report);

@@ -1,0 +1,38 @@
+/* live.h: feeds the model from this machine's tracepoints and BPF hooks. */
+#pragma once
+
+#include "fence/hooks.h"
+#include "fence/settings.h"
+
+#define NAMED_PROCESSES 256
+
+struct live {
+	const struct environment *environment;
+	const struct fence_settings *settings;
+	struct fence_model *model;
+	/* Both are NULL while stopped; hooks also if BPF is off. */
+	struct trace_source *source;
+	struct hooks *hooks;
+	bool tracing;
+	bool paused;
+	/* A mask of enum fence_source: what is on, or will be after the pause. */
+	uint64_t sources;
+	uint64_t released_ns;
+	uint64_t retry_ns;
+	/* The processes whose names the model has been told, and in which minute. */
+	struct {
+		uint32_t tgid;
+		uint32_t minute;
+	} named[NAMED_PROCESSES];
+};
+
+/* Set the first three members, and zero the rest. The calls are collector_ops's. */
+void live_start(struct live *live, uint64_t now_ns);
+void live_stop(struct live *live, uint64_t now_ns);
+void live_changed(struct live *live, const struct machine_change *change, uint64_t now_ns);
+void live_pause(struct live *live, bool paused, uint64_t now_ns);
+void live_tap_changed(struct live *live);
+uint64_t live_tick(struct live *live, uint64_t now_ns);
+
+/* Also for a replay. */
+void fence_feed_event(struct fence_model *model, const struct trace_event *event);

@@ -1,0 +1,129 @@
+/* report.h: the model's figures as the snapshot shows them; fields.c describes each. */
+#pragma once
+
+#include "base/status.h"
+#include "fence/state.h"
+
+/* Of timelines and of processes, unless detail is asked for. */
+#define BUSIEST_ROWS 8
+#define REPORTED_LATE_FRAMES 32
+#define REPORTED_STUCK 16
+
+struct totals_report {
+	struct totals counts;
+	uint64_t stuck;
+	uint64_t stuck_flips;
+	double late_share;
+	double coverage;
+	bool complete;
+};
+
+struct ring_report {
+	const char *ring;
+	const char *device;
+	struct ring_total {
+		struct ring_counts counts;
+		struct quantiles queue_to_run;
+		struct quantiles run_to_done;
+		struct quantiles executing;
+		const struct histogram *queue_to_run_histogram;
+		const struct histogram *run_to_done_histogram;
+	} total;
+	struct ring_counts windows[WINDOW_COUNT];
+};
+
+struct crtc_window {
+	struct crtc_counts counts;
+	double frames_per_second;
+};
+
+struct crtc_report {
+	uint64_t crtc;
+	const char *device;
+	uint64_t period_ns;
+	bool variable_refresh;
+	struct quantiles commit_to_screen;
+	const struct histogram *commit_to_screen_histogram;
+	struct crtc_window windows[WINDOW_COUNT];
+};
+
+struct timeline_report {
+	const char *timeline;
+	const char *driver;
+	uint64_t signaled;
+	uint64_t mean_pending_ns;
+	uint64_t max_pending_ns;
+};
+
+struct process_report {
+	const char *process;
+	uint64_t pid;
+	struct process sums;
+};
+
+struct waiter_report {
+	struct party party;
+	const char *how;
+	uint64_t waited_ns;
+};
+
+struct stuck_report {
+	const char *kind;
+	struct party party;
+	uint64_t crtc;
+	uint64_t pending_ns;
+	struct party root;
+	bool cycle;
+	struct field_list waiters;
+	struct waiter_report waiter_rows[WAIT_SLOTS];
+};
+
+/* A late frame without its path. */
+struct late_report {
+	const struct explanation *whole;
+	const char *device;
+	const char *kind;
+	uint64_t crtc;
+	uint64_t vblank_seq;
+	uint64_t missed_vblanks;
+	uint64_t shown_ns;
+	const struct party *cause;
+	bool inferred;
+	bool incomplete;
+};
+
+struct fence_report {
+	struct status status;
+	struct totals_report windows[WINDOW_COUNT];
+	uint64_t stuck_after_ns;
+	uint64_t watched;
+	uint64_t unjudged;
+	uint64_t dropped_edges;
+	uint64_t evicted_fences;
+	struct field_list rings;
+	struct field_list crtcs;
+	struct field_list timelines;
+	struct field_list processes;
+	struct field_list late_frames;
+	struct field_list worst_frames;
+	struct field_list stuck;
+
+	struct ring_report ring_rows[LEDGER_ROWS];
+	struct crtc_report crtc_rows[CRTC_LIMIT];
+	struct timeline_report timeline_rows[LEDGER_ROWS];
+	struct process_report process_rows[LEDGER_ROWS];
+	struct late_report late_rows[LATE_FRAME_LIMIT];
+	struct late_report worst_rows[WORST_FRAME_LIMIT];
+	struct stuck_report stuck_rows[REPORTED_STUCK];
+};
+
+extern const struct field_table fence_report_fields;
+extern const struct field_table fence_explanation_fields;
+
+/* Fills all but the status. It borrows from @model until that next changes. */
+void fence_report_fill(struct fence_report *report, const struct fence_model *model,
+		       uint64_t now_ns, bool detail);
+
+/* In report_trouble.c: the lists of late frames and of what is stuck. */
+void fence_report_trouble(struct fence_report *report, const struct fence_model *model,
+			  bool detail);
