@@ -1,0 +1,61 @@
+"""What the guest tests of fences share."""
+
+import json
+
+from support.cli import find, wait_for
+
+# Emulated CPUs stall, so the screen is slow and a long stall still counts as late.
+SETTINGS = "[hyp]\nenabled = no\n[etm]\nenabled = no\n[fence]\nidle_after = 2s\n"
+FRAMES = "frames -r 30 -l 80"
+
+
+def sources(guest):
+    fence = find(guest.ctl("status")["collectors"], collector="fence")
+    return {source["source"]: source for source in fence["sources"]}
+
+
+def await_provider(guest, source, provider):
+    def holds():
+        return provider in (sources(guest)[source]["provider"] or "")
+
+    wait_for(holds, 120, f"{source} from {provider}", interval=0.3)
+
+
+def fence_when(guest, condition):
+    return guest.until(lambda reply: condition(reply["fence"]), "snapshot --detail")["fence"]
+
+
+def show_frames(guest, command):
+    """Returns the workload's own record, and the snapshot once it has as many frames."""
+    before = guest.ctl("snapshot")["fence"]["total"]["frames"]
+    frames = [json.loads(line) for line in guest.run(command).splitlines()]
+    section = fence_when(guest, lambda fence: fence["total"]["frames"] >= before + len(frames))
+    assert section["total"]["frames"] == before + len(frames)
+    return frames, section
+
+
+def is_steady(frames, index):
+    """As docs/fences.md has it: at least 3, and three quarters, of the last 8 were on the beat."""
+    history = [frame["missed"] == 0 for frame in frames[max(index - 8, 1) : index]]
+    return sum(history) >= 3 and sum(history) * 4 >= len(history) * 3
+
+
+def check_late_frames(frames, section, kind):
+    """Holds the report to the flips that the workload saw; returns the planned ones' entries."""
+    shown = {frame["vblank"] for frame in frames}
+    late = {one["vblank_seq"]: one for one in section["late_frames"] if one["vblank_seq"] in shown}
+    planned = []
+    for index, frame in enumerate(frames[1:], 1):
+        reported = late.get(frame["vblank"], {"missed_vblanks": 0})
+        if is_steady(frames, index):
+            assert reported["missed_vblanks"] == frame["missed"], (frame, reported)
+        assert reported["missed_vblanks"] <= frame["missed"], (frame, reported)
+        if frame["planned"] and (is_steady(frames, index) or "cause" in reported):
+            cause = reported["cause"]
+            assert (reported["kind"], cause["timeline"], cause["process"]) == (kind, "game", "game"), reported
+            assert cause["pid"] == frame["game"]
+            planned.append(reported)
+    missed = sum(frame["missed"] > 0 for frame in frames)
+    print(f"{missed} late by the flips, {len(late)} reported, {len(planned)} of them planned")
+    assert len(planned) >= sum(frame["planned"] for frame in frames) * 3 // 4
+    return planned
