@@ -4,6 +4,7 @@
 
 #include "domain.h"
 #include "format.h"
+#include "kvm/vms.h"
 #include "output.h"
 #include "reply.h"
 
@@ -26,7 +27,7 @@ static int by_hyp_time(const void *left, const void *right, void *argument)
 {
 	const struct ranking *ranking = argument;
 	double a = figure(json_array_get(ranking->list, *(const size_t *)left), ranking->window,
-			  "hyp_ns");
+			  "hyp_share");
 	double b = figure(json_array_get(ranking->list, *(const size_t *)right), ranking->window,
 			  "hyp_ns");
 
@@ -95,10 +96,10 @@ static void add_reason(struct grid *grid, const json_t *reason, const json_t *fi
 
 static void add_vcpu(struct grid *grid, const json_t *vcpu, const json_t *figures)
 {
-	grid_add(grid, reply_text(vcpu, "process", NULL));
+	grid_add(grid, reply_text(vcpu, "vm", NULL));
 	ADD(grid, vcpu, format_id, "tid");
-	ADD(grid, figures, format_count, "guest_exits");
-	ADD(grid, figures, format_duration, "hyp_ns", "guest_ns", "max_stay_ns");
+	ADD(grid, figures, format_count, "traced_exits");
+	ADD(grid, figures, format_duration, "hyp_ns", "traced_guest_ns", "max_stay_ns");
 	grid_add(grid, reply_text(vcpu, "cgroup", NULL));
 }
 
@@ -178,7 +179,7 @@ static void print_doubts(const json_t *section, const char *window)
 				format_count(reply_number(other, "count")).text);
 }
 
-static void print_snapshot(const json_t *section, const struct snapshot_look *look)
+static void print_trace(const json_t *section, const struct snapshot_look *look)
 {
 	print_verdict(section, look->window);
 	print_ranked(reply_get(section, "cpus"), look, CPU_ROWS, true,
@@ -189,6 +190,31 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 		     "VM|>THREAD|>EXITS|>IN HYP|>IN GUEST|>MAX STAY|CGROUP", add_vcpu);
 	print_longest(section, look);
 	print_doubts(section, look->window);
+}
+
+static void add_counted_cpu(struct grid *grid, const json_t *cpu, const json_t *figures)
+{
+	ADD(grid, cpu, format_id, "cpu");
+	ADD(grid, figures, format_share, "el2_share");
+	ADD(grid, figures, format_duration, "el2_ns");
+}
+
+static void print_counter(const json_t *section, const struct snapshot_look *look)
+{
+	putchar('\n');
+	print_paragraph("By their cycle counters, the CPUs spent %s of the time in the hypervisor.",
+			format_share(figure(section, look->window, "el2_share")).text);
+	print_ranked(reply_get(section, "cpus"), look, CPU_ROWS, true, ">CPU|>HYP|>TIME",
+		     add_counted_cpu);
+}
+
+static void print_snapshot(const json_t *section, const struct snapshot_look *look)
+{
+	if (!isnan(figure(section, "total", "covered_ns")))
+		print_trace(section, look);
+	else if (!isnan(figure(section, look->window, "el2_share")))
+		print_counter(section, look);
+	print_vms(section, look);
 }
 
 static void print_span(const json_t *span, double wall_offset_ns)

@@ -1,0 +1,1 @@
+client_sources += client/kvm/vms.c client/kvm/vms.h

@@ -1,4 +1,5 @@
 /* The tables that describe the structs of report.h. */
+#include "hyp/kvm/report.h"
 #include "hyp/report.h"
 
 #define SUM(parent, member, ...) FIELD_AS(#member, parent, sums.member, NUMBER, __VA_ARGS__)
@@ -26,7 +27,13 @@ static const struct field residency_rows[] = {
 	    .metric = "firmware_seconds_total"),
 	SUM(struct hyp_residency, host_ns, "Time in the host, idle or not.",
 	    .metric = "host_seconds_total"),
-	FIELD(struct hyp_residency, hyp_share, REAL, "hyp_ns over covered_ns, from 0 to 1."),
+	FIELD(struct hyp_residency, hyp_share, REAL,
+	      "hyp_ns over covered_ns, from 0 to 1; with no trace, el2_share."),
+	FIELD_AS("el2_ns", struct hyp_residency, el2.ns, NUMBER,
+		 "Cycles counted at EL2, as time at the CPU's top speed. Null under VHE.",
+		 .metric = "el2_seconds_total"),
+	FIELD_AS("el2_share", struct hyp_residency, el2.share, REAL,
+		 "el2_ns over the time that was counted."),
 	FIELD(struct hyp_residency, guest_share, REAL, "guest_ns over covered_ns."),
 	FIELD(struct hyp_residency, firmware_share, REAL, "firmware_ns over covered_ns."),
 	FIELD(struct hyp_residency, host_share, REAL, "host_ns over covered_ns."),
@@ -48,6 +55,11 @@ static const struct field residency_rows[] = {
 };
 static const struct field_table residency_fields =
 	FIELD_TABLE("HypResidency", struct hyp_residency, residency_rows);
+
+void hyp_residency_clear(struct hyp_residency *residency)
+{
+	field_clear(&residency_fields, residency);
+}
 
 static const struct field cpu_rows[] = {
 	FIELD(struct hyp_cpu_report, cpu, NUMBER, "The CPU's number.", .flags = FIELD_LABEL),
@@ -72,37 +84,6 @@ static const struct field reason_rows[] = {
 static const struct field_table reason_fields =
 	FIELD_TABLE("HypReason", struct hyp_reason_report, reason_rows);
 
-static const struct field guest_part_rows[] = {
-	SUM(struct hyp_part, guest_exits, "Exits from the guest, for any cause."),
-	SUM(struct hyp_part, guest_ns, "Time in the guest."),
-	FIELD(struct hyp_part, guest_share, REAL, "guest_ns as a share of one CPU."),
-	STAYS(struct hyp_part),
-	QUANTILES(struct hyp_part, " Since start only."),
-	FIELD(struct hyp_part, hyp_share, REAL, "hyp_ns as a share of one CPU."),
-};
-static const struct field_table guest_part_fields =
-	FIELD_TABLE("HypGuestFigures", struct hyp_part, guest_part_rows);
-
-static const struct field vcpu_rows[] = {
-	FIELD(struct hyp_vcpu_report, tid, NUMBER, "The vCPU's thread.", .flags = FIELD_LABEL),
-	FIELD(struct hyp_vcpu_report, pid, NUMBER, "Its process, which is the VM."),
-	FIELD(struct hyp_vcpu_report, thread, STRING, "The thread's name."),
-	FIELD(struct hyp_vcpu_report, process, STRING, "The process's name."),
-	FIELD(struct hyp_vcpu_report, cgroup, STRING, "The thread's cgroup."),
-	FIELD_WINDOWS(struct hyp_vcpu_report, windows, &guest_part_fields),
-};
-static const struct field_table vcpu_fields =
-	FIELD_TABLE("HypVcpu", struct hyp_vcpu_report, vcpu_rows);
-
-static const struct field vm_rows[] = {
-	FIELD(struct hyp_vm_report, pid, NUMBER, "The VM's process."),
-	FIELD(struct hyp_vm_report, process, STRING, "Its name.", .flags = FIELD_LABEL),
-	FIELD(struct hyp_vm_report, cgroup, STRING, "Its cgroup."),
-	FIELD(struct hyp_vm_report, vcpus, NUMBER, "Its vCPUs that have run."),
-	FIELD_WINDOWS(struct hyp_vm_report, windows, &guest_part_fields),
-};
-static const struct field_table vm_fields = FIELD_TABLE("HypVm", struct hyp_vm_report, vm_rows);
-
 static const struct field stay_rows[] = {
 	FIELD(struct hyp_stay_report, start_ns, NUMBER, "When it began."),
 	FIELD(struct hyp_stay_report, duration_ns, NUMBER, "How long it lasted."),
@@ -126,6 +107,8 @@ static const struct field rows[] = {
 	FIELD_STATUS(struct hyp_report, status),
 	FIELD(struct hyp_report, resolution_ns, NUMBER,
 	      "The step of the source's timestamps; a shorter stay may count as 0."),
+	FIELD(struct hyp_report, coarse_events, NUMBER,
+	      "Events that BPF missed, and that were taken from the text in microseconds."),
 	FIELD_WINDOWS(struct hyp_report, windows, &residency_fields),
 	FIELD(struct hyp_report, lengths, HISTOGRAM, "The lengths of stays in the hypervisor.",
 	      .metric = "stay_duration_seconds"),
@@ -133,10 +116,12 @@ static const struct field rows[] = {
 	      .metric = "cpu"),
 	FIELD(struct hyp_report, reasons, LIST, "Stays by reason: 64 reasons, then \"(others)\".",
 	      .table = &reason_fields, .metric = "reason"),
-	FIELD(struct hyp_report, vms, LIST, "The listed vCPUs' processes, where they are known.",
-	      .table = &vm_fields),
-	FIELD(struct hyp_report, vcpus, LIST, "The 32 vCPUs that ran last; with detail, up to 512.",
-	      .table = &vcpu_fields),
+	FIELD(struct hyp_report, kvm, POINTER, "All VMs together, as the host sees them.",
+	      .table = &kvm_figures_fields, .metric = "kvm"),
+	FIELD(struct hyp_report, vms, LIST,
+	      "VMs that run, and the last few that ended; with detail, all that are kept.",
+	      .table = &vm_figures_fields),
+	FIELD(struct hyp_report, vcpus, LIST, "Their vCPUs.", .table = &vcpu_figures_fields),
 	FIELD(struct hyp_report, vcpus_unlisted, NUMBER, "vCPUs that only detail lists."),
 	FIELD(struct hyp_report, vcpus_evicted, NUMBER,
 	      "vCPUs forgotten to make room for newer ones."),

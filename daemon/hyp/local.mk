@@ -5,6 +5,7 @@ libhyp_a_SOURCES = \
 	daemon/hyp/event.h \
 	daemon/hyp/fields.c \
 	daemon/hyp/guard.c daemon/hyp/guard.h \
+	daemon/hyp/guests.c daemon/hyp/guests.h \
 	daemon/hyp/identity.c daemon/hyp/identity.h \
 	daemon/hyp/model.c daemon/hyp/model.h \
 	daemon/hyp/page.c daemon/hyp/page.h \

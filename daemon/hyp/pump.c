@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "hyp/kvm/stamps.h"
 
 #define POOL_BYTES (256U << 10)
 /* Lets a parser read a little past the last message. */
@@ -25,6 +26,7 @@ struct reader {
 	pthread_t thread;
 	uint32_t cpu;
 	int fd;
+	struct stamp_batch *batch;
 	char data[];
 };
 
@@ -74,6 +76,16 @@ static void post(struct hyp_pump *pump, struct hyp_message message, const char *
 		eventfd_write(pump->doorbell, 1);
 }
 
+static void use_stamps(struct reader *reader, struct hyp_message *message)
+{
+	size_t length = stamp_batch_replace(reader->batch, reader->data, message->length);
+
+	if (!length)
+		return;
+	message->type = HYP_MESSAGE_STAMPS;
+	message->length = length;
+}
+
 static void *read_pipe(void *argument)
 {
 	struct reader *reader = argument;
@@ -90,6 +102,8 @@ static void *read_pipe(void *argument)
 			message.type = HYP_MESSAGE_FAILED;
 			message.error = count ? errno : EPIPE;
 		}
+		if (count > 0 && reader->batch)
+			use_stamps(reader, &message);
 		post(pump, message, reader->data);
 		if (count <= 0)
 			break;
@@ -182,13 +196,13 @@ struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes)
 	return NULL;
 }
 
-int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd)
+int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch *batch)
 {
 	struct reader *reader = malloc(sizeof(*reader) + pump->read_bytes);
 	int result = -ENOMEM;
 
 	if (reader) {
-		*reader = (struct reader){ .pump = pump, .cpu = cpu, .fd = fd };
+		*reader = (struct reader){ .pump = pump, .cpu = cpu, .fd = fd, .batch = batch };
 		result = start_thread(&reader->thread, read_pipe, reader);
 	}
 	if (result < 0) {

@@ -12,6 +12,7 @@
 
 enum hyp_message_type {
 	HYP_MESSAGE_DATA,
+	HYP_MESSAGE_STAMPS, /* for stamps_read(), in place of the text */
 	HYP_MESSAGE_FAILED, /* the CPU's pipe gave .error, and its thread has ended */
 	HYP_MESSAGE_ON, /* tracing was switched, or that gave .error */
 	HYP_MESSAGE_OFF,
@@ -29,6 +30,7 @@ struct hyp_message {
 };
 
 struct hyp_pump;
+struct stamp_batch;
 
 /* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure.
  */
@@ -44,8 +46,8 @@ int hyp_pump_fd(const struct hyp_pump *pump);
 /* Clears that. True if there are so many that they should be drained at once. */
 bool hyp_pump_acknowledge(struct hyp_pump *pump);
 
-/* Takes over @fd, which is @cpu's pipe. */
-int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd);
+/* Takes over @fd, which is @cpu's pipe. @batch is that pipe's, or NULL. */
+int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch *batch);
 bool hyp_pump_has(const struct hyp_pump *pump, uint32_t cpu);
 
 /* Asks for tracing to be switched; a message says when it was. */

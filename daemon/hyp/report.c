@@ -15,8 +15,6 @@ struct hyp_reporter {
 	struct histogram scratch[WINDOW_COUNT];
 	struct hyp_stay_report longest[2][HYP_LONGEST];
 	struct hyp_reason_report reasons[HYP_REASON_LIMIT + 1];
-	struct hyp_vm_report vms[HYP_VCPU_LIMIT];
-	struct hyp_vcpu_report vcpus[HYP_VCPU_LIMIT];
 	struct hyp_cpu_report cpus[CPU_LIMIT];
 };
 
@@ -172,9 +170,8 @@ static void report_reasons(struct hyp_reporter *reporter)
 	reporter->report.lengths = &reporter->all[WINDOW_TOTAL];
 }
 
-/* Adds @vcpu to @parts, and its stays' lengths to @lengths. */
-static void add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_tally *vcpu,
-		     struct hyp_part parts[WINDOW_COUNT], struct histogram *lengths)
+void hyp_report_add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_tally *vcpu,
+			 struct hyp_part parts[WINDOW_COUNT], struct histogram *lengths)
 {
 	struct hyp_stay_sums sums[WINDOW_COUNT];
 
@@ -186,54 +183,6 @@ static void add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_
 		parts[window].lengths = window == WINDOW_TOTAL ?
 						quantiles_of(reporter->model, lengths) :
 						no_quantiles;
-	}
-}
-
-static void report_vm(struct hyp_reporter *reporter, const struct hyp_identity *identity)
-{
-	struct field_list *vms = &reporter->report.vms;
-	const struct hyp_vcpu_tally *vcpu;
-	struct hyp_vm_report *vm;
-
-	for (size_t i = 0; i < vms->count; i++)
-		if (reporter->vms[i].pid == identity->pid)
-			return;
-	vm = &reporter->vms[vms->count++];
-	*vm = (struct hyp_vm_report){ identity->pid, identity->process, identity->cgroup };
-	memset(reporter->scratch, 0, sizeof(reporter->scratch[0]));
-	TABLE_FOR_EACH(reporter->model->tally.vcpus, vcpu) {
-		if (vcpu->identity.pid == identity->pid) {
-			add_vcpu(reporter, vcpu, vm->windows, reporter->scratch);
-			vm->vcpus++;
-		}
-	}
-}
-
-static void report_vcpus(struct hyp_reporter *reporter, bool detail)
-{
-	const struct table *vcpus = reporter->model->tally.vcpus;
-	struct hyp_report *report = &reporter->report;
-	size_t skip = detail ? 0 : table_count(vcpus) - MIN(table_count(vcpus), HYP_LISTED_VCPUS);
-	const struct hyp_vcpu_tally *vcpu;
-
-	report->vcpus_unlisted = skip;
-	report->vcpus_evicted = table_evictions(vcpus);
-	report->vcpus.items = reporter->vcpus;
-	report->vms.items = reporter->vms;
-	TABLE_FOR_EACH(vcpus, vcpu) {
-		const struct hyp_identity *identity = &vcpu->identity;
-		struct hyp_vcpu_report *out = &reporter->vcpus[report->vcpus.count];
-
-		if (skip && skip--)
-			continue;
-		*out = (struct hyp_vcpu_report){ identity->tid, identity->pid ?: UNKNOWN,
-						 identity->thread, identity->process,
-						 identity->cgroup };
-		memset(reporter->scratch, 0, sizeof(reporter->scratch[0]));
-		add_vcpu(reporter, vcpu, out->windows, reporter->scratch);
-		report->vcpus.count++;
-		if (identity->pid)
-			report_vm(reporter, identity);
 	}
 }
 
@@ -274,23 +223,58 @@ static void report_longest(struct hyp_reporter *reporter)
 	reporter->report.longest_last_60s = report_stays(model, recent, reporter->longest[1]);
 }
 
-struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_model *model,
-			      bool detail)
+/* Where nothing is traced, the counter is all that is known of a CPU. */
+static void list_untraced_cpus(struct hyp_reporter *reporter, size_t count)
 {
+	for (size_t cpu = 0; cpu < count; cpu++) {
+		reporter->cpus[cpu].cpu = cpu;
+		for (enum window window = 0; window < WINDOW_COUNT; window++)
+			hyp_residency_clear(&reporter->cpus[cpu].windows[window]);
+	}
+	reporter->report.cpus = (struct field_list){ reporter->cpus, count };
+}
+
+static void add_el2(struct hyp_residency windows[WINDOW_COUNT], const struct el2 *el2,
+		    unsigned int cpu, uint64_t now_ns)
+{
+	struct el2_window counted[WINDOW_COUNT];
+
+	el2_read(el2, cpu, now_ns, counted);
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		windows[window].el2 = counted[window];
+		if (windows[window].covered_ns == UNKNOWN)
+			windows[window].hyp_share = counted[window].share;
+	}
+}
+
+static void report_trace(struct hyp_reporter *reporter)
+{
+	const struct hyp_model *model = reporter->model;
 	struct hyp_report *report = &reporter->report;
 
-	*report = (struct hyp_report){ 0 };
-	if (!model->cpu_end) {
-		field_clear(&hyp_report_fields, report);
-		return report;
-	}
-	reporter->model = model;
 	report->resolution_ns = model->resolution_ns ?: UNKNOWN;
 	report->odd_lines = model->odd_lines;
 	report->other_events = (struct field_list){ model->tally.others, model->tally.other_count };
 	report_cpus(reporter);
 	report_reasons(reporter);
-	report_vcpus(reporter, detail);
 	report_longest(reporter);
+}
+
+struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_model *model,
+			      const struct el2 *el2, uint64_t now_ns)
+{
+	struct hyp_report *report = &reporter->report;
+
+	*report = (struct hyp_report){ 0 };
+	reporter->model = model;
+	if (model->cpu_end) {
+		report_trace(reporter);
+	} else {
+		field_clear(&hyp_report_fields, report);
+		list_untraced_cpus(reporter, el2_cpu_count(el2));
+	}
+	add_el2(report->windows, el2, EL2_ALL_CPUS, now_ns);
+	for (size_t i = 0; i < report->cpus.count; i++)
+		add_el2(reporter->cpus[i].windows, el2, reporter->cpus[i].cpu, now_ns);
 	return report;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/collector.h"
+#include "hyp/kvm/el2.h"
 #include "hyp/model.h"
 
-/* Without detail, the vCPUs that were busy last. */
-#define HYP_LISTED_VCPUS 32
+struct kvm_figures;
 
 /* Of one CPU, or of all, in one window. */
 struct hyp_residency {
@@ -18,6 +18,7 @@ struct hyp_residency {
 	double host_share;
 	double stays_per_second;
 	struct quantiles lengths;
+	struct el2_window el2;
 };
 
 /* Of one reason, vCPU or VM in one window. */
@@ -39,23 +40,6 @@ struct hyp_reason_report {
 	struct hyp_part windows[WINDOW_COUNT];
 };
 
-struct hyp_vcpu_report {
-	uint64_t tid;
-	uint64_t pid;
-	const char *thread;
-	const char *process;
-	const char *cgroup;
-	struct hyp_part windows[WINDOW_COUNT];
-};
-
-struct hyp_vm_report {
-	uint64_t pid;
-	const char *process;
-	const char *cgroup;
-	uint64_t vcpus;
-	struct hyp_part windows[WINDOW_COUNT];
-};
-
 struct hyp_stay_report {
 	uint64_t start_ns;
 	uint64_t duration_ns;
@@ -72,6 +56,7 @@ struct hyp_report {
 	const struct histogram *lengths;
 	struct field_list cpus;
 	struct field_list reasons;
+	const struct kvm_figures *kvm;
 	struct field_list vms;
 	struct field_list vcpus;
 	struct field_list longest;
@@ -80,6 +65,7 @@ struct hyp_report {
 	uint64_t vcpus_unlisted;
 	uint64_t vcpus_evicted;
 	uint64_t odd_lines;
+	uint64_t coarse_events;
 };
 
 extern const struct field_table hyp_report_fields;
@@ -89,6 +75,13 @@ struct hyp_reporter;
 struct hyp_reporter *hyp_reporter_new(void);
 void hyp_reporter_free(struct hyp_reporter *reporter);
 
-/* All but the status. Borrowed until the next report or event. */
+/* All but the status and the guests. Borrowed until the next report or event. */
 struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_model *model,
-			      bool detail);
+			      const struct el2 *el2, uint64_t now_ns);
+
+/* After hyp_report(): adds @vcpu to @parts, and its stays' lengths to @lengths. */
+void hyp_report_add_vcpu(const struct hyp_reporter *reporter, const struct hyp_vcpu_tally *vcpu,
+			 struct hyp_part parts[WINDOW_COUNT], struct histogram *lengths);
+
+/* Sets every figure to null. */
+void hyp_residency_clear(struct hyp_residency *residency);

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "hyp/guard.h"
+#include "hyp/kvm/stamps.h"
 #include "hyp/page.h"
 #include "hyp/pump.h"
 #include "hyp/text.h"
@@ -32,6 +33,8 @@ struct hyp_source {
 	const struct environment *environment;
 	struct hyp_model *model;
 	struct status *status;
+	const struct hyp_stamps *stamps;
+	uint64_t coarse_events;
 	struct hyp_remote remote;
 
 	/* Set while it is started. */
@@ -47,17 +50,20 @@ struct hyp_source {
 	bool robbed;
 	/* What has made it useless, as an errno; it is stopped at the end of the tick. */
 	int fault;
+	uint64_t last_stamps_ns[CPU_LIMIT];
 	struct carry carries[CPU_LIMIT];
 };
 
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
-				  struct status *status)
+				  struct status *status, const struct hyp_stamps *stamps)
 {
 	struct hyp_source *source = memory_reserve(sizeof(*source));
 
 	source->environment = environment;
 	source->model = model;
 	source->status = status;
+	source->stamps = stamps;
+	source->coarse_events = UNKNOWN;
 	return source;
 }
 
@@ -78,6 +84,28 @@ static void take_event(void *owner, const struct hyp_event *event)
 				 hyp_text_print(event, line, sizeof(line)));
 }
 
+static void take_stamp(void *owner, const struct hyp_event *event)
+{
+	struct hyp_source *source = owner;
+
+	source->last_stamps_ns[event->cpu] = event->time_ns;
+	take_event(source, event);
+}
+
+/* Text among stamps: cut to the microsecond, its time must not seem to step back. */
+static void take_text_event(struct hyp_source *source, struct hyp_event *event)
+{
+	uint64_t last_ns = source->last_stamps_ns[event->cpu];
+
+	if (event->type != HYP_LOST && hyp_stamps_batch(source->stamps, event->cpu)) {
+		source->coarse_events++;
+		event->resolution_ns = 1;
+		if (last_ns - event->time_ns < NS_PER_US)
+			event->time_ns = last_ns;
+	}
+	take_event(source, event);
+}
+
 /* What could not be read may have been an enter or an exit. */
 static void take_odd(struct hyp_source *source, uint32_t cpu)
 {
@@ -93,7 +121,7 @@ static void take_lines(struct hyp_source *source, uint32_t cpu, const char *line
 		size_t length = hyp_text_parse(line, &event);
 
 		if (length)
-			take_event(source, &event);
+			take_text_event(source, &event);
 		else if (*line != '\n')
 			take_odd(source, cpu);
 		line = length ? line + length : (const char *)memchr(line, '\n', end - line) + 1;
@@ -135,7 +163,10 @@ static void describe(struct hyp_source *source)
 {
 	snprintf(source->status->provider, sizeof(source->status->provider),
 		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->remote.name,
-		 source->layout ? "pages" : "text", source->remote.size_kb);
+		 source->layout			     ? "pages" :
+		 hyp_stamps_batch(source->stamps, 0) ? "through BPF" :
+						       "text",
+		 source->remote.size_kb);
 }
 
 static void take_data(struct hyp_source *source, uint32_t cpu, const char *data, size_t length)
@@ -172,6 +203,9 @@ static void take_message(void *owner, const struct hyp_message *message, const c
 		hyp_model_expect_more(source->model, message->cpu, message->full);
 		if (!source->robbed)
 			take_data(source, message->cpu, data, message->length);
+	} else if (message->type == HYP_MESSAGE_STAMPS) {
+		if (!source->robbed)
+			stamps_read(data, message->length, message->cpu, take_stamp, source);
 	} else {
 		source->on = message->type == HYP_MESSAGE_ON;
 		source->status->starting = false;
@@ -249,7 +283,7 @@ static int open_cpu(struct hyp_source *source, uint32_t cpu)
 	source->carries[cpu].length = 0;
 	if (source->guard)
 		hyp_guard_watch_cpu(event_get_fd(source->guard), &source->remote, cpu);
-	return hyp_pump_add(source->pump, cpu, fd);
+	return hyp_pump_add(source->pump, cpu, fd, hyp_stamps_batch(source->stamps, cpu));
 }
 
 static int open_cpus(struct hyp_source *source)
@@ -349,6 +383,8 @@ void hyp_source_start(struct hyp_source *source, const struct hyp_source_setting
 	}
 	/* Upstream always has both, so an idle machine's figures are 0 and not null. */
 	source->model->names_reasons |= !remote->android;
+	if (hyp_stamps_batch(source->stamps, 0) && source->coarse_events == UNKNOWN)
+		source->coarse_events = 0;
 	describe(source);
 	status_set_running(source->status);
 	source->status->starting = true;
@@ -403,4 +439,9 @@ void hyp_source_pause(struct hyp_source *source, bool paused)
 	if (source->pump && paused != source->paused)
 		hyp_pump_switch(source->pump, !paused);
 	source->paused = paused;
+}
+
+uint64_t hyp_source_coarse_events(const struct hyp_source *source)
+{
+	return source->coarse_events;
 }

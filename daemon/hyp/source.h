@@ -13,10 +13,11 @@ struct hyp_source_settings {
 };
 
 struct hyp_source;
+struct hyp_stamps;
 
 /* Touches nothing until it is started. It keeps @status up to date. */
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
-				  struct status *status);
+				  struct status *status, const struct hyp_stamps *stamps);
 void hyp_source_free(struct hyp_source *source);
 
 /* Does nothing if it is started. Tracing begins 100 ms later; status->starting says when. */
@@ -29,3 +30,6 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns);
 void hyp_source_change(struct hyp_source *source, const struct machine_change *change,
 		       uint64_t now_ns);
 void hyp_source_pause(struct hyp_source *source, bool paused);
+
+/* Events that came as text although BPF was attached; UNKNOWN if it never was. */
+uint64_t hyp_source_coarse_events(const struct hyp_source *source);

@@ -311,7 +311,7 @@ static void ended_vms_are_forgotten_but_stay_in_the_sums(void **state)
 	lists = kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0);
 	assert_int_equal(lists.vcpu_count, 1 + 4);
 	assert_int_equal(lists.vcpus[1].tid, 3096);
-	assert_int_equal(lists.machine->forgotten_vcpus, 2996);
+	assert_int_equal(lists.forgotten_vcpus, 2996);
 	assert_int_equal(lists.machine->windows[WINDOW_TOTAL].guest_exits, 3000);
 }
 

@@ -1,6 +1,8 @@
 #include "hyp/kvm/el2.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -52,7 +54,6 @@ struct el2 *el2_new(const struct environment *environment)
 	struct el2 *el2 = memory_new(1, sizeof(*el2));
 
 	el2->environment = environment;
-	TEXT_SET(el2->reason, "not started");
 	return el2;
 }
 
@@ -170,16 +171,22 @@ static void on_opened(void *owner, struct opener_answer *answer)
 
 void el2_start(struct el2 *el2)
 {
-	el2_stop(el2);
-#ifdef __aarch64__
-	if (file_exists("/sys/class/misc/kvm")) {
-		el2->call = opener_ask(el2->environment->loop,
-				       &(struct opener_question){ .item = "el2" }, on_opened, el2);
+	struct utsname machine;
+
+	if (uname(&machine) < 0 || strcmp(machine.machine, "aarch64") != 0 ||
+	    !file_exists("/sys/class/misc/kvm"))
 		return;
-	}
-#endif
-	(void)on_opened;
-	TEXT_SET(el2->reason, "this machine has no KVM at EL2");
+	TEXT_SET(el2->reason, "the counters are not open");
+	el2->call = opener_ask(el2->environment->loop, &(struct opener_question){ .item = "el2" },
+			       on_opened, el2);
+}
+
+void el2_reopen(struct el2 *el2)
+{
+	if (!el2->open && !el2->call)
+		return;
+	el2_stop(el2);
+	el2_start(el2);
 }
 
 void el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits)
@@ -201,8 +208,8 @@ unsigned int el2_cpu_count(const struct el2 *el2)
 	return el2->cycles ? el2->cpu_count : 0;
 }
 
-void el2_shares(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
-		double shares[WINDOW_COUNT])
+void el2_read(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
+	      struct el2_window windows[WINDOW_COUNT])
 {
 	unsigned int end = MIN(cpu + 1, el2_cpu_count(el2));
 	struct row sums[WINDOW_COUNT] = { 0 };
@@ -216,9 +223,12 @@ void el2_shares(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
 		for (size_t window = 0; window < WINDOW_COUNT; window++)
 			rolling_merge_row(&counter->rolling, &sums[window], &rows[window]);
 	}
-	for (size_t window = 0; window < WINDOW_COUNT; window++)
-		shares[window] = ratio(MIN(sums[window].el2_ns, sums[window].counted_ns),
-				       sums[window].counted_ns);
+	for (size_t window = 0; window < WINDOW_COUNT; window++) {
+		const struct row *sum = &sums[window];
+
+		windows[window].ns = sum->counted_ns ? sum->el2_ns : UNKNOWN;
+		windows[window].share = ratio(MIN(sum->el2_ns, sum->counted_ns), sum->counted_ns);
+	}
 }
 
 struct source_status el2_status(const struct el2 *el2)
@@ -233,6 +243,11 @@ struct source_status el2_status(const struct el2 *el2)
 		.remedy = el2->remedy,
 		.events = UNKNOWN,
 	};
+}
+
+bool el2_was_tried(const struct el2 *el2)
+{
+	return el2->reason[0];
 }
 
 bool el2_is_starting(const struct el2 *el2)

@@ -1,84 +1,13 @@
 #include "hyp/kvm/figures.h"
 
+#include <math.h>
 #include <string.h>
 
-#define TIME(key, sum, text)                                             \
-	FIELD_AS(key "_ns", struct kvm_window, times[sum], NUMBER, text, \
-		 .metric = key "_seconds_total")
-
-static const struct field window_rows[] = {
-	FIELD(struct kvm_window, wall_ns, NUMBER,
-	      "The time accounted for: the next seven, summed."),
-	TIME("guest", SUM_GUEST, "From entry to exit, with the world switch."),
-	TIME("kernel", SUM_KERNEL, "Handling exits in the host's kernel."),
-	TIME("vmm", SUM_VMM, "Running in the VMM, between calls of KVM_RUN."),
-	TIME("halted", SUM_HALTED, "Asleep because the guest was idle."),
-	TIME("poll", SUM_POLL, "On a CPU while the guest was idle."),
-	TIME("wait", SUM_WAIT, "Ready to run, and waiting for a CPU."),
-	TIME("blocked", SUM_BLOCKED, "Asleep for another cause: a page fault, a lock, a pause."),
-	FIELD(struct kvm_window, hyp_ns, NUMBER,
-	      "At EL2, by the hypervisor's trace. It overlaps guest_ns if wall_ns is known."),
-	FIELD(struct kvm_window, guest_exits, NUMBER, "Exits from the guest."),
-	FIELD(struct kvm_window, vmm_exits, NUMBER, "Returns from KVM_RUN.",
-	      .metric = "vmm_exits_total"),
-	FIELD(struct kvm_window, halts, NUMBER, "Halts that ended.", .metric = "halts_total"),
-	FIELD(struct kvm_window, unpaired, NUMBER,
-	      "Events whose partner was not logged, as the exit of a fast path.",
-	      .metric = "unpaired_total"),
-	FIELD(struct kvm_window, max_exit_ns, NUMBER, "The longest exit."),
-	FIELD(struct kvm_window, max_wait_ns, NUMBER, "The longest wait for a CPU that has ended."),
-	FIELD(struct kvm_window, exits_per_s, REAL, "Exits in a second."),
-	FIELD(struct kvm_window, overhead_share, REAL, "kernel_ns and vmm_ns over wall_ns."),
-	FIELD(struct kvm_window, wait_share, REAL, "wait_ns over wall_ns."),
-};
-const struct field_table kvm_window_fields =
-	FIELD_TABLE("VcpuTime", struct kvm_window, window_rows);
-
-#define EXIT_SUMS                                                                          \
-	FIELD(struct exit_window, count, NUMBER, "Exits.", .metric = "exits_total"),       \
-		FIELD(struct exit_window, per_s, REAL, "Exits in a second."),              \
-		FIELD(struct exit_window, time_ns, NUMBER,                                 \
-		      "From each exit to the next entry, less halts and waits for a CPU.", \
-		      .metric = "exit_seconds_total"),                                     \
-		FIELD_AS("max_ns", struct exit_window, quantiles.max_ns, NUMBER, "The longest.")
-
-static const struct field exit_sum_rows[] = { EXIT_SUMS };
-static const struct field_table exit_sum_fields =
-	FIELD_TABLE("ExitSums", struct exit_window, exit_sum_rows);
-
-static const struct field exit_time_rows[] = {
-	EXIT_SUMS,
-	FIELD_AS("p50_ns", struct exit_window, quantiles.p50_ns, NUMBER,
-		 "The median, within 6.25%."),
-	FIELD_AS("p99_ns", struct exit_window, quantiles.p99_ns, NUMBER, "The 99th percentile."),
-	FIELD_AS("p999_ns", struct exit_window, quantiles.p999_ns, NUMBER,
-		 "The 99.9th percentile."),
-};
-static const struct field_table exit_time_fields =
-	FIELD_TABLE("ExitTimes", struct exit_window, exit_time_rows);
-
-#define REASON                                                                  \
-	FIELD(struct exit_figures, reason, STRING, "The kernel's name for it.", \
-	      .flags = FIELD_LABEL)
-#define WINDOW(key, window, text, fields) \
-	FIELD_AS(key, struct exit_figures, windows[window], OBJECT, text, .table = &fields)
-
-static const struct field vcpu_exit_rows[] = {
-	REASON,
-	WINDOW("total", WINDOW_TOTAL, "Since start.", exit_time_fields),
-	WINDOW("last_1s", WINDOW_1S, "The last whole second.", exit_sum_fields),
-	WINDOW("last_10s", WINDOW_10S, "The last 10 whole seconds.", exit_sum_fields),
-	WINDOW("last_60s", WINDOW_60S, "The last 60 whole seconds.", exit_sum_fields),
-};
-const struct field_table vcpu_exit_fields =
-	FIELD_TABLE("VcpuExit", struct exit_figures, vcpu_exit_rows);
-
-static const struct field machine_exit_rows[] = {
-	REASON,
-	FIELD_WINDOWS(struct exit_figures, windows, &exit_time_fields),
-};
-const struct field_table machine_exit_fields =
-	FIELD_TABLE("MachineExit", struct exit_figures, machine_exit_rows);
+static const struct hyp_part untraced = { { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN },
+					  NAN,
+					  NAN,
+					  NAN,
+					  { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN } };
 
 /* Shapes, for rolling_merge_row(). */
 static const struct rolling vcpu_shape = { sizeof(struct vcpu_row) / sizeof(uint64_t), 2 };
@@ -178,18 +107,19 @@ void kvm_figures_fill(struct kvm_window windows[WINDOW_COUNT], const struct kvm_
 		struct kvm_window *out = &windows[window];
 
 		*out = (struct kvm_window){
+			.traced = untraced,
 			.guest_exits = row->exits,
 			.vmm_exits = row->sums[SUM_VMM_EXITS],
 			.halts = row->sums[SUM_HALTS],
 			.unpaired = row->sums[SUM_UNPAIRED],
 			.max_exit_ns = row->max_exit_ns ?: UNKNOWN,
 			.max_wait_ns = row->max_wait_ns ?: UNKNOWN,
-			.exits_per_s = per_second(row->exits, sums, window, now_ns),
-			.hyp_ns = UNKNOWN,
+			.exits_per_second = per_second(row->exits, sums, window, now_ns),
 		};
 		for (size_t i = 0; i < SUM_TIMES; i++)
 			out->wall_ns += out->times[i] = row->sums[i];
 		hide_unseen(out, sight);
+		out->guest_share = ratio(out->times[SUM_GUEST], out->wall_ns);
 		out->wait_share = ratio(out->times[SUM_WAIT], out->wall_ns);
 		/* Unless halts are told apart, idle time would pass for overhead. */
 		out->overhead_share = ratio(out->times[SUM_HALTED] == UNKNOWN ?

@@ -1,8 +1,8 @@
 /* figures.h: the KVM model's sums as they are reported, for a vCPU, a VM or the machine. */
 #pragma once
 
-#include "base/field.h"
 #include "hyp/kvm/model.h"
+#include "hyp/report.h"
 
 /* UNKNOWN or NAN where the source cannot tell. */
 struct kvm_window {
@@ -14,17 +14,18 @@ struct kvm_window {
 	uint64_t unpaired;
 	uint64_t max_exit_ns;
 	uint64_t max_wait_ns;
-	double exits_per_s;
+	double exits_per_second;
 	double overhead_share;
 	double wait_share;
-	/* From the hypervisor's trace. */
-	uint64_t hyp_ns;
+	double guest_share;
+	/* Of a vCPU or VM, from the hypervisor's trace. */
+	struct hyp_part traced;
 };
 
 struct exit_window {
 	uint64_t count;
 	uint64_t time_ns;
-	double per_s;
+	double per_second;
 	struct quantiles quantiles;
 };
 
@@ -45,8 +46,6 @@ struct kvm_sums {
 		struct exit_times merged;
 	} reasons[KVM_REASON_LIMIT];
 };
-
-extern const struct field_table kvm_window_fields, vcpu_exit_fields, machine_exit_fields;
 
 void kvm_sums_clear(struct kvm_sums *sums);
 void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu, uint64_t now_ns);

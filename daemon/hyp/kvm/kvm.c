@@ -31,7 +31,7 @@ struct kvm *kvm_new(const struct environment *environment, const struct kvm_sett
 	kvm->model->first_span_kind = first_span_kind;
 	if (environment->live) {
 		kvm->live = kvm_live_new(environment, kvm->model, &settings->limits, &kvm->status);
-		status_set(&kvm->status, STATE_OFF, NULL, "not started");
+		status_set(&kvm->status, STATE_OFF, NULL, "switched off in the configuration");
 	} else {
 		kvm->events = kvm_events_new(kvm->model, &settings->limits);
 		status_set(&kvm->status, STATE_NOT_APPLICABLE, NULL,
@@ -97,7 +97,7 @@ void kvm_feed(struct kvm *kvm, const struct trace_event *event)
 	if (kvm->status.state == STATE_RUNNING || !kvm_events_count(kvm->events))
 		return;
 	status_set_running(&kvm->status);
-	TEXT_SET(kvm->status.provider, "kvm tracepoints");
+	TEXT_SET(kvm->status.provider, "KVM events in the capture");
 }
 
 void kvm_gap(struct kvm *kvm, uint64_t time_ns)

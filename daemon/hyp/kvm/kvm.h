@@ -25,6 +25,8 @@ struct kvm_settings {
 		}                                                                           \
 	}
 
+#define KVM_SPAN_KIND_COUNT 2
+
 struct kvm;
 
 /* All are borrowed. @first_span_kind is where KVM_SPAN_KINDS are among the ring's. */

@@ -23,6 +23,9 @@ struct kvm_live {
 	struct opener_bpf *bpf;
 	struct kvm_slots *slots;
 	struct trace_source *tap;
+	/* Each try starts the opener, so a kernel that will never do is asked less and less. */
+	uint64_t retry_ns;
+	uint64_t pause_ns;
 };
 
 static const struct hook {
@@ -137,7 +140,8 @@ static void on_attached(void *owner, int error, const char *message)
 	live->status->starting = false;
 	live->environment->wake(live->environment->owner, 0);
 	if (error) {
-		status_set(live->status, STATE_UNAVAILABLE, OPENER_REMEDY, "%s", message);
+		status_set(live->status, STATE_UNAVAILABLE, OPENER_REMEDY, "no VM is seen: %s",
+			   message);
 	} else if (judge_hooks(live)) {
 		live->slots = kvm_slots_new(live->environment, live->model, live->bpf, live->limits,
 					    live->slot_count, tap_names, live);
@@ -146,10 +150,12 @@ static void on_attached(void *owner, int error, const char *message)
 				   "the maps of the KVM programs cannot be read");
 	}
 	if (!live->slots) {
+		live->pause_ns = MIN(2 * live->pause_ns ?: 5 * NS_PER_S, 3600 * NS_PER_S);
+		live->retry_ns = now_ns + live->pause_ns;
 		unload(live);
 		return;
 	}
-	TEXT_SET(live->status->provider, "bpf");
+	TEXT_SET(live->status->provider, "BPF on KVM's tracepoints");
 	live->model->observed.from_ns = MIN(live->model->observed.from_ns, now_ns);
 	kvm_live_tap_changed(live, now_ns);
 }
@@ -158,7 +164,7 @@ void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
 {
 	uint32_t cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 
-	if (live->bpf)
+	if (live->bpf || clock_now_ns() < live->retry_ns)
 		return;
 	/* On x86 this comes with the vendor's module, whose types the programs need. */
 	if (!file_exists("/sys/class/misc/kvm")) {
@@ -182,6 +188,7 @@ void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
 		kvm_live_tick(live, now_ns);
 		live->model->gaps++;
 	}
+	live->retry_ns = live->pause_ns = 0;
 	unload(live);
 }
 

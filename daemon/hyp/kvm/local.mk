@@ -3,6 +3,7 @@ libkvm_a_SOURCES = \
 	daemon/hyp/kvm/el2.c daemon/hyp/kvm/el2.h \
 	daemon/hyp/kvm/events.c daemon/hyp/kvm/events.h \
 	daemon/hyp/kvm/exit_times.c daemon/hyp/kvm/exit_times.h \
+	daemon/hyp/kvm/fields.c \
 	daemon/hyp/kvm/figures.c daemon/hyp/kvm/figures.h \
 	daemon/hyp/kvm/kvm.c daemon/hyp/kvm/kvm.h \
 	daemon/hyp/kvm/live.c daemon/hyp/kvm/live.h \

@@ -168,15 +168,22 @@ static const char *name_in_cgroup(char *part, const char *parent)
 	return part + 8 + (skipped && part[7 + skipped] == '-' ? skipped : 0);
 }
 
-static void name_by_cgroup(char *name, const char *cgroups)
+/* The unified hierarchy's path; under cgroup v1 alone, the first hierarchy's. */
+static void find_cgroup(char *path, size_t size, const char *cgroups)
 {
 	const char *unified = strncmp(cgroups, "0::", 3) == 0 ? cgroups : strstr(cgroups, "\n0::");
-	const char *line = unified ? unified + 1 : cgroups;
+	const char *start = strchr(unified ?: cgroups, '/') ?: "";
+
+	text_copy(path, size, start, strcspn(start, "\n"));
+}
+
+static void name_by_cgroup(char *name, const char *cgroups)
+{
 	const char *parent = "";
 	char path[1024];
 	char *rest = path;
 
-	text_copy(path, sizeof(path), line, strcspn(line, "\n"));
+	find_cgroup(path, sizeof(path), cgroups);
 	for (char *part; (part = strsep(&rest, "/")); parent = part) {
 		const char *found = name_in_cgroup(part, parent);
 
@@ -190,6 +197,8 @@ struct vm_name vm_name_from(const struct vm_clues *clues)
 	const struct vmm *vmm = find_vmm(clues);
 	struct vm_name found = { .vmm = vmm ? vmm->name : NULL };
 
+	TEXT_SET(found.process, clues->process);
+	find_cgroup(found.cgroup, sizeof(found.cgroup), clues->cgroups);
 	if (vmm)
 		name_by_option(found.name, vmm, clues);
 	for (size_t i = 0; vmm && i < ARRAY_SIZE(vmm->socket_options) && !found.name[0]; i++)

@@ -8,6 +8,8 @@
 struct vm_name {
 	char name[VM_NAME_BYTES];
 	const char *vmm; /* NULL if it is none that we know */
+	char process[16];
+	char cgroup[200];
 };
 
 /* Any part may be empty. */

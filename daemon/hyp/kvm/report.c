@@ -6,58 +6,8 @@
 #include "base/memory.h"
 
 /* A snapshot must stay small while VMs come and go. */
-#define LISTED_ENDED_VCPUS 8
+#define LISTED_ENDED_VCPUS 16
 #define LISTED_ENDED_NS (300 * NS_PER_S)
-
-#define EXITS(parent, fields, ...) \
-	FIELD(parent, exits, LIST, "Exits by reason.", .table = &fields, __VA_ARGS__)
-
-static const struct field vcpu_rows[] = {
-	FIELD(struct vcpu_figures, tid, NUMBER, "Its thread.", .flags = FIELD_LABEL),
-	FIELD(struct vcpu_figures, vm, STRING, "Its VM's name."),
-	FIELD(struct vcpu_figures, pid, NUMBER, "Its VM's process."),
-	FIELD_AS("vcpu", struct vcpu_figures, number, NUMBER, "KVM's number for it."),
-	FIELD(struct vcpu_figures, thread, STRING, "Its thread's name."),
-	FIELD(struct vcpu_figures, ended, BOOL, "Its thread was seen to end."),
-	FIELD_WINDOWS(struct vcpu_figures, windows, &kvm_window_fields),
-	EXITS(struct vcpu_figures, vcpu_exit_fields),
-};
-const struct field_table vcpu_figures_fields = FIELD_TABLE("Vcpu", struct vcpu_figures, vcpu_rows);
-
-static const struct field vm_rows[] = {
-	FIELD(struct vm_figures, name, STRING,
-	      "As its operator named it, else its unit or process.", .flags = FIELD_LABEL),
-	FIELD(struct vm_figures, vmm, STRING, "qemu, firecracker, cloud-hypervisor or crosvm."),
-	FIELD(struct vm_figures, pid, NUMBER, "Its process."),
-	FIELD(struct vm_figures, vcpus, NUMBER, "Its vCPUs, whose figures are summed here."),
-	FIELD(struct vm_figures, ended, BOOL, "All of them were seen to end."),
-	FIELD_WINDOWS(struct vm_figures, windows, &kvm_window_fields),
-	EXITS(struct vm_figures, vcpu_exit_fields),
-};
-const struct field_table vm_figures_fields = FIELD_TABLE("Vm", struct vm_figures, vm_rows);
-
-static const struct field machine_rows[] = {
-	FIELD_STATUS(struct kvm_figures, status),
-	FIELD(struct kvm_figures, view, STRING,
-	      "\"host\": as KVM's tracepoints see it, which is not time at EL2."),
-	FIELD(struct kvm_figures, resolution_ns, NUMBER, "The step of the source's times."),
-	FIELD(struct kvm_figures, running_vcpus, NUMBER, "vCPUs that have not ended.",
-	      .metric = "vcpus"),
-	FIELD(struct kvm_figures, unlisted_vcpus, NUMBER, "Ended vCPUs that only detail lists."),
-	FIELD(struct kvm_figures, forgotten_vcpus, NUMBER,
-	      "Ended vCPUs that are left only in the machine's sums."),
-	FIELD(struct kvm_figures, untracked_exits, NUMBER,
-	      "Exits of vCPUs past vcpu_limit, which are in no other figure.",
-	      .metric = "untracked_exits_total"),
-	FIELD(struct kvm_figures, lost_spans, NUMBER,
-	      "Long exits and waits that are in the sums but gave no span.",
-	      .metric = "lost_spans_total"),
-	FIELD(struct kvm_figures, gaps, NUMBER, "How often events were lost or collection stopped.",
-	      .metric = "gaps_total"),
-	FIELD_WINDOWS(struct kvm_figures, windows, &kvm_window_fields),
-	EXITS(struct kvm_figures, machine_exit_fields, .metric = ""),
-};
-const struct field_table kvm_figures_fields = FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);
 
 struct kvm_report {
 	struct kvm_figures machine;
@@ -116,8 +66,6 @@ static void fill_machine(struct kvm_report *report, const struct kvm_model *mode
 	machine->view = "host";
 	machine->resolution_ns = model->resolution_ns;
 	machine->running_vcpus = model->vcpu_count - model->ended_count;
-	machine->unlisted_vcpus = model->vcpu_count - report->chosen_count;
-	machine->forgotten_vcpus = model->forgotten_vcpus;
 	machine->untracked_exits = model->untracked_exits;
 	machine->lost_spans = model->lost_spans;
 	machine->gaps = model->gaps;
@@ -205,10 +153,14 @@ static struct field_list fill_exits(struct kvm_report *report, const struct kvm_
 static void fill_vcpu(struct kvm_report *report, struct vcpu_figures *out,
 		      const struct kvm_vcpu *vcpu, const struct kvm_model *model, uint64_t now_ns)
 {
-	*out = (struct vcpu_figures){
-		vcpu->tid,     vcpu->pid ?: UNKNOWN, vcpu->number,
-		vcpu->vm.name, vcpu->thread,	     vcpu->ended_ns != NEVER
-	};
+	*out = (struct vcpu_figures){ .tid = vcpu->tid,
+				      .pid = vcpu->pid ?: UNKNOWN,
+				      .number = vcpu->number,
+				      .vm = vcpu->vm.name,
+				      .thread = vcpu->thread,
+				      .process = vcpu->vm.process,
+				      .cgroup = vcpu->vm.cgroup,
+				      .ended = vcpu->ended_ns != NEVER };
 	kvm_sums_of_vcpu(&report->sums, vcpu, now_ns);
 	kvm_figures_fill(out->windows, &report->sums, model->sight, now_ns);
 	out->exits = fill_exits(report, &report->sums, model, now_ns);
@@ -219,11 +171,16 @@ static void fill_vm(struct kvm_report *report, struct kvm_lists *lists,
 		    const struct kvm_model *model, uint64_t now_ns)
 {
 	const struct kvm_vcpu *const *vcpus = report->chosen + lists->vcpu_count;
-	struct vm_figures *vm = (struct vm_figures *)lists->vms.items + lists->vms.count++;
+	struct vm_figures *vm = &lists->vms[lists->vm_count++];
 
-	*vm = (struct vm_figures){ vcpus[0]->vm.name, vcpus[0]->vm.vmm, vcpus[0]->pid ?: UNKNOWN,
-				   vm_length(vcpus, report->chosen_count - lists->vcpu_count),
-				   true };
+	*vm = (struct vm_figures){ .name = vcpus[0]->vm.name,
+				   .vmm = vcpus[0]->vm.vmm,
+				   .pid = vcpus[0]->pid ?: UNKNOWN,
+				   .process = vcpus[0]->vm.process,
+				   .cgroup = vcpus[0]->vm.cgroup,
+				   .vcpus = vm_length(vcpus,
+						      report->chosen_count - lists->vcpu_count),
+				   .ended = true };
 	kvm_sums_clear(&report->vm_sums);
 	for (size_t i = 0; i < vm->vcpus; i++) {
 		fill_vcpu(report, &lists->vcpus[lists->vcpu_count++], vcpus[i], model, now_ns);
@@ -246,11 +203,11 @@ struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_mod
 	size_t exits = choose(report, model, all ? 0 : listed_from_ns(model, now_ns));
 	struct kvm_lists lists = { &report->machine };
 
-	if (make_room(&report->vms, report->chosen_count * sizeof(struct vm_figures)) &&
+	if (make_room(&report->vms, (report->chosen_count + spare_vcpus) * sizeof(*lists.vms)) &&
 	    make_room(&report->exits, exits * sizeof(struct exit_figures)) &&
 	    make_room(&report->vcpus,
 		      (report->chosen_count + spare_vcpus) * sizeof(*lists.vcpus))) {
-		lists.vms.items = report->vms.data;
+		lists.vms = (struct vm_figures *)report->vms.data;
 		lists.vcpus = (struct vcpu_figures *)report->vcpus.data;
 		report->next_exit = (struct exit_figures *)report->exits.data;
 	} else {
@@ -259,5 +216,7 @@ struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_mod
 	while (lists.vcpu_count < report->chosen_count)
 		fill_vm(report, &lists, model, now_ns);
 	fill_machine(report, model, now_ns);
+	lists.unlisted_vcpus = model->vcpu_count - report->chosen_count;
+	lists.forgotten_vcpus = model->forgotten_vcpus;
 	return lists;
 }

@@ -10,6 +10,8 @@ struct vcpu_figures {
 	uint64_t number;
 	const char *vm;
 	const char *thread;
+	const char *process;
+	const char *cgroup;
 	bool ended;
 	struct kvm_window windows[WINDOW_COUNT];
 	struct field_list exits;
@@ -19,6 +21,8 @@ struct vm_figures {
 	const char *name;
 	const char *vmm;
 	uint64_t pid;
+	const char *process;
+	const char *cgroup;
 	uint64_t vcpus;
 	bool ended;
 	struct kvm_window windows[WINDOW_COUNT];
@@ -30,8 +34,6 @@ struct kvm_figures {
 	const char *view;
 	uint64_t resolution_ns;
 	uint64_t running_vcpus;
-	uint64_t unlisted_vcpus;
-	uint64_t forgotten_vcpus;
 	uint64_t untracked_exits;
 	uint64_t lost_spans;
 	uint64_t gaps;
@@ -44,9 +46,13 @@ extern const struct field_table vcpu_figures_fields, vm_figures_fields, kvm_figu
 /* Borrowed until the next fill or change of the model. @vcpus is NULL without memory. */
 struct kvm_lists {
 	struct kvm_figures *machine;
-	struct field_list vms;
+	struct vm_figures *vms;
+	size_t vm_count;
+	/* Those of one VM are together, in the order of @vms. */
 	struct vcpu_figures *vcpus;
 	size_t vcpu_count;
+	uint64_t unlisted_vcpus;
+	uint64_t forgotten_vcpus;
 };
 
 struct kvm_report;
@@ -55,8 +61,8 @@ struct kvm_report *kvm_report_new(void);
 void kvm_report_free(struct kvm_report *report);
 
 /*
- * Unless @all is set, only the VMs that run and the last few that ended. The list
- * of vCPUs has room for @spare_vcpus more. The status is left to the caller.
+ * Unless @all is set, only the VMs that run and the last few that ended. Both lists
+ * have room for @spare_vcpus more. The status is left to the caller.
  */
 struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_model *model,
 				 uint64_t now_ns, bool all, size_t spare_vcpus);

@@ -44,7 +44,7 @@ void hyp_stamps_stop(struct hyp_stamps *stamps)
 	opener_bpf_free(TAKE_PTR(stamps->bpf));
 	stamps->tried = false;
 	stamps->remedy = NULL;
-	TEXT_SET(stamps->reason, "it is not in use");
+	TEXT_SET(stamps->reason, "it is loading");
 }
 
 static void on_attached(void *owner, int error, const char *message)
@@ -85,12 +85,17 @@ struct stamp_batch *hyp_stamps_batch(const struct hyp_stamps *stamps, uint32_t c
 	return stamps->batches && cpu < stamps->cpu_count ? &stamps->batches[cpu] : NULL;
 }
 
+bool hyp_stamps_were_tried(const struct hyp_stamps *stamps)
+{
+	return stamps->tried;
+}
+
 struct source_status hyp_stamps_status(const struct hyp_stamps *stamps)
 {
 	return (struct source_status){
 		.source = "hypervisor_nanoseconds",
 		.state = source_state_name(stamps->batches ? SOURCE_FLOWING : SOURCE_MISSING),
-		.provider = stamps->batches ? "bpf" : NULL,
+		.provider = stamps->batches ? "BPF on the print callbacks" : NULL,
 		.reason = stamps->batches ? NULL : stamps->reason,
 		.remedy = stamps->remedy,
 		.events = UNKNOWN,

@@ -26,6 +26,7 @@ void hyp_stamps_stop(struct hyp_stamps *stamps);
 /* By CPU; NULL if BPF is not attached. Valid until the stop. */
 struct stamp_batch *hyp_stamps_batch(const struct hyp_stamps *stamps, uint32_t cpu);
 
+bool hyp_stamps_were_tried(const struct hyp_stamps *stamps);
 struct source_status hyp_stamps_status(const struct hyp_stamps *stamps);
 
 /*
