@@ -96,19 +96,30 @@ static void run_to_mmio(const struct load *load)
 	}
 }
 
+/* The first and last rounds are not preempted, so no wait falls between our clock and KVM_RUN. */
+static void set_urgent(bool urgent)
+{
+	sched_setscheduler(0, urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ urgent });
+}
+
+static bool is_last(const struct load *load, uint64_t round, uint64_t began_ns)
+{
+	if (load->duration_ns)
+		return stopping || clock_now_ns() - began_ns >= load->duration_ns;
+	return stopping || round >= load->exits;
+}
+
 static void run_rounds(const struct load *load, struct outcome *outcome)
 {
 	uint64_t began_ns = clock_now_ns();
 
-	for (;;) {
-		run_to_mmio(load);
-		outcome->exits++;
-		if (stopping ||
-		    (load->duration_ns ? clock_now_ns() - began_ns >= load->duration_ns :
-					 outcome->exits >= load->exits))
-			break;
-		if (load->vmm_ns)
+	for (bool last = false; !last;) {
+		last = is_last(load, ++outcome->exits, began_ns);
+		if (outcome->exits == 2 || last)
+			set_urgent(last);
+		if (outcome->exits > 1 && load->vmm_ns)
 			outcome->vmm_ns += burn(load->vmm_ns);
+		run_to_mmio(load);
 	}
 	outcome->wall_ns = clock_now_ns() - began_ns;
 }
@@ -126,6 +137,7 @@ static void *run_vcpu(void *argument)
 		CPU_SET(load->cpu, &cpus);
 		must(sched_setaffinity(0, sizeof(cpus), &cpus), "--cpu");
 	}
+	set_urgent(true);
 	outcome->tid = gettid();
 	outcome->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	outcome->runqueue_ns = runqueue_ns(schedstat);

@@ -153,18 +153,25 @@ static struct reason_row sample_row(struct kvm_model *model, struct exit_tally *
 	return news;
 }
 
-/* The time that @news belongs to: since the last sample, or more if a long phase has just ended. */
-static struct interval span_of(const struct kvm_vcpu *vcpu, const struct vcpu_row *news,
-			       uint64_t now_ns)
+static void add_row(struct kvm_model *model, struct kvm_vcpu *vcpu, const struct vcpu_row *row,
+		    struct interval span)
 {
-	struct interval span = { vcpu->sampled_ns, now_ns };
+	spread(&vcpu->rolling, row, span);
+	spread(&model->rolling, row, span);
+}
+
+/* A long phase that was not given out while it was open reaches back past the last sample. */
+static void sample_times(struct kvm_model *model, struct kvm_vcpu *vcpu,
+			 const struct vcpu_clock *clock, struct interval span)
+{
+	struct vcpu_row news = { 0 };
 	uint64_t length_ns = 0;
 
 	for (size_t i = 0; i < SUM_TIMES; i++)
-		length_ns += news->sums[i];
-	if (length_ns > now_ns - span.from_ns + ACCOUNT_UNDECIDED_NS)
-		span.from_ns = account_less(now_ns, length_ns);
-	return span;
+		length_ns += news.sums[i] = take_new(&vcpu->seen[i], clock->sums[i]);
+	if (length_ns > span.to_ns - span.from_ns + ACCOUNT_UNDECIDED_NS)
+		span.from_ns = account_less(span.to_ns, length_ns);
+	add_row(model, vcpu, &news, span);
 }
 
 void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
@@ -180,10 +187,11 @@ void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcp
 	/* Without the scheduler's events, a thread that has ended would seem to run on. */
 	if (model->sight & SEES_SWITCHES)
 		add_open_phase(&clock, now_ns);
-	for (size_t i = 0; i < SUM_COUNT; i++)
-		news.sums[i] = take_new(&vcpu->seen[i], clock.sums[i]);
-	span = span_of(vcpu, &news, now_ns);
+	span = (struct interval){ vcpu->sampled_ns, now_ns };
+	sample_times(model, vcpu, &clock, span);
 
+	for (size_t i = SUM_TIMES; i < SUM_COUNT; i++)
+		news.sums[i] = take_new(&vcpu->seen[i], clock.sums[i]);
 	find_new_rows(model, vcpu, account);
 	for (size_t i = 0; i < vcpu->row_count; i++) {
 		struct reason_row exits = sample_row(model, vcpu->tally_of_row[i],
@@ -193,8 +201,7 @@ void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcp
 		news.max_exit_ns = MAX(news.max_exit_ns, exits.max_ns);
 	}
 	news.max_wait_ns = take_maximum(&account->recent_max_wait_ns);
-	spread(&vcpu->rolling, &news, span);
-	spread(&model->rolling, &news, span);
+	add_row(model, vcpu, &news, span);
 	model->exits += news.exits;
 	vcpu->sampled_ns = now_ns;
 }

@@ -250,7 +250,8 @@ static int list_hook(struct loader *loader, const char *program)
 	if (is_listed(request->attached, name) ||
 	    (request->wanted[0] && !is_listed(request->wanted, name)))
 		loader->tried[answer->hook_count] = ALTERNATIVES;
-	TEXT_SET(answer->hooks[answer->hook_count++].name, name);
+	TEXT_SET(answer->hooks[answer->hook_count].name, name);
+	answer->hook_count++;
 	return 0;
 }
 

@@ -1,0 +1,110 @@
+"""Each VM's time on Debian's own kernels, under the hardened units."""
+
+import collections
+import re
+
+import pytest
+
+from kvm.kvm_guest import ended, exit_counts, loads, source
+from support.cli import find
+from support.guest import boot
+
+KERNELS = [(kernel, arch) for arch in ("arm64", "amd64") for kernel in ("6.1", "7.3")]
+MMIO = {"arm64": "DABT_LOW", "amd64": "npf"}
+HALT = {"arm64": "WFx", "amd64": "hlt"}
+STATES = ("guest", "kernel", "vmm", "halted", "poll", "wait", "blocked")
+PEER = "/sys/kernel/tracing/instances/peer"
+
+
+@pytest.fixture(scope="module", params=KERNELS, ids="-".join)
+def guest(request):
+    """On amd64 the module comes after the daemon; on arm64 a VM is there before it."""
+    kernel, arch = request.param
+    with boot(kernel=kernel, arch=arch, cpus=2) as machine:
+        machine.arch = arch
+        if arch == "arm64":
+            machine.run("systemd-run -q -u early vmload --seconds 600 --halt-us 200000")
+        machine.restart()
+        machine.at_start = machine.ctl("status")
+        if arch == "amd64":
+            machine.run("modprobe kvm_amd")
+        machine.until(lambda reply: source(reply, "kvm")["provider"], "status")
+        yield machine
+
+
+def test_what_came_earlier_or_later_is_picked_up(guest):
+    if guest.arch == "amd64":
+        assert source(guest.at_start, "kvm")["reason"] == "KVM is not loaded"
+    else:
+        hyp = guest.until(lambda r: any(vm["last_1s"]["halts"] for vm in r["hyp"]["vms"]))["hyp"]
+        guest.run("systemctl stop early")
+        assert not find(hyp["vms"], name="early")["ended"]
+    hyp = find(guest.ctl("status")["collectors"], collector="hyp")
+    assert (hyp["state"], hyp["provider"]) == ("running", "BPF on KVM's tracepoints")
+
+
+def peer_counts(text, tid):
+    """By reason, from ftrace's own text."""
+    counts = collections.Counter()
+    for line in re.findall(rf"-{tid} .* kvm_exit: +(.*)", text):
+        match = re.match(r"TRAP: .*\((\w+)\)|(\w+): HSR|vcpu \d+ reason (.*) rip", line)
+        counts[match[match.lastindex]] += 1
+    return counts
+
+
+def test_a_known_load_is_counted_exactly_while_the_socket_is_polled(guest):
+    printed = guest.run(f"""
+        mkdir {PEER}; echo 1 > {PEER}/events/kvm/kvm_exit/enable
+        echo 1 > {PEER}/events/kvm/kvm_vcpu_wakeup/enable
+        yes '{{"method":"io.hyptraced.Snapshot"}}' |
+            socat - UNIX:/run/hyptraced/hyptraced.sock > >(grep -c vcpus > polls) &
+        (exec -a qemu-system vmload --exits 300 --halt-us 4000 --vmm-us 2000 \\
+            -- -name 'guest=web,,1,debug-threads=on')
+        kill $!; cat {PEER}/trace > peer.txt; rmdir {PEER}""")
+    (load,) = loads(printed)
+    hyp, vcpu = ended(guest, load)
+    peer = (guest.share / "peer.txt").read_text()
+    total, counts = vcpu["total"], exit_counts(vcpu)
+    print(load, total, counts)
+
+    assert int((guest.share / "polls").read_text()) > 50
+    assert counts == peer_counts(peer, load["tid"])
+    assert 300 <= counts[MMIO[guest.arch]] <= 304
+    assert counts[HALT[guest.arch]] >= 290
+    assert total["vmm_exits"] == 300
+    assert total["halts"] == len(re.findall(rf"-{load['tid']} .* kvm_vcpu_wakeup:", peer))
+    assert sum(total[f"{state}_ns"] for state in STATES) == pytest.approx(load["wall_ns"], rel=0.01)
+    on_cpu = sum(total[f"{state}_ns"] for state in ("guest", "kernel", "vmm", "poll"))
+    assert on_cpu == pytest.approx(load["cpu_ns"], rel=0.15)
+    assert load["vmm_ns"] * 0.98 < total["vmm_ns"] < load["vmm_ns"] * 1.5
+    assert total["halted_ns"] + total["poll_ns"] > 300 * 4e6 / 2 > total["blocked_ns"]
+    assert sum(row["total"]["time_ns"] for row in vcpu["exits"]) == pytest.approx(
+        total["kernel_ns"] + total["vmm_ns"] + total["blocked_ns"], rel=0.05
+    )
+
+    vm = find(hyp["vms"], pid=load["pid"])
+    assert (vm["name"], vm["vmm"], vcpu["vcpu"], hyp["kvm"]["view"]) == ("web,1", "qemu", 0, "host")
+    assert vm["total"] == total
+    text = guest.run("hyptracectl --text snapshot --hyp")
+    print(text)
+    assert "web,1" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_two_vms_on_one_cpu_wait_as_schedstat_says(guest):
+    spin = "--cpu 1 --seconds 2 --spins 300000"
+    runs = loads(guest.run(f"vmload --name a {spin} & vmload --name b {spin}; wait"))
+    _, *vcpus = ended(guest, *runs)
+    for run, vcpu in zip(runs, vcpus, strict=True):
+        print(run, vcpu["total"])
+        assert vcpu["total"]["wait_ns"] == pytest.approx(run["runqueue_ns"], rel=0.05)
+        assert vcpu["total"]["wall_ns"] == pytest.approx(run["wall_ns"], rel=0.01)
+        assert vcpu["total"]["wait_share"] > 0.3
+
+
+def test_with_no_el2_of_its_own_the_share_is_null(guest):
+    guest.run("vmload --seconds 1.2")
+    hyp = guest.ctl("snapshot")["hyp"]
+    assert (hyp["total"]["el2_share"], hyp["total"]["hyp_share"], hyp["cpus"]) == (None, None, [])
+    if guest.arch == "arm64":
+        guest.until(lambda r: "whole kernel" in source(r, "el2_cycles")["reason"], "status")

@@ -1,0 +1,29 @@
+"""What the KVM guest tests and the benchmark share."""
+
+from support.cli import find
+
+
+def loads(text):
+    """vmload's lines, with numbers as numbers."""
+    lines = [dict(word.split("=") for word in line.split()) for line in text.splitlines()]
+    return [{k: v if k == "name" else int(v) for k, v in line.items()} for line in lines]
+
+
+def source(reply, name):
+    """One source of the hyp collector, from a reply to `status`."""
+    return find(find(reply["collectors"], collector="hyp")["sources"], source=name)
+
+
+def ended(guest, *runs):
+    """The hyp section once these runs have ended, and then each one's vCPU."""
+
+    def done(reply):
+        tids = {vcpu["tid"] for vcpu in reply["hyp"]["vcpus"] if vcpu["ended"]}
+        return tids >= {run["tid"] for run in runs}
+
+    hyp = guest.until(done)["hyp"]
+    return hyp, *(find(hyp["vcpus"], tid=run["tid"]) for run in runs)
+
+
+def exit_counts(item):
+    return {row["reason"]: row["total"]["count"] for row in item["exits"]}
