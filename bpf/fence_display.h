@@ -44,42 +44,48 @@ static __always_inline __u32 commit_flags(struct drm_crtc_state *crtc)
 	return flags;
 }
 
+/*
+ * These two are global so that the verifier checks each once; inlined in their
+ * loops, they take it minutes.
+ */
+
 /* A legacy cursor update has no event, and is no frame. */
-static __always_inline void send_crtcs(struct fence_record *record, __u64 state, int count)
+__noinline int send_crtc(__u64 state, __u32 index, __u32 commit, __u64 age_ns)
 {
-	struct __drm_crtcs_state *crtcs = READ_STATE(state, crtcs);
+	struct __drm_crtcs_state *entry =
+		ELEMENT(READ_STATE(state, crtcs), struct __drm_crtcs_state, index);
+	struct drm_crtc_state *crtc = BPF_CORE_READ(entry, new_state);
+	__u64 event = crtc ? (__u64)BPF_CORE_READ(crtc, event) : 0;
+	struct fence_record record = { .commit = commit, .crtc = index, .value = age_ns };
+	struct drm_device *drm = READ_STATE(state, dev);
+	struct awaited_flip flip = { commit, index };
 
-	for (int i = 0; i < CRTC_LIMIT && i < count; i++) {
-		struct __drm_crtcs_state *entry = ELEMENT(crtcs, struct __drm_crtcs_state, i);
-		struct drm_crtc_state *crtc = BPF_CORE_READ(entry, new_state);
-		__u64 event = (__u64)BPF_CORE_READ(crtc, event);
-		struct awaited_flip flip = { record->commit, i };
-
-		if (!event)
-			continue;
-		record->crtc = i;
-		record->flags = commit_flags(crtc);
-		bpf_map_update_elem(&awaited_flips, &event, &flip, BPF_ANY);
-		send(record, RECORD_COMMIT, sizeof(*record));
-	}
+	if (!event)
+		return 0;
+	record.flags = commit_flags(crtc);
+	set_device(&record, BPF_CORE_READ(drm, dev));
+	bpf_map_update_elem(&awaited_flips, &event, &flip, BPF_ANY);
+	send(&record, RECORD_COMMIT, sizeof(record));
+	return 0;
 }
 
-static __always_inline void send_in_fences(struct fence_record *record, __u64 state, int count)
+__noinline int send_in_fence(__u64 state, __u32 index, __u32 commit)
 {
-	struct __drm_planes_state *planes = READ_STATE(state, planes);
+	struct __drm_planes_state *entry =
+		ELEMENT(READ_STATE(state, planes), struct __drm_planes_state, index);
+	struct drm_plane_state *plane = BPF_CORE_READ(entry, new_state);
+	struct dma_fence *fence = plane ? BPF_CORE_READ(plane, fence) : NULL;
+	struct fence_record record = { .commit = commit };
+	struct drm_device *drm = READ_STATE(state, dev);
 
-	for (int i = 0; i < PLANE_LIMIT && i < count; i++) {
-		struct __drm_planes_state *entry = ELEMENT(planes, struct __drm_planes_state, i);
-		struct drm_plane_state *plane = BPF_CORE_READ(entry, new_state);
-		struct dma_fence *fence = plane ? BPF_CORE_READ(plane, fence) : NULL;
-
-		if (!fence)
-			continue;
-		record->crtc = BPF_CORE_READ(plane, crtc, index);
-		record->value = is_signaled(fence);
-		set_fence(record, fence);
-		send(record, RECORD_IN_FENCE, sizeof(*record));
-	}
+	if (!fence)
+		return 0;
+	record.crtc = BPF_CORE_READ(plane, crtc, index);
+	record.value = is_signaled(fence);
+	set_fence(&record, fence);
+	set_device(&record, BPF_CORE_READ(drm, dev));
+	send(&record, RECORD_IN_FENCE, sizeof(record));
+	return 0;
 }
 
 /*
@@ -91,16 +97,18 @@ static __always_inline void on_swap(const __u64 *args)
 	struct drm_device *drm = READ_STATE(args[0], dev);
 	__u64 thread = bpf_get_current_pid_tgid();
 	struct open_commit *commit = bpf_map_lookup_elem(&open_commits, &thread);
-	struct fence_record record = {};
+	/* Odd, so that it is never 0. */
+	__u32 number = __sync_fetch_and_add(&shared.last_commit, 2) + 1;
+	int crtcs = BPF_CORE_READ(drm, mode_config.num_crtc);
+	int planes = BPF_CORE_READ(drm, mode_config.num_total_plane);
+	__u64 begin_ns = commit ? commit->begin_ns : bpf_ktime_get_boot_ns();
 
-	record.commit = __sync_fetch_and_add(&shared.last_commit, 2) + 1;
-	if (commit) {
-		commit->number = record.commit;
-		record.value = bpf_ktime_get_boot_ns() - commit->begin_ns;
-	}
-	set_device(&record, BPF_CORE_READ(drm, dev));
-	send_crtcs(&record, args[0], BPF_CORE_READ(drm, mode_config.num_crtc));
-	send_in_fences(&record, args[0], BPF_CORE_READ(drm, mode_config.num_total_plane));
+	if (commit)
+		commit->number = number;
+	for (int i = 0; i < CRTC_LIMIT && i < crtcs; i++)
+		send_crtc(args[0], i, number, bpf_ktime_get_boot_ns() - begin_ns);
+	for (int i = 0; i < PLANE_LIMIT && i < planes; i++)
+		send_in_fence(args[0], i, number);
 }
 
 /* An event that the kernel made for itself carries no vblank, so the counter is read. */

@@ -18,7 +18,7 @@ def await_provider(guest, source, provider):
     def holds():
         return provider in (sources(guest)[source]["provider"] or "")
 
-    wait_for(holds, 120, f"{source} from {provider}", interval=0.3)
+    wait_for(holds, 60, f"{source} from {provider}", interval=0.3)
 
 
 def fence_when(guest, condition):

@@ -26,7 +26,7 @@ NO_CONSOLE = "drm_client_lib.active=none"
 @pytest.fixture(scope="module")
 def guest():
     module = prepare("build-module", str(SOURCE / "tests/fence/proposed"))
-    with boot(cpus=2, append=NO_CONSOLE, qemu=("-device", "virtio-gpu-pci")) as machine:
+    with boot(cpus=2, limit=400, append=NO_CONSOLE, qemu=("-device", "virtio-gpu-pci")) as machine:
         machine.put(module / "proposed_events.ko")
         machine.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         yield machine
