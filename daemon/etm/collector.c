@@ -1,64 +1,166 @@
 #include "etm/collector.h"
 
 #include "base/memory.h"
+#include "etm/machine.h"
+#include "etm/state.h"
 
-struct settings {
-	bool enabled;
-};
-
-struct etm {
-	struct status status;
-	struct span_ring *spans;
-};
-
-static const struct setting setting_rows[] = {
-	SETTING(struct settings, "enabled", enabled, BOOL, "yes", "Whether to collect."),
-};
-static const struct setting_table settings = SETTING_TABLE("etm", struct settings, setting_rows, "");
-static const struct field rows[] = { FIELD_STATUS(struct etm, status) };
-static const struct field_table fields = FIELD_TABLE("Etm", struct etm, rows);
-
-static void *create(const struct environment *environment, const void *values)
+static void *create(const struct environment *environment, const void *settings)
 {
-	struct etm *self = memory_new(1, sizeof(*self));
+	struct etm *self = memory_reserve(sizeof(*self));
 
-	status_set(&self->status, STATE_OFF, NULL, "this build has no such collector");
-	self->spans = span_ring_new(4096, NULL, 0);
+	self->environment = environment;
+	self->settings = settings;
+	self->model = etm_model_new(environment->live ? &store_live_limits : &store_file_limits);
+	status_set(&self->report.status, STATE_NOT_APPLICABLE, NULL,
+		   "this capture holds no instruction trace");
 	return self;
 }
 
-static void destroy(void *self)
+static void destroy(void *owner)
 {
-	span_ring_free(((struct etm *)self)->spans);
-	free(self);
+	struct etm *self = owner;
+
+	bursts_abandon(self);
+	store_free(self->unsaved);
+	etm_model_free(self->model);
+	memory_release(self, sizeof(*self));
 }
 
-static void nothing(void *self, uint64_t now_ns)
+static void probe(struct etm *self, uint64_t now_ns)
 {
+	struct status *status = &self->report.status;
+	bool was_present = self->present;
+
+	self->present = machine_has_coresight();
+	if (self->present && was_present)
+		return;
+	status->provider[0] = '\0';
+	self->report.strobing = NULL;
+	if (!self->present) {
+		status_set(status, STATE_NOT_APPLICABLE, NULL,
+			   "no CPU has a CoreSight trace unit, or coresight-etm4x is not loaded");
+		return;
+	}
+	status_set(status, STATE_UNAVAILABLE, NULL, "the first burst has not begun");
+	status->starting = !self->paused;
+	self->watched.from_ns = self->watched.from_ns ?: now_ns;
+	self->next_burst_ns = now_ns;
 }
 
-static uint64_t tick(void *self, uint64_t now_ns)
+static void open_spool(struct etm *self)
 {
-	return NEVER;
+	self->spool.quota_bytes = self->settings->spool_quota_bytes;
+	if (!self->spool.quota_bytes || self->unsaved)
+		return;
+	snprintf(self->spool.folder, sizeof(self->spool.folder), "%s/profiles",
+		 self->environment->state_dir);
+	self->unsaved = store_new(&store_live_limits);
+	self->next_save_ns = 0;
+	bursts_save(self);
 }
 
-static const struct status *status(void *self)
+static void start(void *owner, uint64_t now_ns)
 {
-	return &((struct etm *)self)->status;
+	struct etm *self = owner;
+
+	open_spool(self);
+	self->watched.to_ns = NEVER;
+	self->active = self->settings->enabled;
+	if (!self->active) {
+		status_set(&self->report.status, STATE_OFF, "Set enabled = yes in [etm].",
+			   "switched off in the configuration");
+		return;
+	}
+	probe(self, now_ns);
+	if (self->present)
+		self->environment->wake(self->environment->owner, 0);
 }
 
-static const void *report(void *self, const struct report_request *request)
+/* A recording has its own copy of the settings, and goes on through a reload. */
+static void stop(void *owner, uint64_t now_ns)
 {
-	return self;
+	struct etm *self = owner;
+
+	if (!self->worker_records)
+		bursts_abandon(self);
+	bursts_save(self);
+	store_free(TAKE_PTR(self->unsaved));
+	self->active = self->present = false;
+	self->report.status.provider[0] = '\0';
+	self->report.strobing = NULL;
+	self->backoff = 0;
+	self->spool_error = 0;
 }
 
-static const struct span_ring *spans(void *self)
+/* Each burst opens whatever CPUs there are then, and copies the modules that there are then. */
+static void changed(void *owner, const struct machine_change *change, uint64_t now_ns)
 {
-	return ((struct etm *)self)->spans;
+	struct etm *self = owner;
+	bool module = change->kind == CHANGE_MODULE_LOADED || change->kind == CHANGE_MODULE_REMOVED;
+
+	if (!self->active)
+		return;
+	if (!module || self->settings->scope != SCOPE_USER)
+		bursts_interrupt(self, now_ns);
+	start(self, now_ns);
+}
+
+static void set_paused(void *owner, bool paused, uint64_t now_ns)
+{
+	struct etm *self = owner;
+
+	self->paused = paused;
+	if (paused)
+		bursts_interrupt(self, now_ns);
+	else if (self->present)
+		self->environment->wake(self->environment->owner, 0);
+}
+
+static uint64_t tick(void *owner, uint64_t now_ns)
+{
+	return bursts_tick(owner, now_ns);
+}
+
+static const struct status *status(void *owner)
+{
+	struct etm *self = owner;
+
+	if (self->present)
+		verdict_sources(self);
+	else
+		self->report.status.sources.count = 0;
+	return &self->report.status;
+}
+
+static const void *report(void *owner, const struct report_request *request)
+{
+	struct etm *self = owner;
+	struct interval watched = { self->watched.from_ns,
+				    MIN(self->watched.to_ns, request->now_ns) };
+
+	etm_report_fill(&self->report, self->model, request, watched);
+	self->report.spool_bytes = self->unsaved ? self->spool.used_bytes : UNKNOWN;
+	return &self->report;
+}
+
+static const struct span_ring *spans(void *owner)
+{
+	return ((struct etm *)owner)->model->spans;
 }
 
 const struct collector_ops etm_collector = {
-	.name = "etm", .settings = &settings, .report_fields = &fields, .create = create,
-	.destroy = destroy, .start = nothing, .stop = nothing, .tick = tick, .status = status,
-	.report = report, .spans = spans,
+	.name = "etm",
+	.settings = &etm_setting_table,
+	.report_fields = &etm_report_fields,
+	.methods = etm_methods,
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.stop = stop,
+	.changed = changed,
+	.pause = set_paused,
+	.tick = tick,
+	.status = status,
+	.report = report,
+	.spans = spans,
 };

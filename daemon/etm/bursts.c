@@ -1,0 +1,153 @@
+/* When bursts and recordings run, and what becomes of their results. */
+#include <errno.h>
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "etm/state.h"
+
+#define STREAM_DELAY_NS (50 * NS_PER_MS)
+#define BACKOFF_LIMIT 10
+
+static void wake(const struct etm *self, uint64_t delay_ns)
+{
+	self->environment->wake(self->environment->owner, delay_ns);
+}
+
+/* Varied, so that a periodic load is not always met in one phase. */
+static uint64_t next_wait_ns(const struct etm *self, uint64_t now_ns)
+{
+	uint64_t interval_ns = self->settings->interval_ns;
+
+	return interval_ns * 3 / 4 + hash_mix(0, now_ns) % (interval_ns / 2);
+}
+
+int bursts_save(struct etm *self)
+{
+	if (!self->unsaved)
+		return 0;
+	self->spool_error = spool_save(&self->spool, self->unsaved);
+	if (!self->spool_error) {
+		store_free(self->unsaved);
+		self->unsaved = store_new(&store_live_limits);
+	}
+	return self->spool_error;
+}
+
+static void on_opened(void *owner, const struct etm_capture *capture)
+{
+	struct etm *self = owner;
+
+	if (!self->worker_records)
+		verdict_opened(self, capture);
+	wake(self, 0);
+}
+
+static void on_window(void *owner, const struct etm_window *window)
+{
+	struct etm *self = owner;
+
+	etm_model_add_window(self->model, window, self->clock_offset_ns);
+	if (self->unsaved)
+		store_add_findings(self->unsaved, &window->findings);
+	/* A burst may hold more windows than the ring of spans. */
+	wake(self, self->model->burst.windows % 1024 ? STREAM_DELAY_NS : 0);
+}
+
+static void end_burst(struct etm *self, const struct etm_capture *capture,
+		      const struct recording_reader *reader)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns >= self->next_save_ns) {
+		bursts_save(self);
+		self->next_save_ns = now_ns + self->settings->spool_interval_ns;
+	}
+	verdict_ended(self, capture, reader);
+	etm_model_counts(self->model, now_ns)->yields +=
+		capture->yielded || capture->rig.error == -EBUSY;
+	if (reader) {
+		struct recording_summary summary = reader->summary;
+
+		if (!summary.when.to_ns)
+			summary.when.from_ns = summary.when.to_ns = now_ns - self->clock_offset_ns;
+		etm_model_end_recording(self->model, &summary, self->clock_offset_ns);
+		etm_report_rank(&self->report, self->model);
+	}
+	self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
+}
+
+static void end_record(struct record_order *order, const struct etm_capture *capture)
+{
+	order->ended = true;
+	order->rig = capture->rig;
+	if (capture->full)
+		order->cut_short = "it reached the limit of 1 GiB";
+	else if (capture->throttled)
+		order->cut_short = "the kernel throttled the strobing; raise period in [etm]";
+}
+
+static void on_ended(void *owner, const struct etm_capture *capture,
+		     const struct recording_reader *reader)
+{
+	struct etm *self = owner;
+
+	self->backoff += capture->throttled && self->backoff < BACKOFF_LIMIT;
+	if (!self->worker_records)
+		end_burst(self, capture, reader);
+	else if (self->order)
+		end_record(self->order, capture);
+	worker_free(TAKE_PTR(self->worker));
+	malloc_trim(0);
+	wake(self, 0);
+}
+
+static void launch(struct etm *self, struct record_order *order)
+{
+	struct worker_listener listener = { on_opened, on_window, on_ended, self };
+	struct etm_settings settings = order ? order->settings : *self->settings;
+	struct etm_capture failed = { .rig.remedy = "Raise the unit's limits on tasks and files." };
+
+	settings.period_cycles <<= self->backoff;
+	self->clock_offset_ns = clock_now_ns() - clock_read_ns(CLOCK_MONOTONIC);
+	/* The two readings are a moment apart, so without a suspend this is just below 0. */
+	if ((int64_t)self->clock_offset_ns < 0)
+		self->clock_offset_ns = 0;
+	self->worker_records = order;
+	self->worker =
+		worker_start(self->environment->loop, &settings, order ? order->fd : -1, &listener);
+	if (self->worker)
+		return;
+	failed.rig.error = -errno;
+	snprintf(failed.rig.reason, sizeof(failed.rig.reason), "a capture cannot start: %m");
+	on_ended(self, &failed, NULL);
+}
+
+uint64_t bursts_tick(struct etm *self, uint64_t now_ns)
+{
+	bool wanted = self->active && self->present && !self->paused;
+
+	if (!self->worker && self->order && !self->order->started) {
+		self->order->started = true;
+		launch(self, self->order);
+	} else if (!self->worker && wanted && now_ns >= self->next_burst_ns) {
+		launch(self, NULL);
+	}
+	return wanted && !self->worker ? self->next_burst_ns : NEVER;
+}
+
+void bursts_interrupt(struct etm *self, uint64_t now_ns)
+{
+	if (self->worker && !self->worker_records && worker_interrupt(self->worker))
+		etm_model_counts(self->model, now_ns)->interruptions++;
+}
+
+void bursts_abandon(struct etm *self)
+{
+	if (!self->worker)
+		return;
+	worker_free(TAKE_PTR(self->worker));
+	self->model->burst = (struct etm_counts){ 0 };
+	self->model->version++;
+	self->report.status.starting = false;
+}

@@ -1,0 +1,217 @@
+#include "etm/capture.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "etm/census.h"
+
+#define NAP_NS (10 * NS_PER_MS)
+
+struct session {
+	struct etm_capture *capture;
+	struct rig rig;
+	struct perf_writer writer;
+	struct census *census;
+	/* The index of the group whose turn it is at the shared sinks. */
+	size_t turn;
+	bool lost;
+};
+
+static bool is_tracer(const char *name)
+{
+	return name && (strcmp(name, "perf") == 0 || strncmp(name, "perf_", 5) == 0 ||
+			strncmp(name, "simpleperf", 10) == 0);
+}
+
+static void on_sample(struct group *group, const struct perf_record *record)
+{
+	group->tracing = record->aux_action & AUX_RESUME;
+	group->resumes += group->tracing;
+}
+
+/* Returns whether to keep the record. */
+static bool observe(struct session *session, struct group *group, const struct perf_record *record)
+{
+	struct etm_capture *capture = session->capture;
+	struct perf_mapping mapping;
+
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		return perf_record_mapping(record, &mapping) &&
+		       census_mapping(session->census, &mapping);
+	case PERF_RECORD_FORK:
+		census_fork(session->census, perf_record_u32(record, 0),
+			    perf_record_u32(record, 1));
+		break;
+	case PERF_RECORD_COMM:
+		capture->yielded |= capture->polite && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
+				    is_tracer(perf_record_text(record, 8));
+		break;
+	case PERF_RECORD_ITRACE_START:
+		group->tracing |= session->rig.report.strobing == STROBING_TIMED;
+		break;
+	case PERF_RECORD_SAMPLE:
+		on_sample(group, record);
+		break;
+	case PERF_RECORD_THROTTLE:
+		capture->throttled = true;
+		break;
+	case PERF_RECORD_LOST:
+		session->lost = true;
+		break;
+	default:
+		break;
+	}
+	if (group->tracing || record->type == PERF_RECORD_SAMPLE)
+		census_want(session->census, record->pid);
+	return group->tracing || record->type != PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+static void on_record(void *owner, struct group *group, const struct perf_record *record,
+		      const struct perf_event_header *bytes)
+{
+	struct session *session = owner;
+
+	if (observe(session, group, record))
+		perf_writer_add(&session->writer, bytes, bytes->size);
+}
+
+static void on_trace(void *owner, const struct group *group, uint64_t offset,
+		     const struct iovec parts[2])
+{
+	perf_writer_add_trace(&((struct session *)owner)->writer, group->cpu, offset, parts);
+}
+
+/* Only while every group is disabled. */
+static void drain(struct session *session)
+{
+	struct group_reader reader = { on_record, on_trace, session };
+
+	for (size_t i = 0; i < session->rig.count; i++) {
+		struct group *group = &session->rig.groups[i];
+
+		group_drain(group, &reader);
+		group->tracing &= session->rig.report.strobing != STROBING_TIMED;
+	}
+}
+
+static void nap(const struct session *session, uint64_t length_ns)
+{
+	while (length_ns && !session->capture->stop) {
+		struct timespec step = { 0, MIN(length_ns, NAP_NS) };
+
+		nanosleep(&step, NULL);
+		length_ns -= step.tv_nsec;
+	}
+}
+
+/* A shared sink publishes at a pause only while a single CPU holds it. */
+static void switch_groups(struct session *session, bool enabled)
+{
+	for (size_t i = 0; i < session->rig.count; i++)
+		if (session->rig.groups[i].own_sink || i == session->turn)
+			group_enable(&session->rig.groups[i], enabled);
+}
+
+static void pass_turn(struct session *session)
+{
+	for (size_t i = 0; i < session->rig.count; i++) {
+		session->turn = (session->turn + 1) % session->rig.count;
+		if (!session->rig.groups[session->turn].own_sink)
+			return;
+	}
+}
+
+static void arm(struct rig *rig, bool all)
+{
+	for (size_t i = 0; rig->report.strobing == STROBING_CYCLES && i < rig->count; i++)
+		if (all || (rig->groups[i].resumes >= RIG_TRAIN && !rig->groups[i].tracing))
+			group_rearm(&rig->groups[i], rig->request.resume_period,
+				    rig->request.pause_period, RIG_TRAIN);
+}
+
+/* Disabling is also what makes a TRBE publish. */
+static void run_slice(struct session *session)
+{
+	const struct etm_settings *settings = &session->capture->settings;
+	bool timed = session->rig.report.strobing == STROBING_TIMED;
+	uint64_t on_ns = timed ? settings->timed_window_ns : settings->slice_ns;
+
+	switch_groups(session, true);
+	nap(session, on_ns);
+	switch_groups(session, false);
+	drain(session);
+	if (census_ask(session->census)) {
+		drain(session);
+		census_write(session->census);
+	}
+	arm(&session->rig, false);
+	pass_turn(session);
+	nap(session, settings->slice_ns - MIN(on_ns, settings->slice_ns));
+}
+
+/*
+ * A throttled group cannot be restarted safely, and after a loss we may not know
+ * a mapping: both end the burst, and the next one opens everything afresh.
+ */
+static bool must_end(const struct session *session)
+{
+	struct etm_capture *capture = session->capture;
+
+	capture->full = session->writer.size >= capture->settings.burst_bytes;
+	return capture->stop || capture->yielded || capture->throttled || capture->full ||
+	       session->writer.error || (session->lost && capture->polite);
+}
+
+static void strobe(struct session *session)
+{
+	uint64_t until_ns = clock_now_ns() + session->capture->settings.burst_ns;
+
+	/* A burst that is too short for every CPU must not always leave out the same ones. */
+	session->turn = until_ns / NS_PER_US % session->rig.count;
+	pass_turn(session);
+	arm(&session->rig, true);
+	do
+		run_slice(session);
+	while (clock_now_ns() < until_ns && !must_end(session));
+}
+
+static int record(struct session *session, struct opener_call **opener)
+{
+	struct etm_capture *capture = session->capture;
+	int result;
+
+	perf_writer_begin(&session->writer, session->rig.groups, session->rig.count);
+	session->census =
+		census_new(opener, capture->library, &session->writer, capture->settings.pid);
+	if (capture->settings.scope != SCOPE_USER)
+		census_kernel(session->census, capture->kernel_fault,
+			      sizeof(capture->kernel_fault));
+	capture->opened(capture->owner);
+	strobe(session);
+	census_free(session->census);
+
+	result = perf_writer_end(&session->writer);
+	if (result) {
+		capture->rig.error = result;
+		capture->rig.remedy =
+			"Free some memory, or some space in the daemon's state folder.";
+		snprintf(capture->rig.reason, sizeof(capture->rig.reason),
+			 "the trace cannot be stored: %s", strerror(-result));
+	}
+	return result;
+}
+
+int etm_capture_run(struct etm_capture *capture)
+{
+	struct session session = { capture, .writer.fd = capture->fd };
+	struct opener_call *opener = NULL;
+	int result = rig_open(&session.rig, &capture->settings, &opener);
+
+	capture->rig = session.rig.report;
+	if (!result)
+		result = record(&session, &opener);
+	rig_close(&session.rig);
+	opener_cancel(opener);
+	return result;
+}

@@ -1,0 +1,31 @@
+/* capture.h: strobes the trace units for a while, into a perf.data. It blocks. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "etm/library.h"
+#include "etm/rig.h"
+
+struct etm_capture {
+	/* Set by the caller; .burst_ns and .burst_bytes bound it. */
+	struct etm_settings settings;
+	int fd;
+	struct library *library;
+	/* Make way if perf or simpleperf starts. */
+	bool polite;
+	/* Another thread may set it to end the capture at the next slice. */
+	atomic_bool stop;
+	/* Called once the events are open. */
+	void (*opened)(void *owner);
+	void *owner;
+
+	struct rig_report rig;
+	/* Not empty if the kernel's code could not be had. */
+	char kernel_fault[256];
+	bool yielded;
+	bool throttled;
+	bool full;
+};
+
+/* On failure capture->rig has the cause and the remedy. */
+int etm_capture_run(struct etm_capture *capture);

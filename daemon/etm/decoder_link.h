@@ -1,0 +1,36 @@
+/* decoder_link.h: starts the decoder, gives it jobs and answers its questions. It blocks. */
+#pragma once
+
+#include "etm/spaces.h"
+#include "etm/window.h"
+
+struct decoder_link;
+
+struct decoder_options {
+	/* Try the socket of hyptraced-decoder@.service before starting a child. */
+	bool service;
+	/* For a window of up to 256 KiB; longer ones get more in proportion. */
+	uint64_t deadline_ns;
+	/* If not 0, other processes' code is out of scope. */
+	uint32_t only_pid;
+	struct code_finder finder;
+};
+
+struct decoder_job {
+	struct job job;
+	struct interval when;
+	struct field_list units;
+	struct field_list pauses;
+};
+
+/* Starts nothing yet. @input_fd, which holds the trace, and the rest are borrowed. */
+struct decoder_link *decoder_link_new(const struct decoder_options *options, int input_fd,
+				      struct spaces *spaces);
+void decoder_link_free(struct decoder_link *link);
+
+/*
+ * Fills @findings, borrowed until the next call. -ETIMEDOUT if the decoder hung
+ * and -EPIPE if it died or talked nonsense: the next job gets a new one. Any
+ * other error means that none can be started.
+ */
+int decoder_link_run(struct decoder_link *link, struct decoder_job *job, struct findings *findings);

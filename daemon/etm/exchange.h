@@ -1,0 +1,27 @@
+/*
+ * exchange.h: a whole profile as lines of JSON, for the spool and for merging.
+ * An object opens each binary and arrays follow, so files merge by being joined.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "etm/store.h"
+
+#define EXCHANGE_LINE_LIMIT_BYTES 32768
+
+/* Starts zeroed but for @store. */
+struct exchange_reader {
+	struct store *store;
+	uint32_t binary;
+	uint64_t lines;
+	/* Lines that are cut, too long, of another version or of no binary. */
+	uint64_t odd_lines;
+};
+
+void exchange_write(struct buffer *out, const struct store *store,
+		    const struct store_binary *binary);
+
+bool exchange_matches(const char *head, size_t length);
+
+/* Adds at most @limit lines of @file to the store. False once the file has ended. */
+bool exchange_read(struct exchange_reader *reader, FILE *file, size_t limit);

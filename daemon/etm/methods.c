@@ -1,0 +1,26 @@
+#include "etm/methods.h"
+
+const struct method etm_methods[] = {
+	{ .name = "Profiles",
+	  .help = "Lists the binaries that have a profile, hottest first.",
+	  .reply = &profiles_reply_fields,
+	  .call = profiles_call,
+	  .close = profile_close },
+	{ .name = "Profile",
+	  .help = "Gives one binary's profile as a file, in pieces.",
+	  .parameters = &profile_parameter_fields,
+	  .reply = &profile_reply_fields,
+	  .flags = METHOD_ROOT_ONLY | METHOD_STREAMS,
+	  .call = profile_call,
+	  .next = profile_next,
+	  .close = profile_close },
+	{ .name = "RecordEtm",
+	  .help = "Records instruction trace for a while, then gives it as a perf.data, in pieces.",
+	  .parameters = &etm_record_parameter_fields,
+	  .reply = &etm_record_reply_fields,
+	  .flags = METHOD_ROOT_ONLY | METHOD_STREAMS,
+	  .call = etm_record_call,
+	  .next = etm_record_next,
+	  .close = etm_record_close },
+	{ 0 },
+};

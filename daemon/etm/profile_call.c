@@ -1,0 +1,286 @@
+/* The methods Profiles and Profile. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "etm/formats.h"
+#include "etm/methods.h"
+#include "etm/order.h"
+
+#define SHORTEST_ID_PREFIX 8
+
+struct parameters {
+	char binary[IMAGE_PATH_BYTES];
+	char format[32];
+};
+
+struct profiling {
+	struct field_list binaries;
+	struct binary_row about;
+	uint64_t evictions;
+	struct field_bytes data;
+
+	struct binary_row *rows;
+	const struct profile_format *format;
+	struct store_binary chosen;
+	/* With a spool: its list of binaries, and then the chosen one's profile. */
+	struct store *catalogue;
+	struct spool_cursor cursor;
+	struct store *loaded;
+	struct buffer text;
+	size_t sent;
+};
+
+static const struct field profiles_rows[] = {
+	FIELD(struct profiling, binaries, LIST, "With a spool, all of it is counted.",
+	      .table = &etm_binary_fields),
+};
+const struct field_table profiles_reply_fields =
+	FIELD_TABLE("ProfileList", struct profiling, profiles_rows);
+
+static const struct field parameter_rows[] = {
+	FIELD(struct parameters, binary, TEXT,
+	      "A path, a file name or a build id; it may be left out if there is only one."),
+	FIELD(struct parameters, format, TEXT, PROFILE_FORMATS "; autofdo if it is left out."),
+};
+const struct field_table profile_parameter_fields =
+	FIELD_TABLE("ProfileRequest", struct parameters, parameter_rows);
+
+static const struct field reply_rows[] = {
+	FIELD(struct profiling, about, OBJECT, "The binary.", .table = &etm_binary_fields),
+	FIELD(struct profiling, evictions, NUMBER,
+	      "Edges and stacks, of any binary, that did not fit in memory."),
+	FIELD(struct profiling, data, BYTES, "The next piece of the file; it may be empty."),
+};
+const struct field_table profile_reply_fields =
+	FIELD_TABLE("ProfilePiece", struct profiling, reply_rows);
+
+static struct profiling *begin(struct call *call)
+{
+	call->state = memory_new(1, sizeof(struct profiling));
+	call->reply = call->state;
+	return call->state;
+}
+
+void profile_close(void *self, struct call *call)
+{
+	struct profiling *profiling = call->state;
+
+	if (!profiling)
+		return;
+	free(profiling->rows);
+	store_free(profiling->catalogue);
+	store_free(profiling->loaded);
+	spool_cursor_close(&profiling->cursor);
+	buffer_free(&profiling->text);
+	free(profiling);
+}
+
+/* The binaries to choose from: those of the spool and those that it lacks. */
+static const struct store *catalogue_of(struct etm *self, struct profiling *profiling)
+{
+	const struct store_binary *binary;
+
+	if (!self->unsaved)
+		return self->model->store;
+	profiling->catalogue = store_new(&store_file_limits);
+	spool_list(&self->spool, profiling->catalogue);
+	TABLE_FOR_EACH(self->model->store->binaries, binary) {
+		const struct store_binary *fresh =
+			binary->build_id.size ? table_find(self->unsaved->binaries, &binary->key) :
+						binary;
+		struct store_binary *entry, before;
+
+		if (!fresh)
+			continue;
+		entry = table_get(profiling->catalogue->binaries, &binary->key, NULL);
+		before = *entry;
+		*entry = *fresh;
+		entry->instructions += before.instructions;
+		entry->joined_windows += before.joined_windows;
+	}
+	return profiling->catalogue;
+}
+
+static uint64_t instructions_of(const struct store *store)
+{
+	const struct store_binary *binary;
+	uint64_t sum = 0;
+
+	TABLE_FOR_EACH(store->binaries, binary)
+		sum += binary->instructions;
+	return sum;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct binary_row *a = left, *b = right;
+
+	return order(b->instructions, a->instructions) ?: strcmp(a->binary, b->binary);
+}
+
+int profiles_call(void *self, struct call *call)
+{
+	struct profiling *profiling = begin(call);
+	const struct store *store = catalogue_of(self, profiling);
+	uint64_t whole = instructions_of(store);
+	const struct store_binary *binary;
+	size_t count = 0;
+
+	profiling->rows = memory_new(table_count(store->binaries), sizeof(*profiling->rows));
+	TABLE_FOR_EACH(store->binaries, binary)
+		if (binary->instructions)
+			etm_report_binary(&profiling->rows[count++], binary, whole);
+	qsort(profiling->rows, count, sizeof(*profiling->rows), compare_rows);
+	profiling->binaries = (struct field_list){ profiling->rows, count };
+	return CALL_DONE;
+}
+
+static bool is_named(const char *path, const char *name)
+{
+	return !name[0] || strcmp(path, name) == 0 || strcmp(basename(path), name) == 0;
+}
+
+static bool is_wanted(const struct store_binary *binary, const char *name)
+{
+	char id[BUILD_ID_TEXT_BYTES];
+
+	build_id_to_text(&binary->build_id, id);
+	return binary->instructions &&
+	       (is_named(binary->path, name) ||
+		(strlen(name) >= SHORTEST_ID_PREFIX && strncasecmp(id, name, strlen(name)) == 0));
+}
+
+static const struct missing_code *worst_missing(const struct etm *self, const char *name)
+{
+	const struct missing_code *missing, *worst = NULL;
+
+	TABLE_FOR_EACH(self->model->missing, missing)
+		if (is_named(missing->path, name) && (!worst || missing->count > worst->count))
+			worst = missing;
+	return worst;
+}
+
+static int explain_nothing(struct etm *self, struct call *call, const char *name, bool others)
+{
+	const struct missing_code *missing = worst_missing(self, name);
+	const struct status *status = &self->report.status;
+	struct etm_counts counts[WINDOW_COUNT], *total = &counts[WINDOW_TOTAL];
+
+	rolling_read(&self->model->rolling, call->now_ns, counts);
+	if (missing)
+		return call_fail(
+			call, -ENOENT,
+			"the profile is empty: the code of %.200s is missing (%s); %s",
+			missing->path[0] ? missing->path : "the traced addresses", missing->reason,
+			self->environment->live ?
+				"`snapshot --etm` lists what is lacking" :
+				"give --symfs the folder that holds the very files that ran");
+	if (others)
+		return call_fail(
+			call, -ENOENT,
+			"no window has caught %.200s; `profile --list` shows what has a profile",
+			name);
+	if (!status_is_collecting(status))
+		return call_fail(call, -ENOENT, "the profile is empty: %s", status->reason);
+	if (!total->windows)
+		return call_fail(
+			call, -ENOENT,
+			"the profile is empty: no window has been taken yet; wait for a burst");
+	return call_fail(call, -ENOENT,
+			 "the profile is empty: of %" PRIu64 " windows, %" PRIu64
+			 " caught nothing in scope and %" PRIu64
+			 " were dropped; `stream --etm --history` says why",
+			 total->windows, total->empty_windows, total->dropped_windows);
+}
+
+static int choose(struct etm *self, struct call *call, struct profiling *profiling,
+		  const char *name)
+{
+	const struct store *store = catalogue_of(self, profiling);
+	uint64_t whole = instructions_of(store);
+	const struct store_binary *binary;
+	size_t count = 0;
+
+	TABLE_FOR_EACH(store->binaries, binary) {
+		if (is_wanted(binary, name)) {
+			profiling->chosen = *binary;
+			count++;
+		}
+	}
+	if (!count)
+		return explain_nothing(self, call, name, whole);
+	if (count > 1)
+		return call_fail(
+			call, -EINVAL,
+			"%zu binaries fit; name one by its path or build id, from `profile --list`",
+			count);
+	etm_report_binary(&profiling->about, &profiling->chosen, whole);
+	return 0;
+}
+
+static int render(struct call *call, struct profiling *profiling, const struct store *store)
+{
+	const struct store_binary *binary = table_find(store->binaries, &profiling->chosen.key);
+	const char *refusal = binary ? profiling->format->write(&profiling->text, store, binary) :
+				       "the spool no longer holds it; raise spool_quota";
+
+	if (!refusal && profiling->text.failed)
+		refusal = "it is larger than 64 MiB; use another format";
+	if (refusal)
+		return call_fail(call, -ENOENT, "no %s profile of %.160s: %s",
+				 profiling->format->name, profiling->chosen.path, refusal);
+	profiling->evictions += store_evictions(store);
+	return 0;
+}
+
+/* A spool is read a slice to a reply, so that the loop goes on meanwhile. */
+int profile_next(void *owner, struct call *call)
+{
+	struct profiling *profiling = call->state;
+	struct etm *self = owner;
+	size_t size;
+
+	if (profiling->loaded) {
+		int result;
+
+		if (spool_load(&self->spool, &profiling->chosen.build_id, &profiling->cursor))
+			return CALL_MORE;
+		result = render(call, profiling, profiling->loaded);
+		store_free(TAKE_PTR(profiling->loaded));
+		if (result)
+			return result;
+	}
+	size = MIN(profiling->text.length - profiling->sent, CHUNK_BYTES);
+	profiling->data = (struct field_bytes){ profiling->text.data + profiling->sent, size };
+	profiling->sent += size;
+	return profiling->sent < profiling->text.length ? CALL_MORE : CALL_DONE;
+}
+
+int profile_call(void *owner, struct call *call)
+{
+	const struct parameters *parameters = call->parameters;
+	struct profiling *profiling = begin(call);
+	struct etm *self = owner;
+	int result;
+
+	profiling->format =
+		profile_format_find(parameters->format[0] ? parameters->format : "autofdo");
+	if (!profiling->format)
+		return call_fail(call, -EINVAL, "\"%s\" is no profile format; use " PROFILE_FORMATS,
+				 parameters->format);
+	result = choose(self, call, profiling, parameters->binary);
+	if (result)
+		return result;
+	if (!self->unsaved || !profiling->chosen.build_id.size)
+		return render(call, profiling, self->model->store) ?: profile_next(self, call);
+
+	if (bursts_save(self) && table_find(self->unsaved->binaries, &profiling->chosen.key))
+		return call_fail(
+			call, self->spool_error,
+			"the spool cannot be written (%s); free some disk, or raise spool_quota",
+			strerror(-self->spool_error));
+	profiling->loaded = profiling->cursor.reader.store = store_new(&store_file_limits);
+	return profile_next(self, call);
+}

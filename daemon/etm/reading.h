@@ -1,0 +1,26 @@
+/* reading.h: the state of one recording_read(); private to recording.c and publish.c. */
+#pragma once
+
+#include "etm/lane.h"
+#include "etm/perf_file.h"
+#include "etm/recording.h"
+
+struct reading {
+	struct recording_reader *reader;
+	int fd;
+	struct perf_file *file;
+	const struct perf_facts *facts;
+	struct spaces *spaces;
+	struct decoder_link *link;
+	/* NULL until a CPU is heard of. */
+	struct lane *lanes[CPU_LIMIT];
+	bool hardware_ids;
+	/* Not 0 once the reading must stop. */
+	int error;
+};
+
+/* Decodes the AUX record that @cpu's lane holds, and passes on its windows. */
+void publish_held(struct reading *reading, uint32_t cpu);
+
+/* Passes on a window in which the trace unit was on and wrote nothing. */
+void publish_empty(struct reading *reading, uint32_t cpu, struct interval when);

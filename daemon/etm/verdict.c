@@ -1,0 +1,114 @@
+/* What status says of live capture. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "etm/state.h"
+
+static const char *sinks_of(const struct rig_report *rig)
+{
+	if (rig->own_sinks == rig->cpus)
+		return "TRBE";
+	return rig->own_sinks ? "TRBE and a shared sink" : "a shared sink, a CPU at a time";
+}
+
+static void describe(struct etm *self)
+{
+	const struct rig_report *rig = &self->rig;
+	struct status *status = &self->report.status;
+
+	self->report.strobing = strobing_names[rig->strobing];
+	snprintf(status->provider, sizeof(status->provider), "%s on %u CPUs into %s, %s strobing",
+		 rig->ete ? "ETE" : "ETMv4", rig->cpus, sinks_of(rig), self->report.strobing);
+	if (rig->strobing == STROBING_TIMED)
+		snprintf(self->strobing_text, sizeof(self->strobing_text), "timed, no call stacks");
+	else
+		snprintf(self->strobing_text, sizeof(self->strobing_text),
+			 "%s, %" PRIu64 " of %" PRIu64 " cycles", self->report.strobing,
+			 rig->window_cycles, rig->period_cycles);
+}
+
+/* A fault that the last burst showed stands until the next has ended. */
+void verdict_opened(struct etm *self, const struct etm_capture *capture)
+{
+	struct status *status = &self->report.status;
+
+	self->rig = capture->rig;
+	if (status->state == STATE_UNAVAILABLE && !status->provider[0])
+		status_set_running(status);
+	status->starting = false;
+	describe(self);
+}
+
+static void judge_failure(struct etm *self, const struct rig_report *rig)
+{
+	struct status *status = &self->report.status;
+
+	if (rig->error == -EBUSY) {
+		status_set(status, STATE_DEGRADED,
+			   "Nothing: tracing resumes when that session ends.",
+			   "someone else is using CoreSight, and has it first");
+		return;
+	}
+	status_set(status, STATE_UNAVAILABLE, rig->remedy, "%s", rig->reason);
+	status->provider[0] = '\0';
+	self->report.strobing = NULL;
+}
+
+void verdict_ended(struct etm *self, const struct etm_capture *capture,
+		   const struct recording_reader *reader)
+{
+	struct status *status = &self->report.status;
+
+	if (capture->rig.error || !reader)
+		judge_failure(self, &capture->rig);
+	else if (reader->error[0])
+		status_set(status, STATE_UNAVAILABLE,
+			   "See journalctl -u 'hyptraced-decoder@*', and restart "
+			   "hyptraced-decoder.socket.",
+			   "%s", reader->error);
+	else if (reader->summary.refusals && !self->model->burst.trace_bytes)
+		status_set(status, STATE_DEGRADED,
+			   "Stop any session in /sys/bus/coresight/devices (enable_sink, "
+			   "enable_source).",
+			   "the sink or trace unit is busy, so every window came back empty");
+	else if (capture->kernel_fault[0])
+		status_set(status, STATE_DEGRADED,
+			   "It takes CONFIG_PROC_KCORE, kptr_restrict below 2 and no lockdown; or "
+			   "set scope = user.",
+			   "kernel trace cannot be decoded: %s", capture->kernel_fault);
+	else if (self->spool_error)
+		status_set(status, STATE_DEGRADED, "Free some disk, or raise spool_quota.",
+			   "the spool cannot be written: %s", strerror(-self->spool_error));
+	else
+		status_set_running(status);
+	status->starting = false;
+}
+
+static const char *flow(uint64_t count)
+{
+	return source_state_name(count ? SOURCE_FLOWING : SOURCE_SILENT);
+}
+
+void verdict_sources(struct etm *self)
+{
+	const struct etm_settings *settings = self->settings;
+	struct etm_counts counts[WINDOW_COUNT], *total = &counts[WINDOW_TOTAL];
+	struct source_status *sources = self->sources;
+	size_t count = self->unsaved ? SOURCE_COUNT : SOURCE_SPOOL;
+
+	rolling_read(&self->model->rolling, 0, counts);
+	sources[SOURCE_UNITS] =
+		(struct source_status){ "trace", flow(total->trace_bytes),
+					settings->sink[0] ? settings->sink : sinks_of(&self->rig),
+					.events = total->trace_bytes };
+	sources[SOURCE_STROBING] =
+		(struct source_status){ "strobing", flow(total->windows), self->strobing_text,
+					self->rig.why, .events = total->windows };
+	sources[SOURCE_DECODER] =
+		(struct source_status){ "decoder", flow(total->instructions), "libopencsd",
+					.events = total->instructions };
+	sources[SOURCE_SPOOL] = (struct source_status){ "spool", flow(self->spool.used_bytes),
+							self->spool.folder, .events = UNKNOWN };
+	self->report.status.sources =
+		(struct field_list){ sources, self->active && self->report.strobing ? count : 0 };
+}

@@ -1,0 +1,48 @@
+/* flow.h: follows the library's elements, for each trace ID, into steps and runs. */
+#pragma once
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+#include "programs/decoder/run.h"
+#include "programs/decoder/tally.h"
+
+struct stream {
+	uint32_t configr;
+	uint32_t tid;
+	/* Whose addresses these are: @tid, or GUEST_THREAD. */
+	uint32_t space;
+	struct region region;
+	/* The last range waits here for the next, which tells where it led. */
+	bool waiting;
+	struct step step;
+	struct branch branch;
+};
+
+/* Starts zeroed, but for the two pointers. */
+struct flow {
+	struct regions *regions;
+	struct tally *tally;
+	struct stream streams[TRACE_ID_LIMIT];
+
+	/* The trace ID whose branches are kept for a join, or 0. */
+	uint8_t followed;
+	struct run run;
+	/* A kernel window goes on into the interrupt that pauses it: the run before that. */
+	bool interrupted;
+	struct run before_interrupt;
+};
+
+void flow_begin(struct flow *flow, const struct job *job, const struct trace_unit *units,
+		size_t unit_count, bool follow);
+
+/* The library has given up on the trace at hand. */
+void flow_fail(struct flow *flow, bool wrong_code);
+
+/* Returns the run that the window's pause should match. */
+const struct run *flow_end(struct flow *flow);
+
+/* The library's callbacks; the context is a struct flow. */
+ocsd_datapath_resp_t flow_element(const void *context, ocsd_trc_index_t index, uint8_t trace_id,
+				  const ocsd_generic_trace_elem *element);
+uint32_t flow_read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
+			uint8_t trace_id, uint32_t size, uint8_t *out);

@@ -1,0 +1,104 @@
+#include "programs/decoder/symbols.h"
+
+#include "etm/order.h"
+#include "etm/protocol.h"
+
+/* "ffff800080010000 T " */
+#define KALLSYMS_NAME_COLUMN 19
+
+static int compare(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return order(a->start, b->start) ?: order(b->rank, a->rank);
+}
+
+static size_t count_of(const struct symbols *symbols)
+{
+	return symbols->sorted.length / sizeof(struct symbol);
+}
+
+static void sort(struct symbols *symbols)
+{
+	if (count_of(symbols))
+		qsort(symbols->sorted.data, count_of(symbols), sizeof(struct symbol), compare);
+}
+
+static void add(struct symbols *symbols, uint64_t start, uint64_t size, const char *name,
+		size_t length)
+{
+	struct symbol symbol = { start, MIN(size, UINT32_MAX), name,
+				 MIN(length, FUNCTION_NAME_BYTES - 1) };
+
+	/* People know "memcpy" better than "__libc_memcpy". */
+	while (symbol.rank < symbol.name_length && name[symbol.rank] == '_')
+		symbol.rank++;
+	if (start < OUTSIDE && size && length)
+		buffer_add(&symbols->sorted, &symbol, sizeof(symbol));
+}
+
+void symbols_from_module(struct symbols *symbols, Dwfl_Module *module, uint64_t base)
+{
+	for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+		GElf_Addr address;
+		GElf_Sym symbol;
+		const char *name =
+			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+
+		/* The lowest bit marks Thumb code. */
+		if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+		    symbol.st_shndx != SHN_UNDEF)
+			add(symbols, (address & ~1ULL) - base, symbol.st_size, name, strlen(name));
+	}
+	sort(symbols);
+}
+
+/* kallsyms gives no sizes: a function is taken to reach the next one. */
+void symbols_from_kallsyms(struct symbols *symbols, const char *text, size_t size, uint64_t address,
+			   uint64_t image_size)
+{
+	struct symbol *all;
+	const char *end;
+
+	for (; (end = memchr(text, '\n', size)); size -= end + 1 - text, text = end + 1) {
+		const char *name = text + KALLSYMS_NAME_COLUMN;
+		uint64_t start = strtoull(text, NULL, 16) - address;
+
+		if (name < end && start < image_size)
+			add(symbols, start, image_size - start, name, strcspn(name, "\t\n"));
+	}
+	sort(symbols);
+	all = (struct symbol *)symbols->sorted.data;
+	for (size_t i = 1; i < count_of(symbols); i++)
+		all[i - 1].size = all[i].start - all[i - 1].start;
+}
+
+struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset)
+{
+	struct symbol *all = (struct symbol *)symbols->sorted.data;
+	size_t low = 0, high = count_of(symbols);
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (all[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && offset - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+}
+
+uint64_t symbols_address(Dwfl_Module *module, const char *wanted)
+{
+	for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+		GElf_Addr address;
+		GElf_Sym symbol;
+		const char *name =
+			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+
+		if (name && strcmp(name, wanted) == 0)
+			return address;
+	}
+	return UNKNOWN;
+}
