@@ -154,6 +154,9 @@ int guest_entry(void *context)
 
 	if (!shared || !(slot = begin(shared, &now)))
 		return 0;
+	/* The hook on KVM_RUN, which gave the number, has missed one. */
+	slot->account.clock.sums[SUM_UNPAIRED] +=
+		slot->number && slot->account.clock.phase == PHASE_VMM;
 	account_entry(&slot->account, &now, &stall);
 	if (stall.length_ns >= shared->long_exit_ns)
 		notify(shared, slot, NOTICE_LONG_EXIT, &stall, now.ns);

@@ -19,7 +19,7 @@ def guest():
 def test_the_counter_gives_each_cpus_share_with_no_trace(guest):
     guest.run("vmload --cpu 1 --seconds 3")
     hyp = guest.ctl("snapshot")["hyp"]
-    quiet, busy = (find(hyp["cpus"], cpu=cpu)["last_10s"] for cpu in (0, 1))
+    quiet, busy = (find(hyp["cpus"], cpu=cpu)["total"] for cpu in (0, 1))
     print(guest.run("hyptracectl --text snapshot --hyp"))
     assert (busy["stays"], busy["hyp_share"]) == (None, busy["el2_share"])
     assert 10 * quiet["el2_ns"] < busy["el2_ns"]

@@ -11,6 +11,7 @@
 /* @arguments are parted by "|". */
 static const struct example {
 	const char *arguments, *cgroups, *process, *thread, *name, *vmm;
+	bool is_daemon;
 } examples[] = {
 	{ "/usr/bin/qemu-system-aarch64|-m|1G|-name|web|-S", SESSION, "", "", "web", "qemu" },
 	{ "qemu-kvm|-name|guest=db,debug-threads=on", "", "", "", "db", "qemu" },
@@ -31,10 +32,12 @@ static const struct example {
 	{ "cloud-hypervisor|--api-socket|path=/run/vm/kata9/clh-api.sock", "", "", "", "kata9",
 	  "cloud-hypervisor" },
 	{ "cloud-hypervisor|--api-socket|fd=3", "0::/system.slice/system-vm.slice/vm@dns.service\n",
-	  "", "", "vm@dns", "cloud-hypervisor" },
+	  "", "", "vm@dns", "cloud-hypervisor", true },
 	{ "crosvm|run|--name|arc|-s|/run/a.sock", "", "", "", "arc", "crosvm" },
 	{ "crosvm|run|--serial|x|-s|/run/termina/crosvm.sock", "", "", "", "termina", "crosvm" },
-	{ "lkvm|run|--name|x", "0::/system.slice/sandbox.service\n", "lkvm", "", "sandbox", NULL },
+	{ "lkvm|run|--name|x", "0::/system.slice/sandbox.service\n", "lkvm", "", "sandbox", NULL,
+	  true },
+	{ "lkvm|run", "0::/system.slice/cron.service\n", "lkvm", "", "lkvm", NULL },
 	{ "lkvm|run", SESSION, "lkvm", "kvm-vcpu-0", "lkvm", NULL },
 	{ "", "", "", "", "vm-42", NULL },
 };
@@ -43,7 +46,8 @@ static void vms_are_named_as_their_operators_name_them(void **state)
 {
 	for (const struct example *it = examples; it < examples + ARRAY_SIZE(examples); it++) {
 		char arguments[256] = "";
-		struct vm_clues clues = { arguments, 0, it->cgroups, it->process, it->thread, 42 };
+		struct vm_clues clues = { arguments,  0,  it->cgroups,	it->process,
+					  it->thread, 42, it->is_daemon };
 		struct vm_name found;
 
 		for (const char *at = it->arguments; *at; at++)

@@ -40,8 +40,12 @@ struct el2 {
 	struct opener_call *call;
 	bool open;
 	uint64_t cycles;
+	uint64_t first_ns;
 	uint64_t read_ns;
-	/* When the counters were last read as 0; UNKNOWN until they have been. */
+	/* How much of each second was read finely. */
+	struct rolling fine;
+	uint64_t fine_rows[ROLLING_ROWS];
+	/* The guests' exits at the last reading; UNKNOWN before the first. */
 	uint64_t exits;
 	char reason[256];
 	const char *remedy;
@@ -54,6 +58,7 @@ struct el2 *el2_new(const struct environment *environment)
 	struct el2 *el2 = memory_new(1, sizeof(*el2));
 
 	el2->environment = environment;
+	rolling_init(&el2->fine, el2->fine_rows, sizeof(el2->fine_rows[0]), 0);
 	return el2;
 }
 
@@ -103,8 +108,12 @@ static void read_counter(struct el2 *el2, struct counter *counter, struct interv
 
 static void read_all(struct el2 *el2, uint64_t now_ns)
 {
+	struct interval span = { el2->read_ns, now_ns };
+
 	for (unsigned int cpu = 0; cpu < el2->cpu_count; cpu++)
-		read_counter(el2, &el2->counters[cpu], (struct interval){ el2->read_ns, now_ns });
+		read_counter(el2, &el2->counters[cpu], span);
+	if (span.to_ns - span.from_ns <= FINE_NS)
+		rolling_add_span(&el2->fine, 0, span);
 	el2->read_ns = now_ns;
 }
 
@@ -164,6 +173,7 @@ static void on_opened(void *owner, struct opener_answer *answer)
 		adopt(el2, body->cpus[i] % CPU_LIMIT, &answer->fds[i], body->measured_khz);
 	el2->open = true;
 	el2->read_ns = clock_now_ns();
+	el2->first_ns = el2->first_ns ?: el2->read_ns;
 	el2->exits = UNKNOWN;
 	el2->remedy = NULL;
 	TEXT_SET(el2->reason, "no cycle has been counted at EL2 yet; under VHE none will be");
@@ -208,6 +218,18 @@ unsigned int el2_cpu_count(const struct el2 *el2)
 	return el2->cycles ? el2->cpu_count : 0;
 }
 
+/* A part of a window would stand for the whole, and it is the part in which VMs ran. */
+static void drop_thin_windows(const struct el2 *el2, uint64_t now_ns, struct row *sums)
+{
+	struct interval open = { el2->first_ns, now_ns };
+	uint64_t fine_ns[WINDOW_COUNT];
+
+	rolling_read(&el2->fine, now_ns, fine_ns);
+	for (enum window window = WINDOW_1S; window < WINDOW_COUNT; window++)
+		if (fine_ns[window] < window_overlap_ns(window, now_ns, open) / 10 * 9)
+			sums[window].counted_ns = 0;
+}
+
 void el2_read(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
 	      struct el2_window windows[WINDOW_COUNT])
 {
@@ -223,6 +245,7 @@ void el2_read(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
 		for (size_t window = 0; window < WINDOW_COUNT; window++)
 			rolling_merge_row(&counter->rolling, &sums[window], &rows[window]);
 	}
+	drop_thin_windows(el2, now_ns, sums);
 	for (size_t window = 0; window < WINDOW_COUNT; window++) {
 		const struct row *sum = &sums[window];
 

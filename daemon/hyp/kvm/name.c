@@ -151,7 +151,7 @@ static bool cut_suffix(char *text, const char *suffix)
 }
 
 /* NULL if this part of a cgroup's path names no VM, as a slice or a login session does not. */
-static const char *name_in_cgroup(char *part, const char *parent)
+static const char *name_in_cgroup(char *part, const char *parent, bool is_daemon)
 {
 	int skipped = 0;
 
@@ -159,7 +159,7 @@ static const char *name_in_cgroup(char *part, const char *parent)
 	if (strcmp(parent, "firecracker") == 0)
 		return part;
 	if (cut_suffix(part, ".service"))
-		return strncmp(part, "user@", 5) == 0 ? NULL : part;
+		return is_daemon && strncmp(part, "user@", 5) != 0 ? part : NULL;
 	if (!cut_suffix(part, ".scope") || strncmp(part, "machine-", 8) != 0)
 		return NULL;
 	/* libvirt's run number differs at each start. */
@@ -177,15 +177,15 @@ static void find_cgroup(char *path, size_t size, const char *cgroups)
 	text_copy(path, size, start, strcspn(start, "\n"));
 }
 
-static void name_by_cgroup(char *name, const char *cgroups)
+static void name_by_cgroup(char *name, const struct vm_clues *clues)
 {
 	const char *parent = "";
 	char path[1024];
 	char *rest = path;
 
-	find_cgroup(path, sizeof(path), cgroups);
+	find_cgroup(path, sizeof(path), clues->cgroups);
 	for (char *part; (part = strsep(&rest, "/")); parent = part) {
-		const char *found = name_in_cgroup(part, parent);
+		const char *found = name_in_cgroup(part, parent, clues->is_daemon);
 
 		if (found)
 			text_set(name, VM_NAME_BYTES, found);
@@ -204,12 +204,20 @@ struct vm_name vm_name_from(const struct vm_clues *clues)
 	for (size_t i = 0; vmm && i < ARRAY_SIZE(vmm->socket_options) && !found.name[0]; i++)
 		name_by_socket(found.name, find_option(clues, vmm->socket_options[i]));
 	if (!found.name[0])
-		name_by_cgroup(found.name, clues->cgroups);
+		name_by_cgroup(found.name, clues);
 	if (!found.name[0] && !vmm)
 		TEXT_SET(found.name, clues->process[0] ? clues->process : clues->thread);
 	if (!found.name[0])
 		snprintf(found.name, sizeof(found.name), "%s-%u", found.vmm ?: "vm", clues->pid);
 	return found;
+}
+
+static bool is_child_of_init(uint32_t pid)
+{
+	char status[512] = "";
+
+	file_read(status, sizeof(status), "/proc/%u/status", pid);
+	return strstr(status, "\nPPid:\t1\n");
 }
 
 struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread)
@@ -220,6 +228,7 @@ struct vm_name vm_name_read(uint32_t pid, const char *process, const char *threa
 	struct vm_clues clues = { arguments, MAX(length, 0), cgroups, process, thread, pid };
 
 	file_read(cgroups, sizeof(cgroups), "/proc/%u/cgroup", pid);
+	clues.is_daemon = is_child_of_init(pid);
 	return vm_name_from(&clues);
 }
 

@@ -20,6 +20,8 @@ struct vm_clues {
 	const char *process;
 	const char *thread;
 	uint32_t pid;
+	/* A child of init: its service is its own, and not that of a shell or of cron. */
+	bool is_daemon;
 };
 
 struct vm_name vm_name_from(const struct vm_clues *clues);
