@@ -8,11 +8,13 @@ noinst_LIBRARIES += libclient.a
 libclient_a_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/client -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(JANSSON_CFLAGS) $(NCURSES_CFLAGS)
 libclient_a_SOURCES = $(client_sources) \
+	client/check.c \
 	client/connection.c client/connection.h \
 	client/domain.h \
 	client/format.c client/format.h \
 	client/help.c client/help.h \
 	client/hyp.c \
+	client/metrics.c \
 	client/output.c client/output.h \
 	client/private_replay.c client/private_replay.h \
 	client/reply.c client/reply.h \

@@ -96,7 +96,8 @@ static int run(struct invocation *invocation, const char **globals)
 
 	*target = (struct target){ global(globals, "socket"), global(globals, "file"),
 				   global(globals, "symfs"), global(globals, "config") };
-	invocation->json = global(globals, "json") || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
+	invocation->asked_json = global(globals, "json");
+	invocation->json = invocation->asked_json || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
 	if (target->file && target->socket)
 		return fail_usage(invocation, "give --file or --socket, not both");
 	if (!target->file && target->config)

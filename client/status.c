@@ -46,6 +46,12 @@ void print_origin(const json_t *reply)
 				reply_text(reply, "host.name", "?"), reply_text(reply, "host.kernel", "?"),
 				uptime.text, format_bytes(reply_number(reply, "daemon.resident_bytes")).text,
 				format_duration(reply_number(reply, "daemon.cpu_ns")).text);
+	if (reply_number(reply, "daemon.budget.tracing_duty") < 1 ||
+	    reply_number(reply, "daemon.budget.fence_duty") < 1)
+		print_paragraph("To keep within %s of a CPU it traces %s of the time, and takes fence events %s of the time; see [budget] in hyptraced.conf(5).",
+				format_share(reply_number(reply, "daemon.budget.cpu_share")).text,
+				format_share(reply_number(reply, "daemon.budget.tracing_duty")).text,
+				format_share(reply_number(reply, "daemon.budget.fence_duty")).text);
 }
 
 static void print_source(const json_t *source)

@@ -33,6 +33,8 @@ struct invocation {
 	struct target target;
 	/* --json was given, or the output is no terminal and --text was not. */
 	bool json;
+	/* --json was given: for the verbs that keep their own format in a pipe. */
+	bool asked_json;
 	/* The words that are no options; all after "--" are. Ends with NULL. */
 	char **operands;
 	int operand_count;

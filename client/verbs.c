@@ -1,11 +1,11 @@
 /* The table of verbs, in the order of the help. */
 #include "verb.h"
 
-extern const struct verb status_verb, snapshot_verb, stream_verb, why_verb, top_verb, record_verb,
+extern const struct verb status_verb, snapshot_verb, stream_verb, why_verb, top_verb, check_verb, metrics_verb, record_verb,
 	diff_verb, mark_verb, incidents_verb, export_verb, profile_verb;
 
 const struct verb *const verbs[] = {
-	&status_verb, &snapshot_verb, &stream_verb,    &why_verb,    &top_verb,	    &record_verb,
+	&status_verb, &snapshot_verb, &stream_verb,    &why_verb,    &top_verb,	    &check_verb, &metrics_verb, &record_verb,
 	&diff_verb,   &mark_verb,     &incidents_verb, &export_verb, &profile_verb, NULL,
 };
 

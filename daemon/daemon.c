@@ -36,12 +36,12 @@ struct daemon {
 	const char *own_socket;
 	char described[160];
 	bool ready;
+	bool stopping;
 };
 
 static int load_config(const struct daemon_options *options, struct config *config)
 {
-	parts_add_settings(config);
-	return config_read(config, options->config ?: CONFIG_PATH, options->config);
+	return parts_read_config(config, options->config ?: CONFIG_PATH, options->config);
 }
 
 int daemon_check_config(const struct daemon_options *options)
@@ -130,9 +130,9 @@ static void refresh(void *owner)
 
 static void on_stop(evutil_socket_t fd, short what, void *argument)
 {
-	const struct daemon *daemon = argument;
+	struct daemon *daemon = argument;
 
-	event_base_loopbreak(daemon->hub.environment.loop);
+	daemon->stopping = true;
 }
 
 static void on_reload(evutil_socket_t fd, short what, void *argument)
@@ -207,6 +207,34 @@ static void assemble(struct daemon *daemon)
 	parts_create(hub, &daemon->config);
 }
 
+static uint64_t ticks_cpu_ns(const struct hub *hub)
+{
+	uint64_t sum_ns = 0;
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		sum_ns += hub->collectors[i].tick_cpu_ns;
+	return sum_ns;
+}
+
+/* Books the CPU time of each round in which a client was served, less what collectors did. */
+static int run_loop(struct daemon *daemon)
+{
+	struct hub *hub = &daemon->hub;
+	uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - ticks_cpu_ns(hub);
+
+	while (!daemon->stopping) {
+		uint64_t activity = server_activity(daemon->server);
+		uint64_t before_ns = own_ns;
+
+		if (event_base_loop(hub->environment.loop, EVLOOP_ONCE) < 0)
+			return -EIO;
+		own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - ticks_cpu_ns(hub);
+		if (server_activity(daemon->server) != activity)
+			hub->serving_cpu_ns += own_ns - before_ns;
+	}
+	return 0;
+}
+
 static int serve(struct daemon *daemon)
 {
 	int result = open_socket(daemon);
@@ -218,7 +246,7 @@ static int serve(struct daemon *daemon)
 
 	await_ready(daemon);
 	supervisor_start(daemon->supervisor);
-	result = event_base_dispatch(daemon->hub.environment.loop) < 0 ? -EIO : 0;
+	result = run_loop(daemon);
 	sd_notify(0, "STOPPING=1");
 	/* Calls end first: one may hold a recording open. */
 	server_free(TAKE_PTR(daemon->server));

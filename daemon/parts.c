@@ -1,10 +1,14 @@
 #include "parts.h"
 
+#include "budget.h"
 #include "etm/collector.h"
 #include "fence/collector.h"
 #include "hyp/collector.h"
+#include "views/health.h"
+#include "views/metrics.h"
 #include "views/overview.h"
 #include "views/recorder/recorder.h"
+#include "views/rules.h"
 #include "views/snapshot.h"
 #include "views/stream.h"
 
@@ -19,19 +23,27 @@ static const struct view_ops *const views[] = {
 	&overview_view,
 	&snapshot_view,
 	&stream_view,
+	&health_view,
+	&metrics_view,
 	&recorder_view,
+	&budget_view,
 };
 
 _Static_assert(ARRAY_SIZE(collectors) <= HUB_COLLECTOR_LIMIT, "raise HUB_COLLECTOR_LIMIT");
 _Static_assert(ARRAY_SIZE(views) <= HUB_VIEW_LIMIT, "raise HUB_VIEW_LIMIT");
 
-void parts_add_settings(struct config *config)
+int parts_read_config(struct config *config, const char *path, bool must_exist)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
 		config_add(config, collectors[i]->settings);
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		if (views[i]->settings)
 			config_add(config, views[i]->settings);
+	if (!path)
+		return 0;
+	if (config_read(config, path, must_exist) < 0)
+		return -EINVAL;
+	return rules_check(config_values(config, &rules_settings), collectors, ARRAY_SIZE(collectors));
 }
 
 void parts_create(struct hub *hub, const struct config *config)

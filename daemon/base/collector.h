@@ -120,4 +120,6 @@ struct collector_ops {
 struct collector {
 	const struct collector_ops *ops;
 	void *self;
+	/* CPU time of its live ticks, for the budget. */
+	uint64_t tick_cpu_ns;
 };

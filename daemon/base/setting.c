@@ -98,6 +98,21 @@ static int parse_amount(const struct setting *setting, const char *text, void *v
 	return 0;
 }
 
+static int parse_any_amount(const char *text, double *value, char *error, size_t size)
+{
+	double amount = NAN;
+	bool parsed = strcasecmp(text, "none") == 0;
+
+	for (size_t type = SETTING_NUMBER; !parsed && type < ARRAY_SIZE(quantities); type++)
+		parsed = parse_quantity(text, quantities[type].units, &amount);
+	if (!parsed) {
+		snprintf(error, size, "write a number such as 3, 20%%, 5ms or 32M, or none");
+		return -EINVAL;
+	}
+	*value = amount;
+	return 0;
+}
+
 static int find_word(const char *const *words, const char *text)
 {
 	for (int i = 0; words[i]; i++)
@@ -143,6 +158,8 @@ int setting_parse(const struct setting *setting, const char *text, void *values,
 	switch (setting->type) {
 	case SETTING_BOOL:
 		return parse_bool(text, value, error, error_size);
+	case SETTING_AMOUNT:
+		return parse_any_amount(text, value, error, error_size);
 	case SETTING_CHOICE:
 		return parse_choice(setting->choices, text, value, error, error_size);
 	case SETTING_TEXT:

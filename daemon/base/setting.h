@@ -11,6 +11,7 @@ enum setting_type {
 	SETTING_SHARE, /* double, 0 to 1 for "0%" to "100%" */
 	SETTING_CHOICE, /* int, an index into .choices */
 	SETTING_TEXT, /* char[] */
+	SETTING_AMOUNT, /* double, from a number, share, duration or size; NAN for "none" */
 };
 
 struct setting {

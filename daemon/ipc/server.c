@@ -40,6 +40,7 @@ struct server {
 	size_t client_count;
 	size_t client_limit;
 	size_t backlog_bytes;
+	uint64_t activity;
 	struct buffer scratch;
 };
 
@@ -54,6 +55,7 @@ static void drop(struct client *client)
 	if (client->dropped)
 		return;
 	client->dropped = true;
+	client->server->activity++;
 	client->server->client_count--;
 	set_backlog(client, 0);
 	bufferevent_disable(client->stream, EV_READ | EV_WRITE);
@@ -78,6 +80,7 @@ static void reap(evutil_socket_t fd, short what, void *argument)
 
 static void note_activity(struct client *client)
 {
+	client->server->activity++;
 	TAILQ_REMOVE(&client->server->clients, client, link);
 	TAILQ_INSERT_TAIL(&client->server->clients, client, link);
 }
@@ -131,8 +134,10 @@ static bool step(struct client *client)
 /* One reply at a time: the next is made once the kernel has taken this one. */
 static void serve(struct client *client)
 {
-	while (!client->dropped && !client->backlog_bytes && step(client))
+	while (!client->dropped && !client->backlog_bytes && step(client)) {
+		client->server->activity++;
 		send_scratch(client);
+	}
 }
 
 static void on_input(struct bufferevent *stream, void *argument)
@@ -234,6 +239,7 @@ int server_adopt(struct server *server, int fd)
 	client->session = session_for_peer(server, fd);
 	TAILQ_INSERT_TAIL(&server->clients, client, link);
 	server->client_count++;
+	server->activity++;
 	bufferevent_setcb(client->stream, on_input, on_sent, on_event, client);
 	bufferevent_setwatermark(client->stream, EV_READ, 0, REQUEST_LIMIT_BYTES);
 	bufferevent_set_max_single_write(client->stream, SCRATCH_KEPT_BYTES);
@@ -287,6 +293,11 @@ void server_pump(struct server *server)
 	TAILQ_FOREACH(client, &server->clients, link)
 		if (session_is_busy(&client->session) || client->session.wants_replay)
 			serve(client);
+}
+
+uint64_t server_activity(const struct server *server)
+{
+	return server->activity;
 }
 
 size_t server_client_count(const struct server *server)

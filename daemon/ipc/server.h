@@ -23,6 +23,9 @@ int server_adopt(struct server *server, int fd);
 /* After a tick: lets calls under way give what is new. */
 void server_pump(struct server *server);
 
+/* Grows whenever a client is served, so the loop can tell whose work it did. */
+uint64_t server_activity(const struct server *server);
+
 size_t server_client_count(const struct server *server);
 
 /* A client waits for a replay that has not run yet. */

@@ -2,15 +2,26 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
+static uint64_t cpu_ns(const struct hub *hub)
+{
+	return hub->environment.live ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+}
+
 uint64_t hub_tick(struct hub *hub, uint64_t now_ns)
 {
+	uint64_t before_ns = cpu_ns(hub);
 	uint64_t next_ns = NEVER;
 
 	hub->now_ns = now_ns;
 	for (size_t i = 0; i < hub->collector_count; i++) {
-		const struct collector *collector = &hub->collectors[i];
+		struct collector *collector = &hub->collectors[i];
 		uint64_t due_ns = collector->ops->tick(collector->self, now_ns);
+		uint64_t after_ns = cpu_ns(hub);
 
+		collector->tick_cpu_ns += after_ns - before_ns;
+		before_ns = after_ns;
 		next_ns = MIN(next_ns, due_ns);
 	}
 	for (size_t i = 0; i < hub->view_count; i++) {

@@ -35,6 +35,13 @@ struct view {
 	void *self;
 };
 
+struct budget_report {
+	double cpu_share;
+	double tracing_duty;
+	double fence_duty;
+	uint64_t charged_ns;
+};
+
 struct hub {
 	struct environment environment;
 	struct collector collectors[HUB_COLLECTOR_LIMIT];
@@ -48,6 +55,10 @@ struct hub {
 	const char *capture;
 	/* The replay has reached the end of it. */
 	bool ended;
+
+	/* CPU time spent on clients, which the budget leaves out: polling changes nothing. */
+	uint64_t serving_cpu_ns;
+	struct budget_report budget;
 };
 
 /* Ticks every collector, then every view. Returns when the next tick is due. */

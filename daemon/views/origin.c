@@ -17,6 +17,19 @@ static const struct field host[] = {
 };
 const struct field_table host_fields = FIELD_TABLE("Host", struct host_report, host);
 
+static const struct field budget_rows[] = {
+	FIELD(struct budget_report, cpu_share, REAL, "The share of one CPU that collecting may use.",
+	      .metric = "cpu_share"),
+	FIELD(struct budget_report, charged_ns, NUMBER,
+	      "CPU time that collecting has used; answering clients is left out.",
+	      .metric = "charged_seconds_total"),
+	FIELD(struct budget_report, tracing_duty, REAL,
+	      "The share of time that hypervisor and instruction tracing are now given; 1 is all.",
+	      .metric = "tracing_duty"),
+	FIELD(struct budget_report, fence_duty, REAL, "The same for fence events.", .metric = "fence_duty"),
+};
+static const struct field_table budget_fields = FIELD_TABLE("Budget", struct budget_report, budget_rows);
+
 static const struct field daemon_rows[] = {
 	FIELD(struct daemon_report, version, STRING, "The version of hyptraced."),
 	FIELD(struct daemon_report, run_id, TEXT,
@@ -33,6 +46,8 @@ static const struct field daemon_rows[] = {
 	      .metric = "cpu_seconds_total"),
 	FIELD(struct daemon_report, resident_bytes, NUMBER, "The daemon's resident memory.",
 	      .metric = "resident_memory_bytes"),
+	FIELD(struct daemon_report, budget, POINTER, "The CPU budget; null in a replay.",
+	      .table = &budget_fields, .metric = "budget"),
 };
 const struct field_table daemon_fields = FIELD_TABLE("Daemon", struct daemon_report, daemon_rows);
 
@@ -83,6 +98,7 @@ void origin_read(struct origin *origin, const struct hub *hub)
 		return;
 
 	read_host(&origin->host);
+	origin->daemon.budget = &hub->budget;
 	origin->daemon.cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	origin->daemon.resident_bytes = resident_bytes();
 	snprintf(origin->daemon.run_id, sizeof(origin->daemon.run_id), "%.12s-%" PRIx64,

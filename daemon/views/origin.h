@@ -22,6 +22,7 @@ struct daemon_report {
 	uint64_t wall_offset_ns;
 	uint64_t cpu_ns;
 	uint64_t resident_bytes;
+	const struct budget_report *budget;
 };
 
 struct origin {

@@ -20,12 +20,12 @@ static const struct field collector_rows[] = {
 		 "What it reads, and what it cannot.", .table = &source_status_fields,
 		 .metric = "source"),
 };
-static const struct field_table collector_fields =
+const struct field_table collector_overview_fields =
 	FIELD_TABLE("CollectorStatus", struct collector_overview, collector_rows);
 
 static const struct field rows[] = {
 	FIELD_ORIGIN(struct overview, origin),
-	FIELD(struct overview, collectors, LIST, "One for each domain.", .table = &collector_fields,
+	FIELD(struct overview, collectors, LIST, "One for each domain.", .table = &collector_overview_fields,
 	      .metric = "collector"),
 };
 const struct field_table overview_fields = FIELD_TABLE("Status", struct overview, rows);

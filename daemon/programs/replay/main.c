@@ -156,8 +156,7 @@ int main(int argc, char **argv)
 	}
 	log_set_name(options.socket ? "hyptraced" : "hyptracectl");
 	signal(SIGPIPE, SIG_IGN);
-	parts_add_settings(&config);
-	if (options.config && config_read(&config, options.config, true) < 0)
+	if (parts_read_config(&config, options.config, true) < 0)
 		return EXIT_FAILURE;
 
 	result = capture_open(options.file, &capture);

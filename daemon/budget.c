@@ -1,0 +1,135 @@
+#include "budget.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "duty.h"
+#include "fence/collector.h"
+
+#define CPUS_PER_PERCENT 8
+/* What fence events may take of the budget; tracing has all that they leave. */
+#define FENCE_PART 0.8
+#define FENCE_MEMORY_NS (10.0 * NS_PER_S)
+
+struct settings {
+	bool enabled;
+	double cpu;
+};
+
+struct budget {
+	struct hub *hub;
+	const struct settings *settings;
+	struct duty tracing;
+	struct duty fences;
+	double automatic_share;
+	/* The share of a CPU that fence events have lately used. */
+	double fence_use;
+	bool paused[HUB_COLLECTOR_LIMIT];
+};
+
+static const struct setting setting_rows[] = {
+	SETTING(struct settings, "enabled", enabled, BOOL, "yes",
+		"With no, every event is taken whatever it costs."),
+	SETTING(struct settings, "cpu", cpu, SHARE, "0%",
+		"The share of one CPU that collecting may use; 0% means 1% for every 8 CPUs, rounded up. Ten seconds' worth may be spent at once."),
+};
+static const struct setting_table settings_table = SETTING_TABLE(
+	"budget", struct settings, setting_rows,
+	"Past its budget the daemon traces in turns, and every figure says how much of the time it covers. The budget is lifted while someone records.");
+
+static bool is_fence(const struct collector *collector)
+{
+	return collector->ops == &fence_collector;
+}
+
+static void apply(struct budget *budget, uint64_t now_ns)
+{
+	for (size_t i = 0; i < budget->hub->collector_count; i++) {
+		const struct collector *collector = &budget->hub->collectors[i];
+		bool paused = (is_fence(collector) ? budget->fences : budget->tracing).resting;
+
+		if (paused != budget->paused[i] && collector->ops->pause)
+			collector->ops->pause(collector->self, paused, now_ns);
+		budget->paused[i] = paused;
+	}
+}
+
+/* Starting up is no part of the budget, and a recording has to be whole. */
+static bool is_lifted(const struct budget *budget)
+{
+	const struct hub *hub = budget->hub;
+	bool starting = !budget->tracing.last_ns;
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		starting |= hub->collectors[i].ops->status(hub->collectors[i].self)->starting;
+	return starting || !budget->settings->enabled || hub->environment.tap;
+}
+
+static uint64_t fence_cpu_ns(const struct hub *hub)
+{
+	for (size_t i = 0; i < hub->collector_count; i++)
+		if (is_fence(&hub->collectors[i]))
+			return hub->collectors[i].tick_cpu_ns;
+	return 0;
+}
+
+static uint64_t share_out(struct budget *budget, uint64_t now_ns, uint64_t fence_ns, double share)
+{
+	double kept = exp(-(double)(now_ns - budget->fences.last_ns) / FENCE_MEMORY_NS);
+	uint64_t fences_due_ns, tracing_due_ns;
+
+	budget->fence_use = budget->fence_use * kept +
+			    (double)(fence_ns - budget->fences.last_cpu_ns) / FENCE_MEMORY_NS;
+	fences_due_ns = duty_update(&budget->fences, now_ns, fence_ns, share * FENCE_PART);
+	tracing_due_ns = duty_update(&budget->tracing, now_ns, budget->hub->budget.charged_ns - fence_ns,
+				     share - fmin(budget->fence_use, share * FENCE_PART));
+	return MIN(fences_due_ns, tracing_due_ns);
+}
+
+static uint64_t tick(void *self, uint64_t now_ns)
+{
+	struct budget *budget = self;
+	struct hub *hub = budget->hub;
+	double share = budget->settings->cpu > 0 ? budget->settings->cpu : budget->automatic_share;
+	uint64_t fence_ns = fence_cpu_ns(hub);
+	uint64_t due_ns = NEVER;
+
+	if (!hub->environment.live)
+		return NEVER;
+	/* The round that is under way is booked as serving only at its end. */
+	hub->budget.charged_ns = MAX(hub->budget.charged_ns,
+				     clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - hub->serving_cpu_ns);
+	if (is_lifted(budget)) {
+		duty_reset(&budget->fences, now_ns, fence_ns);
+		duty_reset(&budget->tracing, now_ns, hub->budget.charged_ns - fence_ns);
+	} else {
+		due_ns = share_out(budget, now_ns, fence_ns, share);
+	}
+	apply(budget, now_ns);
+	hub->budget.cpu_share = budget->settings->enabled ? share : NAN;
+	hub->budget.tracing_duty = budget->tracing.share;
+	hub->budget.fence_duty = budget->fences.share;
+	return due_ns;
+}
+
+static void *create(struct hub *hub, const void *settings)
+{
+	struct budget *budget = memory_new(1, sizeof(*budget));
+	long percent = howmany(MAX(sysconf(_SC_NPROCESSORS_CONF), 1), CPUS_PER_PERCENT);
+
+	budget->hub = hub;
+	budget->settings = settings;
+	budget->automatic_share = (double)percent / 100;
+	budget->tracing.random = clock_read_ns(CLOCK_REALTIME);
+	budget->fences.random = ~budget->tracing.random;
+	return budget;
+}
+
+const struct view_ops budget_view = {
+	.name = "budget",
+	.settings = &settings_table,
+	.create = create,
+	.destroy = free,
+	.tick = tick,
+};

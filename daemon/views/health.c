@@ -1,0 +1,303 @@
+#include "views/health.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "views/field_path.h"
+#include "views/rule_state.h"
+#include "views/snapshot.h"
+
+/* What happens in a second shows in the windows once that second is over and settled. */
+#define AFTERGLOW_NS (3 * NS_PER_S)
+
+struct rule_report {
+	char rule[32];
+	const char *verdict;
+	uint64_t status;
+	const char *field;
+	char item[128];
+	double value;
+	double warning;
+	double critical;
+	bool low_is_bad;
+	uint64_t since_ns;
+	char text[512];
+};
+
+struct health_report {
+	const char *verdict;
+	uint64_t status;
+	bool failing;
+	const char *summary;
+	struct field_list rules;
+};
+
+struct health_view {
+	struct hub *hub;
+	const struct rules *rules;
+	struct snapshot_view *snapshot;
+	uint64_t next_ns;
+	uint64_t active_until_ns;
+	uint64_t spans_written;
+	struct rule_state states[RULE_LIMIT];
+	struct rule_report reports[RULE_LIMIT];
+	struct rule_report listed[RULE_LIMIT];
+	struct health_report report;
+};
+
+struct reading {
+	const struct rule *rule;
+	struct rule_report *report;
+	bool found;
+};
+
+static const struct field rule_rows[] = {
+	FIELD(struct rule_report, rule, TEXT, "The rule's name.", .flags = FIELD_LABEL),
+	FIELD(struct rule_report, verdict, STRING, "ok, warning, critical or unknown."),
+	FIELD(struct rule_report, status, NUMBER, "A rule's verdict: 0 ok, 1 warning, 2 critical, 3 unknown.",
+	      .metric = "status"),
+	FIELD(struct rule_report, text, TEXT, "What was found, in words."),
+	FIELD(struct rule_report, field, STRING, "The snapshot field that it watches."),
+	FIELD(struct rule_report, item, TEXT, "The worst item, if that field is in a list."),
+	FIELD(struct rule_report, value, REAL, "The field's value."),
+	FIELD(struct rule_report, warning, REAL, "The level of a warning."),
+	FIELD(struct rule_report, critical, REAL, "The level that is critical."),
+	FIELD(struct rule_report, low_is_bad, BOOL, "The levels are reached from above."),
+	FIELD(struct rule_report, since_ns, NUMBER, "When it became a warning or critical."),
+};
+static const struct field_table rule_fields = FIELD_TABLE("RuleVerdict", struct rule_report, rule_rows);
+
+static const struct field rows[] = {
+	FIELD(struct health_report, verdict, STRING,
+	      "The worst of the rules': critical, then warning, then unknown, then ok."),
+	FIELD(struct health_report, status, NUMBER,
+	      "The verdict as check exits with it: 0 ok, 1 warning, 2 critical, 3 unknown.",
+	      .metric = "status"),
+	FIELD(struct health_report, failing, BOOL, "It is critical, and HTTP answers 503."),
+	FIELD(struct health_report, summary, STRING, "The text of the worst rule."),
+	FIELD(struct health_report, rules, LIST, "Each rule that is enabled.", .table = &rule_fields,
+	      .metric = "rule"),
+};
+const struct field_table health_fields = FIELD_TABLE("Health", struct health_report, rows);
+
+static uint64_t nagios_status(enum verdict verdict)
+{
+	static const uint64_t statuses[] = { [VERDICT_WARNING] = 1, [VERDICT_CRITICAL] = 2,
+					     [VERDICT_UNKNOWN] = 3 };
+
+	return statuses[verdict];
+}
+
+static void keep_worst(void *owner, const struct field *field, const void *object, const char *item)
+{
+	struct reading *reading = owner;
+	double worst = reading->report->value;
+	double value = field_number(field, object);
+
+	if (field->type == FIELD_TEXT || field->type == FIELD_STRING)
+		value = strcmp(field_text(field, object) ?: "", reading->rule->equals) == 0;
+	reading->found = true;
+	if (!isnan(value) && (isnan(worst) || (reading->rule->direction ? value < worst : value > worst))) {
+		reading->report->value = value;
+		TEXT_SET(reading->report->item, item);
+	}
+}
+
+static const struct status *status_behind(const struct hub *hub, const struct rule *rule)
+{
+	for (size_t i = 0; i < hub->collector_count; i++) {
+		const struct collector *collector = &hub->collectors[i];
+		size_t length = strlen(collector->ops->name);
+
+		if (strncmp(rule->field, collector->ops->name, length) == 0 && rule->field[length] == '.')
+			return collector->ops->status(collector->self);
+	}
+	return NULL;
+}
+
+static void format_value(char *out, size_t size, const char *field, double value)
+{
+	const char *name = strrchr(field, '.') ?: field;
+
+	if (strstr(name, "_ns"))
+		snprintf(out, size, "%.3g %s", value / (value < 999.5e6 ? 1e6 : 1e9),
+			 value < 999.5e6 ? "ms" : "s");
+	else if (strstr(name, "share") || strstr(name, "coverage") || strstr(name, "duty"))
+		snprintf(out, size, "%.3g%%", value * 100);
+	else
+		snprintf(out, size, "%.10g", value);
+}
+
+static void put_in_words(struct rule_report *report, const struct rule *rule, enum verdict verdict,
+			 const struct status *status)
+{
+	const char *what = rule->text[0] ? rule->text : rule->field;
+	const char *reason = status && status->reason[0] ? status->reason : "no figure";
+	char value[32], level[32];
+
+	format_value(value, sizeof(value), rule->field, report->value);
+	format_value(level, sizeof(level), rule->field,
+		     verdict == VERDICT_CRITICAL ? rule->critical : rule->warning);
+	if (isnan(report->value))
+		snprintf(report->text, sizeof(report->text), "%s: %s: %s", what,
+			 verdict == VERDICT_OK ? "nothing to judge" : "cannot tell", reason);
+	else if (rule->equals[0])
+		snprintf(report->text, sizeof(report->text), "%s is %s%s%s%s", what,
+			 report->value ? "" : "not ", rule->equals, report->value ? ": " : "",
+			 report->value ? reason : "");
+	else
+		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s", what, value,
+			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "",
+			 verdict ? level : "");
+}
+
+/* Hardware that a machine lacks is healthy; a source that should speak and is blind is not. */
+static bool is_blind(const struct reading *reading, const struct status *status)
+{
+	if (!status || !isnan(reading->report->value))
+		return false;
+	return status->state == STATE_UNAVAILABLE || (status->state == STATE_DEGRADED && reading->found);
+}
+
+static void announce(struct health_view *view, const struct rule_report *report, enum verdict before,
+		     enum verdict now)
+{
+	char rule[64], verdict[48];
+	const char *const fields[] = { rule, verdict, NULL };
+	static const int priorities[] = { LOG_INFO, LOG_INFO, LOG_WARNING, LOG_ERR };
+
+	snprintf(rule, sizeof(rule), "HYPTRACED_RULE=%s", report->rule);
+	snprintf(verdict, sizeof(verdict), "HYPTRACED_VERDICT=%s", verdict_name(now));
+	log_fields(priorities[now], fields, "rule %s is %s: %s", report->rule, verdict_name(now),
+		   report->text);
+	if (now > before)
+		hub_raise_alarm(view->hub,
+				&(struct alarm){ report->rule, report->text, now == VERDICT_CRITICAL });
+}
+
+/* A capture has no "until now" to hold a level through, so there the value alone decides. */
+static enum verdict judge(struct health_view *view, size_t index, const void *snapshot)
+{
+	const struct rule *rule = &view->rules->rules[index];
+	const struct status *status = status_behind(view->hub, rule);
+	struct rule_report *report = &view->reports[index];
+	struct rule_state *state = &view->states[index];
+	struct reading reading = { rule, report };
+	enum verdict verdict;
+
+	if (strcmp(report->rule, rule->name) != 0)
+		*state = (struct rule_state){ 0 };
+	*report = (struct rule_report){ .field = rule->field, .value = NAN, .warning = rule->warning,
+					.critical = rule->critical, .low_is_bad = rule->direction };
+	TEXT_SET(report->rule, rule->name);
+	field_path_visit(snapshot_fields(view->snapshot), snapshot, rule->field, keep_worst, &reading);
+
+	if (!view->hub->environment.live)
+		state->level = rule_level(rule, report->value);
+	else if (rule_state_update(state, rule, report->value, view->hub->now_ns))
+		view->active_until_ns = view->hub->now_ns + AFTERGLOW_NS;
+	verdict = !state->level && is_blind(&reading, status) ? VERDICT_UNKNOWN : state->level;
+
+	report->verdict = verdict_name(verdict);
+	report->status = nagios_status(verdict);
+	report->since_ns = state->level && state->since_ns ? state->since_ns : UNKNOWN;
+	put_in_words(report, rule, verdict, status);
+	return verdict;
+}
+
+static void judge_all(struct health_view *view)
+{
+	const void *snapshot = snapshot_take(view->snapshot, false, false);
+	enum verdict before[RULE_LIMIT] = { 0 }, worst = VERDICT_OK;
+	const char *summary = "no rule is broken";
+	size_t count = 0;
+
+	for (size_t i = 0; i < RULE_LIMIT; i++) {
+		enum verdict verdict;
+
+		if (!view->rules->enabled || !view->rules->rules[i].enabled) {
+			view->states[i] = (struct rule_state){ 0 };
+			continue;
+		}
+		before[i] = view->states[i].level;
+		verdict = judge(view, i, snapshot);
+		view->listed[count++] = view->reports[i];
+		if (verdict > worst)
+			summary = view->reports[i].text;
+		worst = MAX(worst, verdict);
+	}
+	view->report = (struct health_report){ verdict_name(worst), nagios_status(worst),
+					       worst == VERDICT_CRITICAL, summary, { view->listed, count } };
+
+	/* Last, because an alarm may take a snapshot of its own. */
+	for (size_t i = 0; i < RULE_LIMIT && view->hub->environment.live; i++)
+		if (view->states[i].level != before[i])
+			announce(view, &view->reports[i], before[i], view->states[i].level);
+}
+
+static uint64_t count_spans(const struct hub *hub)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		count += hub->collectors[i].ops->spans(hub->collectors[i].self)->written;
+	return count;
+}
+
+/* It keeps its own time only while something happens, so an idle machine is left asleep. */
+static uint64_t tick(void *self, uint64_t now_ns)
+{
+	struct health_view *view = self;
+	uint64_t spans = count_spans(view->hub);
+
+	if (!view->hub->environment.live)
+		return NEVER;
+	if (spans != view->spans_written)
+		view->active_until_ns = now_ns + AFTERGLOW_NS;
+	view->spans_written = spans;
+	if (now_ns >= view->next_ns) {
+		judge_all(view);
+		view->next_ns = now_ns + NS_PER_S;
+	}
+	return now_ns < view->active_until_ns ? view->next_ns : NEVER;
+}
+
+const void *health_take(struct health_view *view)
+{
+	if (!view->hub->environment.live)
+		judge_all(view);
+	return &view->report;
+}
+
+static int call_health(void *self, struct call *call)
+{
+	call->reply = health_take(self);
+	return CALL_DONE;
+}
+
+static const struct method methods[] = {
+	{ "Health", "The verdict of the health rules.", .reply = &health_fields, .call = call_health },
+	{ 0 },
+};
+
+static void *create(struct hub *hub, const void *settings)
+{
+	struct health_view *view = memory_new(1, sizeof(*view));
+
+	view->hub = hub;
+	view->rules = settings;
+	view->snapshot = hub_view(hub, "snapshot");
+	return view;
+}
+
+const struct view_ops health_view = {
+	.name = "health",
+	.settings = &rules_settings,
+	.methods = methods,
+	.create = create,
+	.destroy = free,
+	.tick = tick,
+};
