@@ -18,7 +18,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md
+EXTRA_DIST = README.md debian docs examples scripts tests ruff.toml .clang-format .clang-tidy
 # Templates for units and the like: FILE is made from FILE.in.
 templated =
 systemdunitdir = $(prefix)/lib/systemd/system
@@ -50,6 +50,7 @@ include daemon/programs/opener/local.mk
 include daemon/local.mk
 include client/local.mk
 include systemd/local.mk
+include conf/local.mk
 include man/local.mk
 include tests/local.mk
 
@@ -59,3 +60,6 @@ $(templated): %: %.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|g' \
 		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' \
 		-e 's|@sysconfdir[@]|$(sysconfdir)|g' $< >$@
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -11,13 +11,15 @@
 
 #define PROGRAM "hyptraced-replay"
 
-/* In the build tree it lies beside us. */
+/* In the build tree it lies beside us; and an installed tree may have been moved. */
 static void find_program(char *path, size_t size)
 {
+	static const char *const places[] = { ".", "../libexec/" PACKAGE_NAME };
 	char self[PATH_MAX] = "";
+	const char *folder = readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
 
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-		snprintf(path, size, "%s/" PROGRAM, dirname(self));
+	for (size_t i = 0; folder && i < ARRAY_SIZE(places); i++) {
+		snprintf(path, size, "%s/%s/" PROGRAM, folder, places[i]);
 		if (access(path, X_OK) == 0)
 			return;
 	}

@@ -180,17 +180,30 @@ static void add_events(struct daemon *daemon)
 								   (long)(watchdog_us / 2 % 1000000) }));
 }
 
-static int open_socket(struct daemon *daemon)
+static int take_activated_sockets(struct daemon *daemon, int count)
+{
+	int result = 0;
+
+	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + MIN(count, 2) && !result; fd++)
+		result = server_listen(daemon->server, fd,
+				       sd_is_socket_unix(fd, SOCK_STREAM, 1, HTTP_SOCKET_PATH, 0) > 0 ?
+					       SERVER_HTTP_ONLY : SERVER_EVERYTHING);
+	return result;
+}
+
+static int open_sockets(struct daemon *daemon)
 {
 	const char *path = daemon->options->socket ?: SOCKET_PATH;
+	int count = daemon->options->socket ? 0 : sd_listen_fds(true);
 	int fd;
 
-	if (!daemon->options->socket && sd_listen_fds(true) > 0)
-		return SD_LISTEN_FDS_START;
+	if (count > 0)
+		return take_activated_sockets(daemon, count);
 	fd = listen_at(path);
-	if (fd >= 0)
-		daemon->own_socket = path;
-	return fd;
+	if (fd < 0)
+		return fd;
+	daemon->own_socket = path;
+	return server_listen(daemon->server, fd, SERVER_EVERYTHING);
 }
 
 static void assemble(struct daemon *daemon)
@@ -237,10 +250,8 @@ static int run_loop(struct daemon *daemon)
 
 static int serve(struct daemon *daemon)
 {
-	int result = open_socket(daemon);
+	int result = open_sockets(daemon);
 
-	if (result >= 0)
-		result = server_listen(daemon->server, result);
 	if (result < 0)
 		return result;
 

@@ -6,6 +6,7 @@
 #define RUNTIME_DIR "/run/hyptraced"
 #define STATE_DIR "/var/lib/hyptraced"
 #define SOCKET_PATH RUNTIME_DIR "/hyptraced.sock"
+#define HTTP_SOCKET_PATH RUNTIME_DIR "/http.sock"
 
 struct daemon_options {
 	/* NULL for the default, which need not exist. */

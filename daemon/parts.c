@@ -1,5 +1,7 @@
 #include "parts.h"
 
+#include <errno.h>
+
 #include "budget.h"
 #include "etm/collector.h"
 #include "fence/collector.h"

@@ -99,10 +99,12 @@ int file_replace(const char *path, const void *data, size_t size)
 
 int file_find_program(char *path, size_t size, const char *name)
 {
+	static const char *const places[] = { ".", "../libexec/" PACKAGE_NAME };
 	char self[PATH_MAX] = "";
+	const char *folder = readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
 
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-		snprintf(path, size, "%s/%s", dirname(self), name);
+	for (size_t i = 0; folder && i < ARRAY_SIZE(places); i++) {
+		snprintf(path, size, "%s/%s/%s", folder, places[i], name);
 		if (access(path, X_OK) == 0)
 			return 0;
 	}

@@ -131,7 +131,7 @@ size_t http_serve(struct session *session, const char *input, size_t length, boo
 	if ((line_end || at_end) &&
 	    !parse_request_line(input, line_end ? (size_t)(line_end - input) : length, &request))
 		respond(&request, "400 Bad Request", TEXT,
-			"This is neither an HTTP request nor a JSON call; see hyptraced(8).\n", out);
+			"Send an HTTP request, such as GET /snapshot; see hyptraced(8).\n", out);
 	else if (!whole && length >= REQUEST_LIMIT_BYTES)
 		respond(&request, "431 Request Header Fields Too Large", TEXT,
 			"A request may have 8192 bytes at most.\n", out);

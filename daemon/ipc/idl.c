@@ -36,7 +36,7 @@ size_t idl_types(const struct hub *hub, const struct field_table *types[IDL_TYPE
 	return count;
 }
 
-static void write_type(struct buffer *out, const struct field *field, bool optional)
+void idl_write_type(struct buffer *out, const struct field *field, bool optional)
 {
 	static const struct {
 		const char *text;
@@ -77,7 +77,7 @@ static void write_fields(struct buffer *out, const struct field_table *table, bo
 		buffer_printf(out, "%s\n  # %s%s%s\n  %s: ", any ? "," : "", field->help,
 			      field->flags & FIELD_ROOT_ONLY ? " Root only." : "",
 			      field->flags & FIELD_DETAIL ? " Only with detail." : "", field->name);
-		write_type(out, field, optional);
+		idl_write_type(out, field, optional);
 		any = true;
 	}
 	buffer_add_string(out, any ? "\n)" : ")");

@@ -10,3 +10,6 @@
 size_t idl_types(const struct hub *hub, const struct field_table *types[IDL_TYPE_LIMIT]);
 
 void idl_write(struct buffer *out, const struct hub *hub);
+
+/* Such as "?int" or "[]HypCpu". With @optional it may always be left out. */
+void idl_write_type(struct buffer *out, const struct field *field, bool optional);

@@ -32,7 +32,7 @@ struct server {
 	struct hub *hub;
 	void (*refresh)(void *owner);
 	void *owner;
-	struct evconnlistener *listener;
+	struct evconnlistener *listeners[2];
 	struct event *resume;
 	struct event *reaper;
 	/* From the one that has been quiet longest. */
@@ -219,7 +219,7 @@ static struct session session_for_peer(const struct server *server, int fd)
 	};
 }
 
-int server_adopt(struct server *server, int fd)
+static int adopt(struct server *server, int fd, bool http_only)
 {
 	const struct timeval timeout = { .tv_sec = SERVER_TIMEOUT_S };
 	struct client *client = calloc(1, sizeof(*client));
@@ -237,6 +237,7 @@ int server_adopt(struct server *server, int fd)
 
 	client->server = server;
 	client->session = session_for_peer(server, fd);
+	client->session.http_only = http_only;
 	TAILQ_INSERT_TAIL(&server->clients, client, link);
 	server->client_count++;
 	server->activity++;
@@ -248,10 +249,17 @@ int server_adopt(struct server *server, int fd)
 	return 0;
 }
 
-static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
-		      int length, void *server)
+int server_adopt(struct server *server, int fd)
 {
-	server_adopt(server, fd);
+	return adopt(server, fd, false);
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
+		      int length, void *argument)
+{
+	struct server *server = argument;
+
+	adopt(server, fd, listener == server->listeners[SERVER_HTTP_ONLY]);
 }
 
 /* Out of descriptors, the listener would spin. */
@@ -269,20 +277,24 @@ static void on_resume(evutil_socket_t fd, short what, void *argument)
 {
 	const struct server *server = argument;
 
-	evconnlistener_enable(server->listener);
+	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
+		if (server->listeners[i])
+			evconnlistener_enable(server->listeners[i]);
 }
 
-int server_listen(struct server *server, int fd)
+int server_listen(struct server *server, int fd, enum server_offer offer)
 {
+	struct evconnlistener **listener = &server->listeners[offer];
+
 	/* An activated socket arrives blocking; backlog 0 keeps the one that it has. */
 	if (evutil_make_socket_nonblocking(fd) == 0)
-		server->listener = evconnlistener_new(server->hub->environment.loop, on_accept, server,
+		*listener = evconnlistener_new(server->hub->environment.loop, on_accept, server,
 						      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-	if (!server->listener) {
+	if (!*listener) {
 		close(fd);
 		return -ENOMEM;
 	}
-	evconnlistener_set_error_cb(server->listener, on_accept_error);
+	evconnlistener_set_error_cb(*listener, on_accept_error);
 	return 0;
 }
 
@@ -359,8 +371,9 @@ void server_free(struct server *server)
 	TAILQ_FOREACH(client, &server->clients, link)
 		drop(client);
 	reap(-1, 0, server);
-	if (server->listener)
-		evconnlistener_free(server->listener);
+	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
+		if (server->listeners[i])
+			evconnlistener_free(server->listeners[i]);
 	event_free(server->resume);
 	event_free(server->reaper);
 	buffer_free(&server->scratch);

@@ -16,8 +16,11 @@ struct server;
 struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *owner);
 void server_free(struct server *server);
 
-/* Each takes over @fd: a listening socket, or one end of a connection. */
-int server_listen(struct server *server, int fd);
+/* HTTP can only read, so that is all that the TCP proxy's socket speaks. */
+enum server_offer { SERVER_EVERYTHING, SERVER_HTTP_ONLY };
+
+/* Each takes over @fd: one listening socket for each offer, or one end of a connection. */
+int server_listen(struct server *server, int fd, enum server_offer offer);
 int server_adopt(struct server *server, int fd);
 
 /* After a tick: lets calls under way give what is new. */

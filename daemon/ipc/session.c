@@ -24,7 +24,7 @@ size_t session_serve(struct session *session, const char *input, size_t length, 
 
 	if (padding || !length)
 		return padding;
-	if (isupper((unsigned char)input[0]))
+	if (session->http_only || isupper((unsigned char)input[0]))
 		return http_serve(session, input, length, at_end, out);
 	return varlink_serve(session, input, length, at_end, out);
 }

@@ -16,6 +16,7 @@ struct session {
 	struct hub *hub;
 	uid_t uid;
 	bool root;
+	bool http_only;
 	/* Brings the models up to now, before each call. May be NULL. */
 	void (*refresh)(void *owner);
 	void *owner;

@@ -39,7 +39,8 @@ static void name_item(const struct field_table *table, const void *item, char *n
 		bool is_text = field->type == FIELD_TEXT || field->type == FIELD_STRING;
 		size_t used = strlen(name);
 
-		if (!(field->flags & FIELD_LABEL))
+		/* A thread's number alone says little. */
+		if (!(field->flags & FIELD_LABEL) && strcmp(field->name, "process") != 0)
 			continue;
 		if (is_text && field_text(field, item))
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "", field->name,

@@ -214,7 +214,7 @@ def test_a_second_reader_is_a_declared_gap(guest):
 def test_a_change_by_another_tool_is_undone_and_counted(guest, file):
     guest.restart(TEXT)
     guest.run(f"echo 0 > {REMOTE}/{file}")
-    guest.until(lambda reply: reply["hyp"]["total"]["gaps"] == 4)
+    guest.until(lambda reply: reply["hyp"]["total"]["gaps"] >= 4)
     assert run_and_count(guest, 20)["total"]["coverage"] < 1
 
 

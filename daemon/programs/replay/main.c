@@ -108,7 +108,7 @@ static int serve_socket(struct replay *replay, struct server *server, const char
 
 	result = listen_at(path);
 	if (result >= 0) {
-		result = server_listen(server, result);
+		result = server_listen(server, result, SERVER_EVERYTHING);
 		while (!result && !stop)
 			event_base_loop(loop, EVLOOP_ONCE);
 		unlink(path);
