@@ -76,7 +76,8 @@ static void print_verdict(const json_t *health, int status)
 	json_array_foreach(reply_get(health, "rules"), i, rule) {
 		if (reply_number(rule, "status") == CHECK_OK)
 			continue;
-		printf("%s is %s: ", reply_text(rule, "rule", "?"), reply_text(rule, "verdict", "?"));
+		printf("%s is %s: ", reply_text(rule, "rule", "?"),
+		       reply_text(rule, "verdict", "?"));
 		print_text(reply_text(rule, "text", ""));
 		putchar('\n');
 	}
@@ -86,7 +87,7 @@ static void print_verdict(const json_t *health, int status)
 static int report_failure(const struct invocation *invocation, const struct connection *connection)
 {
 	int status = invocation->target.file || connection_error(connection)[0] ? CHECK_UNKNOWN :
-										   CHECK_CRITICAL;
+										  CHECK_CRITICAL;
 
 	printf("HYPTRACED %s: ", labels[status]);
 	print_text(connection_message(connection));
@@ -96,7 +97,8 @@ static int report_failure(const struct invocation *invocation, const struct conn
 
 static int run(const struct invocation *invocation)
 {
-	CLEANUP(connection_cleanup) struct connection *connection = connection_new(&invocation->target);
+	CLEANUP(connection_cleanup)
+	struct connection *connection = connection_new(&invocation->target);
 	json_auto_t *health = NULL;
 	json_int_t status;
 
@@ -109,11 +111,13 @@ static int run(const struct invocation *invocation)
 		print_json(health);
 	else
 		print_verdict(health, (int)status);
-	return status == CHECK_CRITICAL && option_value(invocation, "problem") ? CHECK_WARNING : (int)status;
+	return status == CHECK_CRITICAL && option_value(invocation, "problem") ? CHECK_WARNING :
+										 (int)status;
 }
 
 static const struct option_spec options[] = {
-	{ "problem", NULL, "Exit with 1 for critical too: node-problem-detector takes 2 for unknown." },
+	{ "problem", NULL,
+	  "Exit with 1 for critical too: node-problem-detector takes 2 for unknown." },
 	{ 0 },
 };
 
@@ -122,8 +126,11 @@ const struct verb check_verb = {
 	.usage = "[--problem]",
 	.summary = "The health rules' verdict, as a Nagios plugin gives it",
 	.description =
-		"Prints one line with the verdict and its performance data, then a line for each rule that is not ok. It keeps this form in a pipe; --json gives every rule.\n"
-		"The exit status is 0 for ok, 1 for a warning, 2 for critical or a daemon that is not running, and 3 for unknown or a wrong call. With --file the rules are judged as of the capture's end, without their delays.",
+		"Prints one line with the verdict and its performance data, then a line for each "
+		"rule that is not ok. It keeps this form in a pipe; --json gives every rule.\n"
+		"The exit status is 0 for ok, 1 for a warning, 2 for critical or a daemon that is "
+		"not running, and 3 for unknown or a wrong call. With --file the rules are judged "
+		"as of the capture's end, without their delays.",
 	.options = options,
 	.usage_status = CHECK_UNKNOWN,
 	.run = run,

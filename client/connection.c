@@ -108,10 +108,12 @@ static bool connect_to_daemon(struct connection *connection)
 	disconnect(connection);
 	if (error == EACCES) {
 		snprintf(connection->error, sizeof(connection->error), "PermissionDenied");
-		return report(connection, "no permission for %s; use sudo or join the group hyptraced", path);
+		return report(connection,
+			      "no permission for %s; use sudo or join the group hyptraced", path);
 	}
 	return report(connection,
-		      "no daemon at %s (%s); run `systemctl start hyptraced`, or read a capture with --file",
+		      "no daemon at %s (%s); run `systemctl start hyptraced`, or read a capture "
+		      "with --file",
 		      path, strerror(error));
 }
 
@@ -120,9 +122,11 @@ static bool report_loss(struct connection *connection)
 	int status = disconnect(connection);
 
 	if (!connection->target.file)
-		return report(connection, "the daemon closed the connection; see `journalctl -u hyptraced`");
+		return report(connection,
+			      "the daemon closed the connection; see `journalctl -u hyptraced`");
 	if (status < 0)
-		return report(connection, "the reader of %s died of signal %d; the file may be damaged",
+		return report(connection,
+			      "the reader of %s died of signal %d; the file may be damaged",
 			      connection->target.file, -status);
 	/* It has said why on standard error. */
 	snprintf(connection->message, sizeof(connection->message), "%s could not be replayed",
@@ -142,7 +146,8 @@ static bool connect_once(struct connection *connection)
 		      strerror(-connection->fd));
 }
 
-bool connection_send(struct connection *connection, const char *method, json_t *parameters, bool more)
+bool connection_send(struct connection *connection, const char *method, json_t *parameters,
+		     bool more)
 {
 	json_auto_t *request = json_pack("{s:s+, s:o*, s:b}", "method", "io.hyptraced.", method,
 					 "parameters", parameters, "more", more);
@@ -178,7 +183,8 @@ static bool make_room(struct connection *connection)
 	input = capacity <= REPLY_LIMIT_BYTES ? realloc(connection->input, capacity) : NULL;
 	if (!input) {
 		disconnect(connection);
-		return report(connection, "the reply is larger than 64 MiB; is that socket hyptraced's?");
+		return report(connection,
+			      "the reply is larger than 64 MiB; is that socket hyptraced's?");
 	}
 	connection->input = input;
 	connection->capacity = capacity;
@@ -198,7 +204,9 @@ static bool read_more(struct connection *connection)
 		return errno == EINTR || report_loss(connection);
 	if (!ready) {
 		disconnect(connection);
-		return report(connection, "the daemon gave no answer in 45 s; see `systemctl status hyptraced`");
+		return report(
+			connection,
+			"the daemon gave no answer in 45 s; see `systemctl status hyptraced`");
 	}
 	count = read(connection->fd, connection->input + connection->length,
 		     connection->capacity - connection->length);
@@ -219,10 +227,12 @@ static void report_error(struct connection *connection, const char *error, const
 	else if (strcmp(name, "PermissionDenied") == 0)
 		report(connection, "only root may do that; use sudo");
 	else if (strcmp(name, "InvalidParameter") == 0)
-		report(connection, "the daemon refused the value of \"%s\": too long, or of the wrong kind",
+		report(connection,
+		       "the daemon refused the value of \"%s\": too long, or of the wrong kind",
 		       reply_text(details, "parameter", "?"));
 	else
-		report(connection, "the daemon answered %s; is it older than this hyptracectl?", error);
+		report(connection, "the daemon answered %s; is it older than this hyptracectl?",
+		       error);
 }
 
 json_t *connection_receive(struct connection *connection, bool *continues)
@@ -243,7 +253,8 @@ json_t *connection_receive(struct connection *connection, bool *continues)
 	memmove(connection->input, end + 1, connection->length);
 
 	if (reply_text(reply, "error", NULL)) {
-		report_error(connection, reply_text(reply, "error", NULL), reply_get(reply, "parameters"));
+		report_error(connection, reply_text(reply, "error", NULL),
+			     reply_get(reply, "parameters"));
 		return NULL;
 	}
 	if (!json_is_object(reply_get(reply, "parameters"))) {

@@ -44,7 +44,8 @@ struct word format_duration(double ns)
 	if (isnan(ns) || ns == 0)
 		return word_of(isnan(ns) ? "-" : "0");
 	if (seconds >= 3600)
-		return word_of("%.0fh%02.0fm", floor(seconds / 3600), floor(fmod(seconds, 3600) / 60));
+		return word_of("%.0fh%02.0fm", floor(seconds / 3600),
+			       floor(fmod(seconds, 3600) / 60));
 	if (seconds >= 120)
 		return word_of("%.0fm%02.0fs", floor(seconds / 60), fmod(seconds, 60));
 	return scaled(ns, 1000, (const char *const[]){ "ns", "us", "ms", "s", NULL });
@@ -57,7 +58,8 @@ struct word format_count(double count)
 	if (isnan(count))
 		return word_of("-");
 	if (fabs(count) >= 1e7)
-		return scaled(count, 1000, (const char *const[]){ "", "k", "M", "G", "T", "P", NULL });
+		return scaled(count, 1000,
+			      (const char *const[]){ "", "k", "M", "G", "T", "P", NULL });
 	whole = lround(fabs(count));
 	if (whole >= 1000000)
 		return word_of("%s%ld,%03ld,%03ld", count < 0 ? "-" : "", whole / 1000000,

@@ -12,8 +12,9 @@ static void print_options(const char *title, const struct option_spec *option)
 		printf("\n%s:\n", title);
 	for (; option && option->name; option++) {
 		char head[64];
-		int used = option->letter ? snprintf(head, sizeof(head), "  -%c, ", option->letter) :
-					    snprintf(head, sizeof(head), "  ");
+		int used = option->letter ?
+				   snprintf(head, sizeof(head), "  -%c, ", option->letter) :
+				   snprintf(head, sizeof(head), "  ");
 
 		snprintf(head + used, sizeof(head) - used, "--%s %s ", option->name,
 			 option->argument ?: "");
@@ -32,7 +33,8 @@ void help_print(const struct verb *verb)
 		print_wrapped("", 0, verb->description ?: verb->summary);
 		print_options("Options", verb->options);
 	} else {
-		puts("Usage: hyptracectl [--file CAPTURE | --socket PATH] VERB [OPTION...]\n\nVerbs:");
+		puts("Usage: hyptracectl [--file CAPTURE | --socket PATH] VERB "
+		     "[OPTION...]\n\nVerbs:");
 		for (const struct verb *const *each = verbs; *each; each++)
 			printf("  %-11s %s\n", (*each)->name, (*each)->summary);
 	}

@@ -26,10 +26,10 @@ static void learn(struct grammar *grammar, const struct option_spec *specs, int 
 	for (int i = 0; specs && specs[i].name; i++) {
 		char *letters = strchr(grammar->letters, '\0');
 
-		grammar->options[grammar->count++] = (struct option){
-			specs[i].name, specs[i].argument ? required_argument : no_argument, NULL,
-			first + i
-		};
+		grammar->options[grammar->count++] =
+			(struct option){ specs[i].name,
+					 specs[i].argument ? required_argument : no_argument, NULL,
+					 first + i };
 		letters[0] = specs[i].letter;
 		letters[1] = specs[i].letter && specs[i].argument ? ':' : '\0';
 		grammar->by_letter[(unsigned char)specs[i].letter] = first + i;
@@ -48,7 +48,8 @@ static bool read_options(int argc, char **argv, struct invocation *invocation, c
 	optind = 0;
 	while ((option = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1) {
 		if (option == '?' || option == ':') {
-			fail_usage(invocation, option == '?' ? "there is no option %s" : "%s needs a value",
+			fail_usage(invocation,
+				   option == '?' ? "there is no option %s" : "%s needs a value",
 				   argv[optind - 1]);
 			return false;
 		}
@@ -97,7 +98,8 @@ static int run(struct invocation *invocation, const char **globals)
 	*target = (struct target){ global(globals, "socket"), global(globals, "file"),
 				   global(globals, "symfs"), global(globals, "config") };
 	invocation->asked_json = global(globals, "json");
-	invocation->json = invocation->asked_json || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
+	invocation->json =
+		invocation->asked_json || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
 	if (target->file && target->socket)
 		return fail_usage(invocation, "give --file or --socket, not both");
 	if (!target->file && target->config)

@@ -17,8 +17,8 @@ static int replace_file(const char *path, const char *text)
 	snprintf(partial, sizeof(partial), "%s.XXXXXX", path);
 	fd = mkstemp(partial);
 	if (fd < 0)
-		return fail("cannot write beside %s: %s; its folder must exist and be writable", path,
-			    strerror(errno));
+		return fail("cannot write beside %s: %s; its folder must exist and be writable",
+			    path, strerror(errno));
 	if (dprintf(fd, "%s", text) < 0 || fchmod(fd, 0644) < 0 || rename(partial, path) < 0) {
 		error = errno;
 		unlink(partial);
@@ -44,7 +44,8 @@ static int run(const struct invocation *invocation)
 
 static const struct option_spec options[] = {
 	{ "textfile", "FILE",
-	  "Replace this file in one step, for node_exporter's textfile collector. It is emptied if the daemon does not answer." },
+	  "Replace this file in one step, for node_exporter's textfile collector. It is emptied if "
+	  "the daemon does not answer." },
 	{ 0 },
 };
 
@@ -52,8 +53,8 @@ const struct verb metrics_verb = {
 	.name = "metrics",
 	.usage = "[--textfile FILE]",
 	.summary = "Counters and histograms in Prometheus's text format",
-	.description =
-		"Prints what GET /metrics gives, also into a pipe. A figure that is unknown has no sample. hyptraced-metrics(7) lists the metrics.",
+	.description = "Prints what GET /metrics gives, also into a pipe. A figure that is unknown "
+		       "has no sample. hyptraced-metrics(7) lists the metrics.",
 	.options = options,
 	.run = run,
 };

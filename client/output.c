@@ -153,7 +153,8 @@ static void narrow(struct grid *grid)
 		size_t *widest = NULL;
 
 		for (size_t i = 0; i < grid->columns; i++)
-			if (!grid->right[i] && grid->widths[i] > (widest ? *widest : LEAST_CUT_WIDTH))
+			if (!grid->right[i] &&
+			    grid->widths[i] > (widest ? *widest : LEAST_CUT_WIDTH))
 				widest = &grid->widths[i];
 		if (!widest)
 			return;

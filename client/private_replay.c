@@ -16,7 +16,8 @@ static void find_program(char *path, size_t size)
 {
 	static const char *const places[] = { ".", "../libexec/" PACKAGE_NAME };
 	char self[PATH_MAX] = "";
-	const char *folder = readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
+	const char *folder =
+		readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
 
 	for (size_t i = 0; folder && i < ARRAY_SIZE(places); i++) {
 		snprintf(path, size, "%s/%s/" PROGRAM, folder, places[i]);

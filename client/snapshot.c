@@ -46,7 +46,8 @@ static int run(const struct invocation *invocation)
 
 	if (!look.window)
 		return fail_usage(invocation, "--last takes 1s, 10s or 60s");
-	reply = call_once(&invocation->target, "Snapshot", json_pack("{s:b}", "detail", look.detail));
+	reply = call_once(&invocation->target, "Snapshot",
+			  json_pack("{s:b}", "detail", look.detail));
 	if (!reply)
 		return EXIT_FAILURE;
 	if (invocation->json) {
@@ -74,9 +75,10 @@ const struct verb snapshot_verb = {
 	.name = "snapshot",
 	.usage = "[--last WINDOW] [--detail] [--hyp] [--fences] [--etm]",
 	.summary = "Every figure, since start or over the last seconds",
-	.description =
-		"Shows how long each CPU was in the hypervisor, why and for which VM; how frames and GPU jobs fared; and what the instruction trace found.\n"
-		"A dash, or null in JSON, is a figure that the source cannot tell. JSON always holds every domain and every window.",
+	.description = "Shows how long each CPU was in the hypervisor, why and for which VM; how "
+		       "frames and GPU jobs fared; and what the instruction trace found.\n"
+		       "A dash, or null in JSON, is a figure that the source cannot tell. JSON "
+		       "always holds every domain and every window.",
 	.options = options,
 	.run = run,
 };

@@ -28,7 +28,8 @@ void print_state(const char *title, const json_t *collector)
 {
 	const char *state = reply_text(collector, "state", "unknown");
 
-	printf("%s%s%s: %s%s%s\n", style(STYLE_BOLD), title, style(STYLE_PLAIN), style(style_of(state)),
+	printf("%s%s%s: %s%s%s\n", style(STYLE_BOLD), title, style(STYLE_PLAIN),
+	       style(style_of(state)),
 	       strcmp(state, "not_applicable") == 0 ? "not applicable" : state, style(STYLE_PLAIN));
 	if (reply_text(collector, "provider", NULL))
 		print_wrapped("  From:   ", 0, reply_text(collector, "provider", NULL));
@@ -40,18 +41,22 @@ void print_origin(const json_t *reply)
 	struct word uptime = format_duration(reply_number(reply, "daemon.uptime_ns"));
 
 	if (reply_text(reply, "daemon.capture", NULL))
-		print_paragraph("Replay of %s: %s", reply_text(reply, "daemon.capture", NULL), uptime.text);
+		print_paragraph("Replay of %s: %s", reply_text(reply, "daemon.capture", NULL),
+				uptime.text);
 	else
 		print_paragraph("%s, Linux %s: watched for %s, using %s and %s of CPU",
-				reply_text(reply, "host.name", "?"), reply_text(reply, "host.kernel", "?"),
-				uptime.text, format_bytes(reply_number(reply, "daemon.resident_bytes")).text,
+				reply_text(reply, "host.name", "?"),
+				reply_text(reply, "host.kernel", "?"), uptime.text,
+				format_bytes(reply_number(reply, "daemon.resident_bytes")).text,
 				format_duration(reply_number(reply, "daemon.cpu_ns")).text);
 	if (reply_number(reply, "daemon.budget.tracing_duty") < 1 ||
 	    reply_number(reply, "daemon.budget.fence_duty") < 1)
-		print_paragraph("To keep within %s of a CPU it traces %s of the time, and takes fence events %s of the time; see [budget] in hyptraced.conf(5).",
-				format_share(reply_number(reply, "daemon.budget.cpu_share")).text,
-				format_share(reply_number(reply, "daemon.budget.tracing_duty")).text,
-				format_share(reply_number(reply, "daemon.budget.fence_duty")).text);
+		print_paragraph(
+			"To keep within %s of a CPU it traces %s of the time, and takes fence "
+			"events %s of the time; see [budget] in hyptraced.conf(5).",
+			format_share(reply_number(reply, "daemon.budget.cpu_share")).text,
+			format_share(reply_number(reply, "daemon.budget.tracing_duty")).text,
+			format_share(reply_number(reply, "daemon.budget.fence_duty")).text);
 }
 
 static void print_source(const json_t *source)
@@ -95,8 +100,10 @@ const struct verb status_verb = {
 	.name = "status",
 	.usage = "",
 	.summary = "What each collector reads, or why it cannot",
-	.description =
-		"Shows each collector's state and provider, and each of its sources as missing, silent or flowing. A fault comes with its reason and remedy.\n"
-		"The states are running, degraded (works, but less well than this machine allows), off (in the configuration), not applicable (no such hardware, which is healthy) and unavailable (should work and does not).",
+	.description = "Shows each collector's state and provider, and each of its sources as "
+		       "missing, silent or flowing. A fault comes with its reason and remedy.\n"
+		       "The states are running, degraded (works, but less well than this machine "
+		       "allows), off (in the configuration), not applicable (no such hardware, "
+		       "which is healthy) and unavailable (should work and does not).",
 	.run = run,
 };

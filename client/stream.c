@@ -58,7 +58,8 @@ static int follow(struct connection *connection, const struct domain *domain, bo
 		if (!batch)
 			return EXIT_FAILURE;
 		if (first && !json)
-			printf("%s%s%s\n", style(STYLE_DIM), domain->stream_titles, style(STYLE_PLAIN));
+			printf("%s%s%s\n", style(STYLE_DIM), domain->stream_titles,
+			       style(STYLE_PLAIN));
 		print_batch(domain, batch, json);
 		if (fflush(stdout) != 0)
 			return EXIT_FAILURE;
@@ -68,7 +69,8 @@ static int follow(struct connection *connection, const struct domain *domain, bo
 
 static int run(const struct invocation *invocation)
 {
-	CLEANUP(connection_cleanup) struct connection *connection = connection_new(&invocation->target);
+	CLEANUP(connection_cleanup)
+	struct connection *connection = connection_new(&invocation->target);
 	const struct domain *domain = chosen_domain(invocation);
 	json_t *parameters;
 	uint64_t min_ns;
@@ -79,11 +81,11 @@ static int run(const struct invocation *invocation)
 	if (!option_duration(invocation, "min", &min_ns))
 		return EXIT_USAGE;
 
-	parameters = json_pack("{s:s, s:I, s:b, s:s?, s:s?, s:s?}", "domain", domain->name, "min_ns",
-			       (json_int_t)min_ns, "history", option_value(invocation, "history") != NULL,
-			       "process", option_value(invocation, "process"), "device",
-			       option_value(invocation, "device"), "track",
-			       option_value(invocation, "timeline"));
+	parameters = json_pack(
+		"{s:s, s:I, s:b, s:s?, s:s?, s:s?}", "domain", domain->name, "min_ns",
+		(json_int_t)min_ns, "history", option_value(invocation, "history") != NULL,
+		"process", option_value(invocation, "process"), "device",
+		option_value(invocation, "device"), "track", option_value(invocation, "timeline"));
 	if (!parameters)
 		return fail_usage(invocation, "a name to filter by must be UTF-8");
 	if (!connection_send(connection, "Stream", parameters, true))
@@ -96,7 +98,9 @@ static const struct option_spec options[] = {
 	{ "fences", NULL, "Jobs, waits and frames, as their chains complete." },
 	{ "etm", NULL, "Windows of instruction trace." },
 	{ "incidents", NULL, "Incidents, as the flight recorder saves them." },
-	{ "min", "DURATION", "Only what lasted this long. For people, --hyp has 1ms unless told; JSON has everything." },
+	{ "min", "DURATION",
+	  "Only what lasted this long. For people, --hyp has 1ms unless told; JSON has "
+	  "everything." },
 	{ "process", "NAME", "Only this process, VM or thread number." },
 	{ "device", "NAME", "Only this device." },
 	{ "timeline", "NAME", "Only this ring, timeline or CRTC." },
@@ -108,9 +112,11 @@ const struct verb stream_verb = {
 	.name = "stream",
 	.usage = "--hyp | --fences | --etm | --incidents [FILTER...]",
 	.summary = "What happens, as it happens",
-	.description =
-		"Prints one line for each thing that completes, until it is interrupted or the capture ends. In JSON each line is one span.\n"
-		"A reader that falls behind never slows the daemon. It is told how many records it missed; in JSON by a line of the kind \"missed\". A replay waits for its reader and misses nothing.",
+	.description = "Prints one line for each thing that completes, until it is interrupted or "
+		       "the capture ends. In JSON each line is one span.\n"
+		       "A reader that falls behind never slows the daemon. It is told how many "
+		       "records it missed; in JSON by a line of the kind \"missed\". A replay "
+		       "waits for its reader and misses nothing.",
 	.options = options,
 	.run = run,
 };

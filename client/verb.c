@@ -23,7 +23,7 @@ bool option_duration(const struct invocation *invocation, const char *name, uint
 	static const struct {
 		const char *name;
 		double ns;
-	} units[] = { { "ns", 1 }, { "us", 1e3 },   { "µs", 1e3 },  { "ms", 1e6 },
+	} units[] = { { "ns", 1 },  { "us", 1e3 },   { "µs", 1e3 },  { "ms", 1e6 },
 		      { "s", 1e9 }, { "min", 6e10 }, { "h", 3.6e12 } };
 	const char *text = option_value(invocation, name);
 	double amount;
@@ -35,12 +35,14 @@ bool option_duration(const struct invocation *invocation, const char *name, uint
 	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
 		bool named = strcasecmp(unit + strspn(unit, " "), units[i].name) == 0;
 
-		if ((named || (!*unit && amount == 0)) && amount >= 0 && amount * units[i].ns < 1e18) {
+		if ((named || (!*unit && amount == 0)) && amount >= 0 &&
+		    amount * units[i].ns < 1e18) {
 			*ns = (uint64_t)(amount * units[i].ns);
 			return true;
 		}
 	}
-	fail_usage(invocation, "--%s takes a duration with its unit, such as 100us, 20ms or 5s, not \"%s\"",
+	fail_usage(invocation,
+		   "--%s takes a duration with its unit, such as 100us, 20ms or 5s, not \"%s\"",
 		   name, text);
 	return false;
 }

@@ -32,11 +32,13 @@ static const struct setting setting_rows[] = {
 	SETTING(struct settings, "enabled", enabled, BOOL, "yes",
 		"With no, every event is taken whatever it costs."),
 	SETTING(struct settings, "cpu", cpu, SHARE, "0%",
-		"The share of one CPU that collecting may use; 0% means 1% for every 8 CPUs, rounded up. Ten seconds' worth may be spent at once."),
+		"The share of one CPU that collecting may use; 0% means 1% for every 8 CPUs, "
+		"rounded up. Ten seconds' worth may be spent at once."),
 };
-static const struct setting_table settings_table = SETTING_TABLE(
-	"budget", struct settings, setting_rows,
-	"Past its budget the daemon traces in turns, and every figure says how much of the time it covers. The budget is lifted while someone records.");
+static const struct setting_table settings_table =
+	SETTING_TABLE("budget", struct settings, setting_rows,
+		      "Past its budget the daemon traces in turns, and every figure says how much "
+		      "of the time it covers. The budget is lifted while someone records.");
 
 static bool is_fence(const struct collector *collector)
 {
@@ -82,8 +84,9 @@ static uint64_t share_out(struct budget *budget, uint64_t now_ns, uint64_t fence
 	budget->fence_use = budget->fence_use * kept +
 			    (double)(fence_ns - budget->fences.last_cpu_ns) / FENCE_MEMORY_NS;
 	fences_due_ns = duty_update(&budget->fences, now_ns, fence_ns, share * FENCE_PART);
-	tracing_due_ns = duty_update(&budget->tracing, now_ns, budget->hub->budget.charged_ns - fence_ns,
-				     share - fmin(budget->fence_use, share * FENCE_PART));
+	tracing_due_ns =
+		duty_update(&budget->tracing, now_ns, budget->hub->budget.charged_ns - fence_ns,
+			    share - fmin(budget->fence_use, share * FENCE_PART));
 	return MIN(fences_due_ns, tracing_due_ns);
 }
 

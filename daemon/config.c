@@ -84,12 +84,14 @@ static struct section find_section(struct reader *reader, const char *header)
 			continue;
 		named.values = table->find_named(config->values[i], name);
 		if (!named.values)
-			fault(reader, "[%s] is one too many, or its name is too long; see hyptraced.conf(5)",
+			fault(reader,
+			      "[%s] is one too many, or its name is too long; see "
+			      "hyptraced.conf(5)",
 			      header);
 		return named;
 	}
-	fault(reader, "%s%s%s; the sections are%s", kind[0] ? "there is no section [" : "",
-	      header, kind[0] ? "]" : "a key needs a section above it", buffer_string(&known));
+	fault(reader, "%s%s%s; the sections are%s", kind[0] ? "there is no section [" : "", header,
+	      kind[0] ? "]" : "a key needs a section above it", buffer_string(&known));
 	return (struct section){ 0 };
 }
 
@@ -152,8 +154,9 @@ static bool read_whole_line(struct reader *reader, char *line)
 	reader->line++;
 	while ((byte = getc(reader->file)) != EOF && byte != '\n') {
 		if (!byte || length == CONFIG_LINE_LIMIT_BYTES - 1) {
-			fault(reader, "%s", byte ? "the line has more than 4095 bytes; shorten it" :
-						   "this is not text; save the file as UTF-8");
+			fault(reader, "%s",
+			      byte ? "the line has more than 4095 bytes; shorten it" :
+				     "this is not text; save the file as UTF-8");
 			return false;
 		}
 		line[length++] = (char)byte;

@@ -72,7 +72,8 @@ static int take_lock(void)
 	mkdir(RUNTIME_DIR, 0755);
 	fd = open(RUNTIME_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0) {
-		log_error("cannot write to " RUNTIME_DIR ": %m; start it with `systemctl start hyptraced`");
+		log_error("cannot write to " RUNTIME_DIR
+			  ": %m; start it with `systemctl start hyptraced`");
 		return -errno;
 	}
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
@@ -176,18 +177,22 @@ static void add_events(struct daemon *daemon)
 	for (int i = ON_TERM; i <= ON_HUP; i++)
 		evsignal_add(events[i], NULL);
 	if (sd_watchdog_enabled(true, &watchdog_us) > 0)
-		event_add(events[ON_WATCHDOG], (&(struct timeval){ (time_t)(watchdog_us / 2000000),
-								   (long)(watchdog_us / 2 % 1000000) }));
+		event_add(events[ON_WATCHDOG],
+			  (&(struct timeval){ (time_t)(watchdog_us / 2000000),
+					      (long)(watchdog_us / 2 % 1000000) }));
 }
 
 static int take_activated_sockets(struct daemon *daemon, int count)
 {
 	int result = 0;
 
-	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + MIN(count, 2) && !result; fd++)
+	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + MIN(count, 2) && !result;
+	     fd++)
 		result = server_listen(daemon->server, fd,
-				       sd_is_socket_unix(fd, SOCK_STREAM, 1, HTTP_SOCKET_PATH, 0) > 0 ?
-					       SERVER_HTTP_ONLY : SERVER_EVERYTHING);
+				       sd_is_socket_unix(fd, SOCK_STREAM, 1, HTTP_SOCKET_PATH, 0) >
+						       0 ?
+					       SERVER_HTTP_ONLY :
+					       SERVER_EVERYTHING);
 	return result;
 }
 

@@ -9,8 +9,9 @@
 
 void duty_reset(struct duty *duty, uint64_t now_ns, uint64_t cpu_ns)
 {
-	*duty = (struct duty){ .random = duty->random, .share = 1, .last_ns = now_ns,
-			       .last_cpu_ns = cpu_ns };
+	*duty = (struct duty){
+		.random = duty->random, .share = 1, .last_ns = now_ns, .last_cpu_ns = cpu_ns
+	};
 }
 
 static double draw(struct duty *duty)
@@ -58,8 +59,9 @@ static void end_turn(struct duty *duty, uint64_t now_ns, double allowance)
 	duty->resting = rest_ns > 0;
 	duty->cycling = duty->resting || duty->debt_ns > allowance * DUTY_CREDIT_NS / 2;
 	duty->share = DUTY_TURN_NS / (DUTY_TURN_NS + fmax(rest_ns, 0));
-	duty->switch_ns = now_ns + (duty->resting ? (uint64_t)(rest_ns * (0.25 + 1.5 * draw(duty))) :
-						    DUTY_TURN_NS);
+	duty->switch_ns =
+		now_ns +
+		(duty->resting ? (uint64_t)(rest_ns * (0.25 + 1.5 * draw(duty))) : DUTY_TURN_NS);
 }
 
 uint64_t duty_update(struct duty *duty, uint64_t now_ns, uint64_t cpu_ns, double allowance)

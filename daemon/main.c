@@ -28,10 +28,14 @@ static const char usage[] =
 	"  --help, --version\n";
 
 static const struct option long_options[] = {
-	{ "config", required_argument, NULL, 'c' }, { "socket", required_argument, NULL, 's' },
-	{ "replay", required_argument, NULL, 'r' }, { "symfs", required_argument, NULL, 'y' },
-	{ "check-config", no_argument, NULL, 'k' }, { "restore", no_argument, NULL, 'u' },
-	{ "help", no_argument, NULL, 'h' },	    { "version", no_argument, NULL, 'V' },
+	{ "config", required_argument, NULL, 'c' },
+	{ "socket", required_argument, NULL, 's' },
+	{ "replay", required_argument, NULL, 'r' },
+	{ "symfs", required_argument, NULL, 'y' },
+	{ "check-config", no_argument, NULL, 'k' },
+	{ "restore", no_argument, NULL, 'u' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
 

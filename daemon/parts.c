@@ -22,13 +22,8 @@ static const struct collector_ops *const collectors[] = {
 
 /* A view may look up those before it when it is created. */
 static const struct view_ops *const views[] = {
-	&overview_view,
-	&snapshot_view,
-	&stream_view,
-	&health_view,
-	&metrics_view,
-	&recorder_view,
-	&budget_view,
+	&overview_view, &snapshot_view, &stream_view, &health_view,
+	&metrics_view,	&recorder_view, &budget_view,
 };
 
 _Static_assert(ARRAY_SIZE(collectors) <= HUB_COLLECTOR_LIMIT, "raise HUB_COLLECTOR_LIMIT");
@@ -45,7 +40,8 @@ int parts_read_config(struct config *config, const char *path, bool must_exist)
 		return 0;
 	if (config_read(config, path, must_exist) < 0)
 		return -EINVAL;
-	return rules_check(config_values(config, &rules_settings), collectors, ARRAY_SIZE(collectors));
+	return rules_check(config_values(config, &rules_settings), collectors,
+			   ARRAY_SIZE(collectors));
 }
 
 void parts_create(struct hub *hub, const struct config *config)
@@ -82,4 +78,7 @@ void parts_restore(const struct environment *environment)
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
 		if (collectors[i]->restore)
 			collectors[i]->restore(environment);
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (views[i]->restore)
+			views[i]->restore(environment);
 }

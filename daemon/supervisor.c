@@ -42,8 +42,8 @@ static void schedule(struct supervisor *supervisor, uint64_t due_ns)
 		return;
 	supervisor->due_ns = due_ns;
 	delay_us = howmany(due_ns - MIN(due_ns, now_ns), NS_PER_US);
-	evtimer_add(supervisor->timer,
-		    (&(struct timeval){ (time_t)(delay_us / 1000000), (long)(delay_us % 1000000) }));
+	evtimer_add(supervisor->timer, (&(struct timeval){ (time_t)(delay_us / 1000000),
+							   (long)(delay_us % 1000000) }));
 }
 
 static void wake(void *owner, uint64_t delay_ns)

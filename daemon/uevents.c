@@ -58,8 +58,8 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
 		struct sockaddr_nl sender = { 0 };
 		socklen_t size = sizeof(sender);
 		char header[256] = "";
-		ssize_t length =
-			recvfrom(fd, header, sizeof(header) - 1, 0, (struct sockaddr *)&sender, &size);
+		ssize_t length = recvfrom(fd, header, sizeof(header) - 1, 0,
+					  (struct sockaddr *)&sender, &size);
 
 		if (length < 0 && errno != ENOBUFS)
 			return;
@@ -72,20 +72,22 @@ struct uevents *uevents_new(struct event_base *loop,
 			    void (*changed)(void *owner, const struct machine_change *change),
 			    void *owner)
 {
-	CLEANUP(cleanup_close) int fd =
-		socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+	CLEANUP(cleanup_close)
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			NETLINK_KOBJECT_UEVENT);
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP };
 	struct uevents *uevents;
 
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
-		log_warning("cannot listen to uevents: %m; new CPUs and modules will need a reload. Allow AF_NETLINK in the unit");
+		log_warning("cannot listen to uevents: %m; new CPUs and modules will need a "
+			    "reload. Allow AF_NETLINK in the unit");
 		return NULL;
 	}
 	uevents = memory_new(1, sizeof(*uevents));
 	uevents->changed = changed;
 	uevents->owner = owner;
-	uevents->readable =
-		memory_must(event_new(loop, TAKE_FD(fd), EV_READ | EV_PERSIST, on_readable, uevents));
+	uevents->readable = memory_must(
+		event_new(loop, TAKE_FD(fd), EV_READ | EV_PERSIST, on_readable, uevents));
 	event_add(uevents->readable, NULL);
 	return uevents;
 }

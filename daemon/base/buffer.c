@@ -48,8 +48,8 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	va_start(arguments, format);
 	length = vsnprintf(NULL, 0, format, arguments);
 	va_end(arguments);
-	if (length < 0 || (buffer->capacity - buffer->length <= (size_t)length &&
-			   !buffer_grow(buffer, length)))
+	if (length < 0 ||
+	    (buffer->capacity - buffer->length <= (size_t)length && !buffer_grow(buffer, length)))
 		return;
 
 	va_start(arguments, format);

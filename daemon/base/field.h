@@ -73,25 +73,27 @@ struct field_table {
 
 /* FIELD(struct x, stays, NUMBER, "Stays that ended.", .metric = "stays_total") */
 #define FIELD(parent, member, kind, ...) FIELD_AS(#member, parent, member, kind, __VA_ARGS__)
-#define FIELD_AS(key, parent, member, kind, ...)                                \
-	{                                                                       \
+#define FIELD_AS(key, parent, member, kind, ...)                                       \
+	{                                                                              \
 		.name = key, .type = FIELD_##kind, .offset = offsetof(parent, member), \
 		.size = sizeof(__typeof__(((parent *)0)->member)), .help = __VA_ARGS__ \
 	}
 
-#define FIELD_TABLE(type_name, parent, array) \
-	{ type_name, sizeof(parent), array, ARRAY_SIZE(array) }
+#define FIELD_TABLE(type_name, parent, array)                       \
+	{                                                           \
+		type_name, sizeof(parent), array, ARRAY_SIZE(array) \
+	}
 
 /* total, last_1s, last_10s and last_60s from an array of WINDOW_COUNT structs. */
-#define FIELD_WINDOWS(parent, array, row_table)                                              \
-	FIELD_AS("total", parent, array[WINDOW_TOTAL], OBJECT, "Since start.",               \
-		 .table = (row_table), .metric = ""),                                        \
-	FIELD_AS("last_1s", parent, array[WINDOW_1S], OBJECT, "The last whole second.",      \
-		 .table = (row_table)),                                                      \
-	FIELD_AS("last_10s", parent, array[WINDOW_10S], OBJECT, "The last 10 whole seconds.", \
-		 .table = (row_table)),                                                      \
-	FIELD_AS("last_60s", parent, array[WINDOW_60S], OBJECT, "The last 60 whole seconds.", \
-		 .table = (row_table))
+#define FIELD_WINDOWS(parent, array, row_table)                                                 \
+	FIELD_AS("total", parent, array[WINDOW_TOTAL], OBJECT, "Since start.",                  \
+		 .table = (row_table), .metric = ""),                                           \
+		FIELD_AS("last_1s", parent, array[WINDOW_1S], OBJECT, "The last whole second.", \
+			 .table = (row_table)),                                                 \
+		FIELD_AS("last_10s", parent, array[WINDOW_10S], OBJECT,                         \
+			 "The last 10 whole seconds.", .table = (row_table)),                   \
+		FIELD_AS("last_60s", parent, array[WINDOW_60S], OBJECT,                         \
+			 "The last 60 whole seconds.", .table = (row_table))
 
 /* Describes struct quantiles. */
 extern const struct field_table quantiles_fields;

@@ -101,7 +101,8 @@ int file_find_program(char *path, size_t size, const char *name)
 {
 	static const char *const places[] = { ".", "../libexec/" PACKAGE_NAME };
 	char self[PATH_MAX] = "";
-	const char *folder = readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
+	const char *folder =
+		readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(self) : NULL;
 
 	for (size_t i = 0; folder && i < ARRAY_SIZE(places); i++) {
 		snprintf(path, size, "%s/%s/%s", folder, places[i], name);

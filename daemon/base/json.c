@@ -102,7 +102,8 @@ static bool write_text(struct buffer *out, const struct field *field, const char
 {
 	if (text)
 		json_write_name(out, text,
-				field->type == FIELD_TEXT ? strnlen(text, field->size) : strlen(text));
+				field->type == FIELD_TEXT ? strnlen(text, field->size) :
+							    strlen(text));
 	return text;
 }
 

@@ -57,7 +57,8 @@ void rolling_split_span(struct rolling *rolling, size_t offset, struct interval 
 		span.from_ns = span.to_ns - ring_ns;
 	}
 	while (span.from_ns < span.to_ns) {
-		uint64_t part_ns = MIN(span.to_ns - span.from_ns, NS_PER_S - span.from_ns % NS_PER_S);
+		uint64_t part_ns =
+			MIN(span.to_ns - span.from_ns, NS_PER_S - span.from_ns % NS_PER_S);
 		uint64_t *row = rolling_at(rolling, span.from_ns);
 
 		row[column] += part_ns;

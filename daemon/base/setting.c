@@ -19,14 +19,21 @@ struct unit {
 static const struct unit plain[] = { { "", 1 }, { 0 } };
 static const struct unit shares[] = { { "%", 0.01 }, { 0 } };
 static const struct unit durations[] = {
-	{ "ns", 1 },   { "us", 1e3 },	{ "ms", 1e6 },	 { "s", 1e9 },
-	{ "min", 6e10 }, { "h", 3.6e12 }, { "µs", 1e3 }, { "sec", 1e9 },
-	{ 0 },
+	{ "ns", 1 },	 { "us", 1e3 }, { "ms", 1e6 },	{ "s", 1e9 }, { "min", 6e10 },
+	{ "h", 3.6e12 }, { "µs", 1e3 }, { "sec", 1e9 }, { 0 },
 };
 static const struct unit sizes[] = {
-	{ "B", 1 },	   { "K", 0x1p10 },  { "M", 0x1p20 },  { "G", 0x1p30 },
-	{ "KiB", 0x1p10 }, { "MiB", 0x1p20 }, { "GiB", 0x1p30 }, { "KB", 0x1p10 },
-	{ "MB", 0x1p20 },  { "GB", 0x1p30 },  { 0 },
+	{ "B", 1 },
+	{ "K", 0x1p10 },
+	{ "M", 0x1p20 },
+	{ "G", 0x1p30 },
+	{ "KiB", 0x1p10 },
+	{ "MiB", 0x1p20 },
+	{ "GiB", 0x1p30 },
+	{ "KB", 0x1p10 },
+	{ "MB", 0x1p20 },
+	{ "GB", 0x1p30 },
+	{ 0 },
 };
 
 static const struct {
@@ -123,8 +130,8 @@ static int find_word(const char *const *words, const char *text)
 
 static int parse_bool(const char *text, bool *value, char *error, size_t size)
 {
-	static const char *const words[] = { "no",    "yes",  "off", "on",
-					     "false", "true", "0",   "1",  NULL };
+	static const char *const words[] = { "no",   "yes", "off", "on", "false",
+					     "true", "0",   "1",   NULL };
 	int index = find_word(words, text);
 
 	if (index < 0) {
@@ -197,7 +204,8 @@ void settings_set_defaults(const struct setting_table *table, void *values)
 	for (size_t i = 0; i < table->count; i++) {
 		const struct setting *setting = &table->settings[i];
 		char error[128];
-		int result = setting_parse(setting, setting->fallback, values, error, sizeof(error));
+		int result =
+			setting_parse(setting, setting->fallback, values, error, sizeof(error));
 
 		assert(result == 0);
 		(void)result;

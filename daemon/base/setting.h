@@ -41,15 +41,17 @@ struct setting_table {
 };
 
 /* SETTING(struct x, "stuck_after", stuck_ns, DURATION, "2s", "Help.", .min = 1) */
-#define SETTING(parent, name, member, kind, default_text, ...)                        \
-	{                                                                             \
+#define SETTING(parent, name, member, kind, default_text, ...)                           \
+	{                                                                                \
 		.key = name, .type = SETTING_##kind, .offset = offsetof(parent, member), \
-		.size = sizeof(((parent *)0)->member), .fallback = default_text,      \
-		.help = __VA_ARGS__                                                   \
+		.size = sizeof(((parent *)0)->member), .fallback = default_text,         \
+		.help = __VA_ARGS__                                                      \
 	}
 
-#define SETTING_TABLE(section, parent, array, help, ...) \
-	{ section, help, sizeof(parent), array, ARRAY_SIZE(array), __VA_ARGS__ }
+#define SETTING_TABLE(section, parent, array, help, ...)                             \
+	{                                                                            \
+		section, help, sizeof(parent), array, ARRAY_SIZE(array), __VA_ARGS__ \
+	}
 
 /* A struct with every default set; release it with free(). */
 void *settings_new(const struct setting_table *table);

@@ -35,20 +35,22 @@ struct status {
 };
 
 /* Every domain's report has a struct status, and its table begins with these. */
-#define FIELD_STATUS(parent, member)                                                        \
-	FIELD_AS("state", parent, member.state_name, STRING,                                \
-		 "running, degraded, off, not_applicable or unavailable."),                 \
-	FIELD_AS("provider", parent, member.provider, TEXT, "Where the figures come from."), \
-	FIELD_AS("reason", parent, member.reason, TEXT, "Why the state is not running."),   \
-	FIELD_AS("remedy", parent, member.remedy, TEXT, "What would change that.")
+#define FIELD_STATUS(parent, member)                                                              \
+	FIELD_AS("state", parent, member.state_name, STRING,                                      \
+		 "running, degraded, off, not_applicable or unavailable."),                       \
+		FIELD_AS("provider", parent, member.provider, TEXT,                               \
+			 "Where the figures come from."),                                         \
+		FIELD_AS("reason", parent, member.reason, TEXT, "Why the state is not running."), \
+		FIELD_AS("remedy", parent, member.remedy, TEXT, "What would change that.")
 
 extern const struct field_table source_status_fields;
 
 const char *source_state_name(enum source_state state);
 
 /* Sets the state, with @remedy (or NULL) and the reason that @format gives. */
-PRINTF(4, 5) void status_set(struct status *status, enum state state, const char *remedy,
-			     const char *format, ...);
+PRINTF(4, 5)
+void status_set(struct status *status, enum state state, const char *remedy, const char *format,
+		...);
 void status_set_running(struct status *status);
 
 static inline bool status_is_collecting(const struct status *status)

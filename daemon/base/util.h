@@ -26,11 +26,11 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* Hands a pointer or descriptor on, past its local's clean-up. */
-#define TAKE_PTR(pointer)                             \
-	({                                            \
-		__typeof__(pointer) taken = pointer;  \
-		(pointer) = NULL;                     \
-		taken;                                \
+#define TAKE_PTR(pointer)                            \
+	({                                           \
+		__typeof__(pointer) taken = pointer; \
+		(pointer) = NULL;                    \
+		taken;                               \
 	})
 #define TAKE_FD(fd)             \
 	({                      \

@@ -123,7 +123,8 @@ void hyp_model_resume(struct hyp_model *model, uint64_t time_ns);
 /* @cpu's pipe may hold more than it just gave, so the model cannot settle past its last event. */
 void hyp_model_expect_more(struct hyp_model *model, uint32_t cpu, bool more);
 
-/* No other CPU has an event from before @settled_ns to come. Returns the next such time that matters. */
+/* No other CPU has an event from before @settled_ns to come. Returns the next such time that
+ * matters. */
 uint64_t hyp_model_settle(struct hyp_model *model, uint64_t settled_ns);
 
 /* The capture ends at @end_ns. */

@@ -109,7 +109,8 @@ static bool parse_request_line(const char *input, size_t length, struct request 
 	int end = 0;
 
 	snprintf(line, sizeof(line), "%.*s", (int)length, input);
-	if (sscanf(line, "%7[A-Z] %255s HTTP/1.%n", request->verb, request->path, &end) != 2 || !end)
+	if (sscanf(line, "%7[A-Z] %255s HTTP/1.%n", request->verb, request->path, &end) != 2 ||
+	    !end)
 		return false;
 
 	query = strchr(request->path, '?');
@@ -125,7 +126,8 @@ size_t http_serve(struct session *session, const char *input, size_t length, boo
 		  struct buffer *out)
 {
 	const char *line_end = memchr(input, '\n', length);
-	bool whole = at_end || memmem(input, length, "\n\r\n", 3) || memmem(input, length, "\n\n", 2);
+	bool whole =
+		at_end || memmem(input, length, "\n\r\n", 3) || memmem(input, length, "\n\n", 2);
 	struct request request = { 0 };
 
 	if ((line_end || at_end) &&
@@ -136,7 +138,8 @@ size_t http_serve(struct session *session, const char *input, size_t length, boo
 		respond(&request, "431 Request Header Fields Too Large", TEXT,
 			"A request may have 8192 bytes at most.\n", out);
 	else if (whole && strcmp(request.verb, "GET") != 0 && strcmp(request.verb, "HEAD") != 0)
-		respond(&request, "405 Method Not Allowed", TEXT, "HTTP only reads; use GET.\n", out);
+		respond(&request, "405 Method Not Allowed", TEXT, "HTTP only reads; use GET.\n",
+			out);
 	else if (!whole || !get(session, &request, out))
 		return 0;
 

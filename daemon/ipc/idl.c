@@ -10,7 +10,8 @@ static const char errors[] =
 	"# Try again later.\nerror Busy (message: string)\n\n"
 	"# Any other failure.\nerror Failed (message: string)\n";
 
-static void collect(const struct field_table *table, const struct field_table **types, size_t *count)
+static void collect(const struct field_table *table, const struct field_table **types,
+		    size_t *count)
 {
 	for (size_t i = 0; table && i < table->count; i++) {
 		const struct field_table *inner = table->fields[i].table;

@@ -19,7 +19,8 @@ bool methods_get(const struct hub *hub, size_t index, struct endpoint *endpoint)
 		if (take(hub->views[i].ops->methods, hub->views[i].self, &index, endpoint))
 			return true;
 	for (size_t i = 0; i < hub->collector_count; i++)
-		if (take(hub->collectors[i].ops->methods, hub->collectors[i].self, &index, endpoint))
+		if (take(hub->collectors[i].ops->methods, hub->collectors[i].self, &index,
+			 endpoint))
 			return true;
 	return false;
 }

@@ -99,8 +99,8 @@ static void send_scratch(struct client *client)
 {
 	struct buffer *scratch = &client->server->scratch;
 
-	if (scratch->failed ||
-	    (scratch->length && bufferevent_write(client->stream, scratch->data, scratch->length) < 0))
+	if (scratch->failed || (scratch->length && bufferevent_write(client->stream, scratch->data,
+								     scratch->length) < 0))
 		drop(client);
 	else
 		set_backlog(client, client->backlog_bytes + scratch->length);
@@ -191,7 +191,8 @@ static void make_room(struct server *server)
 	struct client *client;
 
 	/* A stream may rightly be quiet for hours, so those go last. */
-	TAILQ_FOREACH(client, &server->clients, link) {
+	TAILQ_FOREACH(client, &server->clients, link)
+	{
 		if (!client->dropped && !session_is_busy(&client->session)) {
 			quietest = client;
 			break;
@@ -288,8 +289,9 @@ int server_listen(struct server *server, int fd, enum server_offer offer)
 
 	/* An activated socket arrives blocking; backlog 0 keeps the one that it has. */
 	if (evutil_make_socket_nonblocking(fd) == 0)
-		*listener = evconnlistener_new(server->hub->environment.loop, on_accept, server,
-						      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+		*listener =
+			evconnlistener_new(server->hub->environment.loop, on_accept, server,
+					   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
 	if (!*listener) {
 		close(fd);
 		return -ENOMEM;
@@ -303,8 +305,8 @@ void server_pump(struct server *server)
 	struct client *client;
 
 	TAILQ_FOREACH(client, &server->clients, link)
-		if (session_is_busy(&client->session) || client->session.wants_replay)
-			serve(client);
+	if (session_is_busy(&client->session) || client->session.wants_replay)
+		serve(client);
 }
 
 uint64_t server_activity(const struct server *server)
@@ -369,7 +371,7 @@ void server_free(struct server *server)
 	if (!server)
 		return;
 	TAILQ_FOREACH(client, &server->clients, link)
-		drop(client);
+	drop(client);
 	reap(-1, 0, server);
 	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
 		if (server->listeners[i])

@@ -8,7 +8,8 @@ static const char *const interfaces[] = { INTERFACE_NAME, SERVICE_NAME };
 
 static const char service_idl[] =
 	"interface " SERVICE_NAME "\n\n"
-	"method GetInfo() -> (vendor: string, product: string, version: string, url: string, interfaces: []string)\n"
+	"method GetInfo() -> (vendor: string, product: string, version: string, url: string, "
+	"interfaces: []string)\n"
 	"method GetInterfaceDescription(interface: string) -> (description: string)\n\n"
 	"error InterfaceNotFound (interface: string)\n"
 	"error MethodNotFound (method: string)\n"
@@ -34,14 +35,13 @@ struct description {
 };
 
 static const struct field info_rows[] = {
-	FIELD(struct info, vendor, STRING, ""),
-	FIELD(struct info, product, STRING, ""),
-	FIELD(struct info, version, STRING, ""),
-	FIELD(struct info, url, STRING, ""),
+	FIELD(struct info, vendor, STRING, ""),	     FIELD(struct info, product, STRING, ""),
+	FIELD(struct info, version, STRING, ""),     FIELD(struct info, url, STRING, ""),
 	FIELD(struct info, interfaces, STRINGS, ""),
 };
 static const struct field interface_rows[] = { FIELD(struct interface, interface, TEXT, "") };
-static const struct field description_rows[] = { FIELD(struct description, description, LINES, "") };
+static const struct field description_rows[] = { FIELD(struct description, description, LINES,
+						       "") };
 
 static const struct field_table info_fields = FIELD_TABLE("Info", struct info, info_rows);
 static const struct field_table interface_fields =
@@ -59,8 +59,11 @@ bool service_has_interface(const char *name, size_t length)
 
 static int get_info(void *hub, struct call *call)
 {
-	static const struct info info = { "The hyptraced project", PACKAGE_NAME, PACKAGE_VERSION,
-					  "man:hyptraced(8)", { interfaces, ARRAY_SIZE(interfaces) } };
+	static const struct info info = { "The hyptraced project",
+					  PACKAGE_NAME,
+					  PACKAGE_VERSION,
+					  "man:hyptraced(8)",
+					  { interfaces, ARRAY_SIZE(interfaces) } };
 
 	call->reply = &info;
 	return CALL_DONE;

@@ -90,7 +90,8 @@ static bool find_endpoint(struct session *session, const char *name, struct endp
 	CLEANUP(cleanup_free) char *interface = strndup(name, dot ? dot - name : 0);
 
 	if (dot && interface && !service_has_interface(interface, strlen(interface))) {
-		write_error(session, SERVICE_NAME ".InterfaceNotFound", "interface", interface, out);
+		write_error(session, SERVICE_NAME ".InterfaceNotFound", "interface", interface,
+			    out);
 		return false;
 	}
 	if (dot && interface &&
@@ -105,8 +106,8 @@ static void start_call(struct session *session, const struct endpoint *endpoint,
 		       const struct request *request, json_t *document, struct buffer *out)
 {
 	const struct method *method = endpoint->method;
-	CLEANUP(cleanup_free) void *parameters =
-		calloc(1, method->parameters ? method->parameters->size : 1);
+	CLEANUP(cleanup_free)
+	void *parameters = calloc(1, method->parameters ? method->parameters->size : 1);
 	const char *wrong;
 
 	if (!parameters) {
@@ -140,7 +141,8 @@ static bool dispatch(struct session *session, json_t *document, struct buffer *o
 	session->oneway = request.oneway;
 	if (request.parameters && !json_is_object(request.parameters) &&
 	    !json_is_null(request.parameters)) {
-		write_error(session, SERVICE_NAME ".InvalidParameter", "parameter", "parameters", out);
+		write_error(session, SERVICE_NAME ".InvalidParameter", "parameter", "parameters",
+			    out);
 	} else if (find_endpoint(session, request.method, &endpoint, out)) {
 		if (!session_may_call(session, &endpoint))
 			return false;
@@ -171,8 +173,8 @@ size_t varlink_serve(struct session *session, const char *input, size_t length, 
 
 	/* A Varlink request may hold newlines, so only the parser knows its end. */
 	document = json_loadb(input, text_length, JSON_DISABLE_EOF_CHECK, &error);
-	if (!document && text_length == length &&
-	    (size_t)error.position == length && input[length - 1] != '\n')
+	if (!document && text_length == length && (size_t)error.position == length &&
+	    input[length - 1] != '\n')
 		return wait_for_more(session, length, at_end, out);
 	if (!document && text_length == length &&
 	    json_error_code(&error) == json_error_premature_end_of_input)

@@ -35,7 +35,8 @@ const struct field *field_path_find(const struct field_table *table, const char 
 
 static void name_item(const struct field_table *table, const void *item, char *name)
 {
-	for (const struct field *field = table->fields; field < table->fields + table->count; field++) {
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
 		bool is_text = field->type == FIELD_TEXT || field->type == FIELD_STRING;
 		size_t used = strlen(name);
 
@@ -43,8 +44,8 @@ static void name_item(const struct field_table *table, const void *item, char *n
 		if (!(field->flags & FIELD_LABEL) && strcmp(field->name, "process") != 0)
 			continue;
 		if (is_text && field_text(field, item))
-			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "", field->name,
-				 field_text(field, item));
+			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "",
+				 field->name, field_text(field, item));
 		else if (!isnan(field_number(field, item)))
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %.0f", used ? ", " : "",
 				 field->name, field_number(field, item));

@@ -57,8 +57,8 @@ struct reading {
 static const struct field rule_rows[] = {
 	FIELD(struct rule_report, rule, TEXT, "The rule's name.", .flags = FIELD_LABEL),
 	FIELD(struct rule_report, verdict, STRING, "ok, warning, critical or unknown."),
-	FIELD(struct rule_report, status, NUMBER, "A rule's verdict: 0 ok, 1 warning, 2 critical, 3 unknown.",
-	      .metric = "status"),
+	FIELD(struct rule_report, status, NUMBER,
+	      "A rule's verdict: 0 ok, 1 warning, 2 critical, 3 unknown.", .metric = "status"),
 	FIELD(struct rule_report, text, TEXT, "What was found, in words."),
 	FIELD(struct rule_report, field, STRING, "The snapshot field that it watches."),
 	FIELD(struct rule_report, item, TEXT, "The worst item, if that field is in a list."),
@@ -68,7 +68,8 @@ static const struct field rule_rows[] = {
 	FIELD(struct rule_report, low_is_bad, BOOL, "The levels are reached from above."),
 	FIELD(struct rule_report, since_ns, NUMBER, "When it became a warning or critical."),
 };
-static const struct field_table rule_fields = FIELD_TABLE("RuleVerdict", struct rule_report, rule_rows);
+static const struct field_table rule_fields =
+	FIELD_TABLE("RuleVerdict", struct rule_report, rule_rows);
 
 static const struct field rows[] = {
 	FIELD(struct health_report, verdict, STRING,
@@ -78,15 +79,16 @@ static const struct field rows[] = {
 	      .metric = "status"),
 	FIELD(struct health_report, failing, BOOL, "It is critical, and HTTP answers 503."),
 	FIELD(struct health_report, summary, STRING, "The text of the worst rule."),
-	FIELD(struct health_report, rules, LIST, "Each rule that is enabled.", .table = &rule_fields,
-	      .metric = "rule"),
+	FIELD(struct health_report, rules, LIST, "Each rule that is enabled.",
+	      .table = &rule_fields, .metric = "rule"),
 };
 const struct field_table health_fields = FIELD_TABLE("Health", struct health_report, rows);
 
 static uint64_t nagios_status(enum verdict verdict)
 {
-	static const uint64_t statuses[] = { [VERDICT_WARNING] = 1, [VERDICT_CRITICAL] = 2,
-					     [VERDICT_UNKNOWN] = 3 };
+	static const uint64_t statuses[] = {
+		[VERDICT_WARNING] = 1, [VERDICT_CRITICAL] = 2, [VERDICT_UNKNOWN] = 3
+	};
 
 	return statuses[verdict];
 }
@@ -100,7 +102,8 @@ static void keep_worst(void *owner, const struct field *field, const void *objec
 	if (field->type == FIELD_TEXT || field->type == FIELD_STRING)
 		value = strcmp(field_text(field, object) ?: "", reading->rule->equals) == 0;
 	reading->found = true;
-	if (!isnan(value) && (isnan(worst) || (reading->rule->direction ? value < worst : value > worst))) {
+	if (!isnan(value) &&
+	    (isnan(worst) || (reading->rule->direction ? value < worst : value > worst))) {
 		reading->report->value = value;
 		TEXT_SET(reading->report->item, item);
 	}
@@ -112,7 +115,8 @@ static const struct status *status_behind(const struct hub *hub, const struct ru
 		const struct collector *collector = &hub->collectors[i];
 		size_t length = strlen(collector->ops->name);
 
-		if (strncmp(rule->field, collector->ops->name, length) == 0 && rule->field[length] == '.')
+		if (strncmp(rule->field, collector->ops->name, length) == 0 &&
+		    rule->field[length] == '.')
 			return collector->ops->status(collector->self);
 	}
 	return NULL;
@@ -159,11 +163,12 @@ static bool is_blind(const struct reading *reading, const struct status *status)
 {
 	if (!status || !isnan(reading->report->value))
 		return false;
-	return status->state == STATE_UNAVAILABLE || (status->state == STATE_DEGRADED && reading->found);
+	return status->state == STATE_UNAVAILABLE ||
+	       (status->state == STATE_DEGRADED && reading->found);
 }
 
-static void announce(struct health_view *view, const struct rule_report *report, enum verdict before,
-		     enum verdict now)
+static void announce(struct health_view *view, const struct rule_report *report,
+		     enum verdict before, enum verdict now)
 {
 	char rule[64], verdict[48];
 	const char *const fields[] = { rule, verdict, NULL };
@@ -174,8 +179,8 @@ static void announce(struct health_view *view, const struct rule_report *report,
 	log_fields(priorities[now], fields, "rule %s is %s: %s", report->rule, verdict_name(now),
 		   report->text);
 	if (now > before)
-		hub_raise_alarm(view->hub,
-				&(struct alarm){ report->rule, report->text, now == VERDICT_CRITICAL });
+		hub_raise_alarm(view->hub, &(struct alarm){ report->rule, report->text,
+							    now == VERDICT_CRITICAL });
 }
 
 /* A capture has no "until now" to hold a level through, so there the value alone decides. */
@@ -190,10 +195,14 @@ static enum verdict judge(struct health_view *view, size_t index, const void *sn
 
 	if (strcmp(report->rule, rule->name) != 0)
 		*state = (struct rule_state){ 0 };
-	*report = (struct rule_report){ .field = rule->field, .value = NAN, .warning = rule->warning,
-					.critical = rule->critical, .low_is_bad = rule->direction };
+	*report = (struct rule_report){ .field = rule->field,
+					.value = NAN,
+					.warning = rule->warning,
+					.critical = rule->critical,
+					.low_is_bad = rule->direction };
 	TEXT_SET(report->rule, rule->name);
-	field_path_visit(snapshot_fields(view->snapshot), snapshot, rule->field, keep_worst, &reading);
+	field_path_visit(snapshot_fields(view->snapshot), snapshot, rule->field, keep_worst,
+			 &reading);
 
 	if (!view->hub->environment.live)
 		state->level = rule_level(rule, report->value);
@@ -229,8 +238,11 @@ static void judge_all(struct health_view *view)
 			summary = view->reports[i].text;
 		worst = MAX(worst, verdict);
 	}
-	view->report = (struct health_report){ verdict_name(worst), nagios_status(worst),
-					       worst == VERDICT_CRITICAL, summary, { view->listed, count } };
+	view->report = (struct health_report){ verdict_name(worst),
+					       nagios_status(worst),
+					       worst == VERDICT_CRITICAL,
+					       summary,
+					       { view->listed, count } };
 
 	/* Last, because an alarm may take a snapshot of its own. */
 	for (size_t i = 0; i < RULE_LIMIT && view->hub->environment.live; i++)
@@ -279,7 +291,8 @@ static int call_health(void *self, struct call *call)
 }
 
 static const struct method methods[] = {
-	{ "Health", "The verdict of the health rules.", .reply = &health_fields, .call = call_health },
+	{ "Health", "The verdict of the health rules.", .reply = &health_fields,
+	  .call = call_health },
 	{ 0 },
 };
 

@@ -33,13 +33,15 @@ struct metrics_view {
 };
 
 static const struct field identity_rows[] = {
-	FIELD_AS("version", struct identity, origin.daemon.version, STRING, "", .flags = FIELD_LABEL),
+	FIELD_AS("version", struct identity, origin.daemon.version, STRING, "",
+		 .flags = FIELD_LABEL),
 	FIELD_AS("kernel", struct identity, origin.host.kernel, TEXT, "", .flags = FIELD_LABEL),
 	FIELD_AS("boot_id", struct identity, origin.host.boot_id, TEXT, "", .flags = FIELD_LABEL),
-	FIELD(struct identity, present, BOOL, "Always 1; its labels name the daemon, kernel and boot.",
-	      .metric = "info"),
+	FIELD(struct identity, present, BOOL,
+	      "Always 1; its labels name the daemon, kernel and boot.", .metric = "info"),
 };
-static const struct field_table identity_fields = FIELD_TABLE("Identity", struct identity, identity_rows);
+static const struct field_table identity_fields =
+	FIELD_TABLE("Identity", struct identity, identity_rows);
 
 static const struct field extra_rows[] = {
 	FIELD(struct extras, identity, LIST, "", .table = &identity_fields, .metric = ""),
@@ -47,7 +49,8 @@ static const struct field extra_rows[] = {
 	      .metric = "collector"),
 	FIELD(struct extras, health, POINTER, "", .table = &health_fields, .metric = "health"),
 	FIELD(struct extras, omitted, NUMBER,
-	      "Series left out of this reply: past 512 of one metric, or with the labels of another.",
+	      "Series left out of this reply: past 512 of one metric, or with the labels of "
+	      "another.",
 	      .metric = "omitted_series"),
 };
 static const struct field_table extra_fields = FIELD_TABLE("Extras", struct extras, extra_rows);
@@ -57,8 +60,8 @@ static const struct field reply_rows[] = {
 };
 static const struct field_table reply_fields = FIELD_TABLE("Metrics", struct reply, reply_rows);
 
-void metrics_for_each(const struct hub *hub, void (*visit)(void *owner, const struct metric *metric),
-		      void *owner)
+void metrics_for_each(const struct hub *hub,
+		      void (*visit)(void *owner, const struct metric *metric), void *owner)
 {
 	prometheus_for_each(snapshot_fields(hub_view(hub, "snapshot")), PREFIX, visit, owner);
 	prometheus_for_each(&extra_fields, PREFIX, visit, owner);

@@ -7,5 +7,5 @@
 extern const struct view_ops metrics_view;
 
 /* Every metric that the method can give. */
-void metrics_for_each(const struct hub *hub, void (*visit)(void *owner, const struct metric *metric),
-		      void *owner);
+void metrics_for_each(const struct hub *hub,
+		      void (*visit)(void *owner, const struct metric *metric), void *owner);

@@ -18,17 +18,19 @@ static const struct field host[] = {
 const struct field_table host_fields = FIELD_TABLE("Host", struct host_report, host);
 
 static const struct field budget_rows[] = {
-	FIELD(struct budget_report, cpu_share, REAL, "The share of one CPU that collecting may use.",
-	      .metric = "cpu_share"),
+	FIELD(struct budget_report, cpu_share, REAL,
+	      "The share of one CPU that collecting may use.", .metric = "cpu_share"),
 	FIELD(struct budget_report, charged_ns, NUMBER,
 	      "CPU time that collecting has used; answering clients is left out.",
 	      .metric = "charged_seconds_total"),
 	FIELD(struct budget_report, tracing_duty, REAL,
 	      "The share of time that hypervisor and instruction tracing are now given; 1 is all.",
 	      .metric = "tracing_duty"),
-	FIELD(struct budget_report, fence_duty, REAL, "The same for fence events.", .metric = "fence_duty"),
+	FIELD(struct budget_report, fence_duty, REAL, "The same for fence events.",
+	      .metric = "fence_duty"),
 };
-static const struct field_table budget_fields = FIELD_TABLE("Budget", struct budget_report, budget_rows);
+static const struct field_table budget_fields =
+	FIELD_TABLE("Budget", struct budget_report, budget_rows);
 
 static const struct field daemon_rows[] = {
 	FIELD(struct daemon_report, version, STRING, "The version of hyptraced."),
@@ -84,15 +86,16 @@ uint64_t origin_wall_offset_ns(const struct hub *hub)
 void origin_read(struct origin *origin, const struct hub *hub)
 {
 	*origin = (struct origin){ .daemon = {
-		.version = PACKAGE_VERSION,
-		.capture = hub->capture,
-		.started_ns = hub->started_ns,
-		.now_ns = hub->now_ns,
-		.uptime_ns = hub->now_ns - MIN(hub->started_ns, hub->now_ns),
-		.wall_offset_ns = origin_wall_offset_ns(hub),
-		.cpu_ns = UNKNOWN,
-		.resident_bytes = UNKNOWN,
-	} };
+					   .version = PACKAGE_VERSION,
+					   .capture = hub->capture,
+					   .started_ns = hub->started_ns,
+					   .now_ns = hub->now_ns,
+					   .uptime_ns =
+						   hub->now_ns - MIN(hub->started_ns, hub->now_ns),
+					   .wall_offset_ns = origin_wall_offset_ns(hub),
+					   .cpu_ns = UNKNOWN,
+					   .resident_bytes = UNKNOWN,
+				   } };
 	/* A replay's reply depends on the capture alone. */
 	if (!hub->environment.live)
 		return;

@@ -36,8 +36,8 @@ extern const struct field_table daemon_fields;
 #define FIELD_ORIGIN(parent, member)                                                         \
 	FIELD_AS("host", parent, member.host, OBJECT, "The machine; all null in a replay.",  \
 		 .table = &host_fields),                                                     \
-	FIELD_AS("daemon", parent, member.daemon, OBJECT, "This run of the daemon.",         \
-		 .table = &daemon_fields, .metric = "daemon")
+		FIELD_AS("daemon", parent, member.daemon, OBJECT, "This run of the daemon.", \
+			 .table = &daemon_fields, .metric = "daemon")
 
 void origin_read(struct origin *origin, const struct hub *hub);
 

@@ -25,8 +25,8 @@ const struct field_table collector_overview_fields =
 
 static const struct field rows[] = {
 	FIELD_ORIGIN(struct overview, origin),
-	FIELD(struct overview, collectors, LIST, "One for each domain.", .table = &collector_overview_fields,
-	      .metric = "collector"),
+	FIELD(struct overview, collectors, LIST, "One for each domain.",
+	      .table = &collector_overview_fields, .metric = "collector"),
 };
 const struct field_table overview_fields = FIELD_TABLE("Status", struct overview, rows);
 

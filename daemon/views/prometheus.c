@@ -31,7 +31,8 @@ static void enumerate(const struct field_table *table, const struct metric *pare
 		      void (*visit)(void *owner, const struct metric *metric), void *owner)
 {
 	assert(parent->depth < METRIC_DEPTH_LIMIT);
-	for (const struct field *field = table->fields; field < table->fields + table->count; field++) {
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
 		struct metric metric = *parent;
 
 		if (!field->metric || field->flags & (FIELD_ROOT_ONLY | FIELD_DETAIL))
@@ -75,7 +76,8 @@ static void add_label(struct buffer *out, const char *name, const char *value)
 
 static void add_labels(struct buffer *out, const struct field_table *table, const void *item)
 {
-	for (const struct field *field = table->fields; field < table->fields + table->count; field++) {
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
 		char number[24] = "";
 
 		if (!(field->flags & FIELD_LABEL))
@@ -85,7 +87,8 @@ static void add_labels(struct buffer *out, const struct field_table *table, cons
 			continue;
 		}
 		if (*(const uint64_t *)field_value(field, item) != UNKNOWN)
-			snprintf(number, sizeof(number), "%" PRIu64, *(const uint64_t *)field_value(field, item));
+			snprintf(number, sizeof(number), "%" PRIu64,
+				 *(const uint64_t *)field_value(field, item));
 		add_label(out, field->name, number);
 	}
 }

@@ -23,4 +23,3 @@ void prometheus_for_each(const struct field_table *table, const char *prefix,
 /* What is unknown has no sample. Returns the number of series that were left out. */
 uint64_t prometheus_write(struct buffer *out, const struct field_table *table, const void *object,
 			  const char *prefix);
-

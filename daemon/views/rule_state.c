@@ -11,7 +11,8 @@ static bool reaches(const struct rule *rule, enum verdict level, double value, d
 {
 	double threshold = level == VERDICT_CRITICAL ? rule->critical : rule->warning;
 
-	return rule->direction ? value <= threshold * (1 + margin) : value >= threshold * (1 - margin);
+	return rule->direction ? value <= threshold * (1 + margin) :
+				 value >= threshold * (1 - margin);
 }
 
 enum verdict rule_level(const struct rule *rule, double value)
@@ -31,13 +32,15 @@ static bool has_held(uint64_t *mark, bool holds, uint64_t now_ns, uint64_t delay
 	return holds && now_ns + 1 - *mark >= delay_ns;
 }
 
-bool rule_state_update(struct rule_state *state, const struct rule *rule, double value, uint64_t now_ns)
+bool rule_state_update(struct rule_state *state, const struct rule *rule, double value,
+		       uint64_t now_ns)
 {
 	enum verdict held = VERDICT_OK;
 	bool pending = false;
 
 	for (enum verdict level = VERDICT_WARNING; level <= VERDICT_CRITICAL; level++) {
-		bool reached = reaches(rule, level, value, level <= state->level ? rule->margin : 0);
+		bool reached =
+			reaches(rule, level, value, level <= state->level ? rule->margin : 0);
 
 		if (has_held(&state->reached_ns[level], reached, now_ns, rule->after_ns))
 			held = level;

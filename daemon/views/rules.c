@@ -43,11 +43,14 @@ const struct default_rule default_rules[] = {
 static const struct setting rule_rows[] = {
 	SETTING(struct rule, "enabled", enabled, BOOL, "yes", "With no, the rule is passed over."),
 	SETTING(struct rule, "field", field, TEXT, "",
-		"The snapshot field to watch, such as hyp.last_10s.hyp_share. Through a list, as in hyp.cpus[].last_10s.hyp_share, the worst item counts."),
+		"The snapshot field to watch, such as hyp.last_10s.hyp_share. Through a list, as "
+		"in hyp.cpus[].last_10s.hyp_share, the worst item counts."),
 	SETTING(struct rule, "equals", equals, TEXT, "",
 		"For a field that is text: its value is 1 if it is this, else 0."),
-	SETTING(struct rule, "warning", warning, AMOUNT, "none", "From this value on, it is a warning."),
-	SETTING(struct rule, "critical", critical, AMOUNT, "none", "From this value on, it is critical."),
+	SETTING(struct rule, "warning", warning, AMOUNT, "none",
+		"From this value on, it is a warning."),
+	SETTING(struct rule, "critical", critical, AMOUNT, "none",
+		"From this value on, it is critical."),
 	SETTING(struct rule, "bad_when", direction, CHOICE, "high",
 		"With low, the levels are reached from above.",
 		.choices = (const char *const[]){ "high", "low", NULL }),
@@ -59,9 +62,10 @@ static const struct setting rule_rows[] = {
 		"How long it must stay there.", .max = 86400 * NS_PER_S),
 	SETTING(struct rule, "text", text, TEXT, "", "What to call the field in messages."),
 };
-static const struct setting_table rule_settings = SETTING_TABLE(
-	"rule", struct rule, rule_rows,
-	"One health rule; 32 at most, named with up to 31 letters, digits and underscores. The name of a default rule changes that rule.");
+static const struct setting_table rule_settings =
+	SETTING_TABLE("rule", struct rule, rule_rows,
+		      "One health rule; 32 at most, named with up to 31 letters, digits and "
+		      "underscores. The name of a default rule changes that rule.");
 
 static void *find_rule(void *values, const char *typed)
 {
@@ -70,7 +74,8 @@ static void *find_rule(void *values, const char *typed)
 	struct rule *rule = rules->rules;
 
 	for (size_t i = 0; typed[i]; i++) {
-		if (i == sizeof(name) - 1 || !(isalnum((unsigned char)typed[i]) || strchr("_-", typed[i])))
+		if (i == sizeof(name) - 1 ||
+		    !(isalnum((unsigned char)typed[i]) || strchr("_-", typed[i])))
 			return NULL;
 		name[i] = (char)(typed[i] == '-' ? '_' : tolower((unsigned char)typed[i]));
 	}
@@ -92,8 +97,8 @@ static void add_default_rules(void *rules)
 
 		for (const char *const *pair = given->settings; *pair; pair += 2) {
 			char error[128];
-			int result = setting_parse(setting_find(&rule_settings, pair[0]), pair[1], rule,
-						   error, sizeof(error));
+			int result = setting_parse(setting_find(&rule_settings, pair[0]), pair[1],
+						   rule, error, sizeof(error));
 
 			assert(result == 0);
 			(void)result;
@@ -108,15 +113,16 @@ const struct setting_table rules_settings = SETTING_TABLE(
 	"health", struct rules, health_rows, "The rules behind check, /health and incidents.",
 	.named = &rule_settings, .find_named = find_rule, .prepare = add_default_rules);
 
-static const struct field *find_field(const char *path, const struct collector_ops *const *collectors,
-				      size_t count)
+static const struct field *find_field(const char *path,
+				      const struct collector_ops *const *collectors, size_t count)
 {
 	size_t length = strcspn(path, ".");
 
 	if (strncmp(path, "daemon.", strlen("daemon.")) == 0)
 		return field_path_find(&daemon_fields, path + length + 1);
 	for (size_t i = 0; i < count && path[length]; i++)
-		if (strlen(collectors[i]->name) == length && memcmp(path, collectors[i]->name, length) == 0)
+		if (strlen(collectors[i]->name) == length &&
+		    memcmp(path, collectors[i]->name, length) == 0)
 			return field_path_find(collectors[i]->report_fields, path + length + 1);
 	return NULL;
 }
@@ -128,13 +134,16 @@ static const char *find_fault(const struct rule *rule, const struct field *field
 	if (field->type == FIELD_TEXT || field->type == FIELD_STRING) {
 		if (!rule->equals[0])
 			return "its field is text, so say with `equals` which value is bad";
-	} else if (field->type != FIELD_NUMBER && field->type != FIELD_REAL && field->type != FIELD_BOOL) {
+	} else if (field->type != FIELD_NUMBER && field->type != FIELD_REAL &&
+		   field->type != FIELD_BOOL) {
 		return "its field is no number; name one inside it";
 	}
-	return isnan(rule->warning) && isnan(rule->critical) ? "it needs `warning` or `critical`" : NULL;
+	return isnan(rule->warning) && isnan(rule->critical) ? "it needs `warning` or `critical`" :
+							       NULL;
 }
 
-int rules_check(const struct rules *rules, const struct collector_ops *const *collectors, size_t count)
+int rules_check(const struct rules *rules, const struct collector_ops *const *collectors,
+		size_t count)
 {
 	int result = 0;
 

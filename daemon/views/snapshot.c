@@ -85,7 +85,8 @@ static void *create(struct hub *hub, const void *settings)
 		};
 	}
 	view->hub = hub;
-	view->table = (struct field_table){ "Snapshot", sizeof(struct snapshot), view->fields, count };
+	view->table =
+		(struct field_table){ "Snapshot", sizeof(struct snapshot), view->fields, count };
 	return view;
 }
 

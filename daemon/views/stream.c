@@ -37,7 +37,8 @@ struct stream_view {
 
 static const struct field parameter_rows[] = {
 	FIELD(struct parameters, domain, TEXT, "hyp, fence, etm or incidents."),
-	FIELD(struct parameters, process, TEXT, "Only spans of, or caused by, this process: its name or number."),
+	FIELD(struct parameters, process, TEXT,
+	      "Only spans of, or caused by, this process: its name or number."),
 	FIELD(struct parameters, device, TEXT, "Only spans of this device."),
 	FIELD(struct parameters, track, TEXT, "Only spans of this ring, timeline or CRTC."),
 	FIELD(struct parameters, min_ns, NUMBER, "Only spans at least this long."),
@@ -63,7 +64,8 @@ static bool name_passes(const struct span_ring *ring, uint32_t handle, const cha
 	return name && strcmp(name, wanted) == 0;
 }
 
-static bool process_passes(const struct span_ring *ring, const struct span *span, const char *wanted)
+static bool process_passes(const struct span_ring *ring, const struct span *span,
+			   const char *wanted)
 {
 	char *end;
 
@@ -92,13 +94,15 @@ static int next_batch(void *self, struct call *call)
 	uint64_t missed = first - subscription->next;
 	size_t count = 0;
 
-	for (subscription->next = first; subscription->next < ring->written && count < BATCH_SPANS;) {
+	for (subscription->next = first;
+	     subscription->next < ring->written && count < BATCH_SPANS;) {
 		const struct span *span = span_ring_get(ring, subscription->next++);
 
 		if (passes(ring, span, call->parameters))
 			span_report_fill(&view->spans[count++], ring, span);
 	}
-	view->batch = (struct batch){ { view->spans, count }, missed, origin_wall_offset_ns(view->hub) };
+	view->batch =
+		(struct batch){ { view->spans, count }, missed, origin_wall_offset_ns(view->hub) };
 	call->reply = &view->batch;
 	if (count || missed)
 		return CALL_MORE;

@@ -40,7 +40,8 @@ static json_t *describe_value(const struct field *field)
 	case FIELD_STRINGS:
 		return json_pack("{s:s, s:{s:s}}", "type", "array", "items", "type", "string");
 	case FIELD_MAP:
-		return json_pack("{s:s, s:o}", "type", "object", "additionalProperties", nullable("integer"));
+		return json_pack("{s:s, s:o}", "type", "object", "additionalProperties",
+				 nullable("integer"));
 	default:
 		return json_pack("{s:s}", "type", "string");
 	}
@@ -64,7 +65,8 @@ static json_t *describe_table(const struct field_table *table)
 		if (!(field->flags & (FIELD_ROOT_ONLY | FIELD_DETAIL)))
 			json_array_append_new(required, json_string(field->name));
 	}
-	return json_pack("{s:s, s:o, s:o}", "type", "object", "properties", properties, "required", required);
+	return json_pack("{s:s, s:o, s:o}", "type", "object", "properties", properties, "required",
+			 required);
 }
 
 /* One line for each definition, so that a diff names the type that changed. */
@@ -84,11 +86,13 @@ void generate_schema(FILE *out, const struct product *product)
 	struct endpoint endpoint;
 
 	fputs("{\n\"$schema\": \"https://json-schema.org/draft/2020-12/schema\",\n"
-	      "\"title\": \"A snapshot of hyptraced. The reply of any method M is #/$defs/reply.M\",\n"
+	      "\"title\": \"A snapshot of hyptraced. The reply of any method M is "
+	      "#/$defs/reply.M\",\n"
 	      "\"$ref\": \"#/$defs/reply.Snapshot\",\n\"$defs\": {",
 	      out);
 	for (size_t i = 0; methods_get(&product->hub, i, &endpoint); i++)
-		write_definition(out, "reply.", endpoint.method->name, methods_reply_fields(&endpoint), !i);
+		write_definition(out, "reply.", endpoint.method->name,
+				 methods_reply_fields(&endpoint), !i);
 	for (size_t i = 0; i < count; i++)
 		write_definition(out, "", types[i]->name, types[i], false);
 	fputs("\n}\n}\n", out);

@@ -25,23 +25,31 @@ void generate_client_manual(FILE *out, const struct product *product)
 	fputs(".SH SYNOPSIS\n", out);
 	roff_text(out, "hyptracectl [--file CAPTURE | --socket PATH] VERB [OPTION...]");
 	fputs(".SH DESCRIPTION\n", out);
-	roff_text(out, "It prints tables on a terminal and JSON into a pipe. Reading needs root or the group hyptraced; whatever changes state or shows addresses needs root.\n"
-		       "With --file it replays the capture in private, so it needs neither the daemon nor root. The capture may be hypervisor trace text, ftrace or trace-cmd text, trace.dat, a Perfetto trace or perf.data, plain or gzipped; its kind is found from its bytes.");
+	roff_text(out,
+		  "It prints tables on a terminal and JSON into a pipe. Reading needs root or the "
+		  "group hyptraced; whatever changes state or shows addresses needs root.\n"
+		  "With --file it replays the capture in private, so it needs neither the daemon "
+		  "nor root. The capture may be hypervisor trace text, ftrace or trace-cmd text, "
+		  "trace.dat, a Perfetto trace or perf.data, plain or gzipped; its kind is found "
+		  "from its bytes.");
 	describe_options(out, global_options);
 	fputs(".SH VERBS\n", out);
 	for (const struct verb *const *verb = verbs; *verb; verb++) {
 		fputs(".SS ", out);
-		roff_text(out, "%s%s%s", (*verb)->name, (*verb)->usage[0] ? " " : "", (*verb)->usage);
+		roff_text(out, "%s%s%s", (*verb)->name, (*verb)->usage[0] ? " " : "",
+			  (*verb)->usage);
 		roff_text(out, "%s.\n%s", (*verb)->summary, (*verb)->description ?: "");
 		describe_options(out, (*verb)->options);
 	}
 	fputs(".SH EXIT STATUS\n", out);
-	roff_text(out, "0 for a result, with any warnings on standard error; 1 for a failure; 2 for a wrong call. check and diff have their own, given above.");
+	roff_text(out, "0 for a result, with any warnings on standard error; 1 for a failure; 2 "
+		       "for a wrong call. check and diff have their own, given above.");
 	fputs(".SH ENVIRONMENT\n", out);
 	roff_term(out, "NO_COLOR", NULL);
 	roff_text(out, "If it is set and not empty, there is no colour.");
 	roff_term(out, "TMPDIR", NULL);
-	roff_text(out, "Where a gzipped or piped trace.dat or perf.data is unpacked, 2 GiB at most; /var/tmp if it is not set.");
+	roff_text(out, "Where a gzipped or piped trace.dat or perf.data is unpacked, 2 GiB at "
+		       "most; /var/tmp if it is not set.");
 	roff_end(out);
 }
 
@@ -69,10 +77,12 @@ void generate_completion(FILE *out, const struct product *product)
 	for (const struct option_spec *option = global_options; option->name; option++)
 		if (option->argument)
 			fprintf(out, "%s%s", option == global_options ? "" : "|", option->name);
-	fputs(")$ ]]; then\n\t\t# The shell then offers files.\n\t\twords=''\n\telse\n\t\twords='", out);
+	fputs(")$ ]]; then\n\t\t# The shell then offers files.\n\t\twords=''\n\telse\n\t\twords='",
+	      out);
 	for (const struct verb *const *verb = verbs; *verb; verb++)
 		fprintf(out, "%s%s", verb == verbs ? "" : " ", (*verb)->name);
-	fputs("'\n\tfi\n\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$typed\" | sort -u)\n}\n\n"
+	fputs("'\n\tfi\n\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$typed\" | sort "
+	      "-u)\n}\n\n"
 	      "complete -o default -F _hyptracectl hyptracectl\n",
 	      out);
 }

@@ -72,8 +72,10 @@ def test_four_vms_match_the_kernels_own_count(guest):
         echo 1 > /sys/devices/system/cpu/cpu3/online""")
     threads = re.findall(r"-(\d+) +\[\d+\].* kvm_exit:", (guest.share / "peer.txt").read_text())
     hyp = guest.until(
-        lambda reply: any(r["reason"] == "psci" for r in reply["hyp"]["reasons"])
-        and reply["hyp"]["total"]["hotplugs"] == 2
+        lambda reply: (
+            any(r["reason"] == "psci" for r in reply["hyp"]["reasons"])
+            and reply["hyp"]["total"]["hotplugs"] == 2
+        )
     )["hyp"]
 
     loads = [words(line) for line in printed.splitlines()]
@@ -155,7 +157,9 @@ def test_the_socket_starts_the_daemon_and_stream_follows_it(guest):
     guest.configure(TEXT)
     guest.run("systemctl reset-failed; systemctl start hyptraced.socket")
     guest.until(is_traced, "status")
-    assert guest.run("systemctl start hyptraced; systemctl show -P WatchdogUSec hyptraced") == "2min\n"
+    assert (
+        guest.run("systemctl start hyptraced; systemctl show -P WatchdogUSec hyptraced") == "2min\n"
+    )
     stream = guest.start("timeout 100 hyptracectl stream --hyp --history --process steady")
     load = words(guest.run("vmload --name steady --cpu 2 --exits 40 --vmm-us 30000"))
 

@@ -25,9 +25,12 @@ struct options {
 static bool parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
-		{ "replay", required_argument, NULL, 'r' }, { "socket", required_argument, NULL, 's' },
-		{ "symfs", required_argument, NULL, 'y' },  { "config", required_argument, NULL, 'c' },
-		{ "client", required_argument, NULL, 'f' }, { 0 },
+		{ "replay", required_argument, NULL, 'r' },
+		{ "socket", required_argument, NULL, 's' },
+		{ "symfs", required_argument, NULL, 'y' },
+		{ "config", required_argument, NULL, 'c' },
+		{ "client", required_argument, NULL, 'f' },
+		{ 0 },
 	};
 	int option;
 
@@ -151,7 +154,8 @@ int main(int argc, char **argv)
 	int result;
 
 	if (!parse_options(argc, argv, &options)) {
-		log_error("run `hyptracectl --file FILE VERB` or `hyptraced --replay FILE --socket PATH`");
+		log_error("run `hyptracectl --file FILE VERB` or `hyptraced --replay FILE --socket "
+			  "PATH`");
 		return 2;
 	}
 	log_set_name(options.socket ? "hyptraced" : "hyptracectl");

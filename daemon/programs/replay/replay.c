@@ -10,7 +10,9 @@
 /* An event makes a few spans at most, and a ring holds 4096 at least. */
 #define FLUSH_EVENTS 256
 
-#define KINDS "hyptraced reads hypervisor trace text, ftrace or trace-cmd text, trace.dat, Perfetto traces and perf.data, each plain or gzipped"
+#define KINDS                                                                                   \
+	"hyptraced reads hypervisor trace text, ftrace or trace-cmd text, trace.dat, Perfetto " \
+	"traces and perf.data, each plain or gzipped"
 
 /* Text comes last: it is whatever holds no NUL. */
 static const struct replay_format *const formats[] = {
@@ -97,10 +99,12 @@ int replay_run(struct replay *replay)
 	if (result < 0)
 		return result;
 	if (capture_is_cut(replay->capture))
-		log_warning("%s: the gzip data is cut or damaged; the figures are those of the part before",
+		log_warning("%s: the gzip data is cut or damaged; the figures are those of the "
+			    "part before",
 			    replay->hub->capture);
 	if (!replay->events) {
-		log_error("%s is %s with no hypervisor, KVM, fence, display or CoreSight event; " KINDS,
+		log_error("%s is %s with no hypervisor, KVM, fence, display or CoreSight "
+			  "event; " KINDS,
 			  replay->hub->capture, format->name);
 		return -ENODATA;
 	}

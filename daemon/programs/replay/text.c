@@ -120,7 +120,8 @@ static void take_last_line(struct reader *reader, char *block, size_t length)
 	else
 		take_block(reader, block, length + 1);
 	if (reader->replay->events)
-		log_warning("%s: line %" PRIu64 " has no end, so the file may be cut; the figures are those of what it holds",
+		log_warning("%s: line %" PRIu64 " has no end, so the file may be cut; the figures "
+						"are those of what it holds",
 			    reader->replay->hub->capture, reader->line);
 }
 
@@ -131,10 +132,13 @@ static int read_lines(struct reader *reader)
 	size_t held = 0;
 	ssize_t count;
 
-	while ((count = capture_read(reader->replay->capture, block + held, BLOCK_BYTES - held)) > 0) {
+	while ((count = capture_read(reader->replay->capture, block + held, BLOCK_BYTES - held)) >
+	       0) {
 		held = take_block(reader, block, held + count);
 		if (reader->odd_bytes > PREAMBLE_LIMIT_BYTES) {
-			log_error("%s has 64 MiB of text with no trace event, so it is not a capture", name);
+			log_error(
+				"%s has 64 MiB of text with no trace event, so it is not a capture",
+				name);
 			return -EINVAL;
 		}
 	}
@@ -158,8 +162,8 @@ static int read_text(struct replay *replay)
 	ftrace_lines_free(reader.ftrace);
 	if (!result && replay->events && reader.odd_lines)
 		log_warning("%s: passed over %" PRIu64 " odd line%s, the first at line %" PRIu64,
-			    replay->hub->capture, reader.odd_lines, reader.odd_lines == 1 ? "" : "s",
-			    reader.first_odd_line);
+			    replay->hub->capture, reader.odd_lines,
+			    reader.odd_lines == 1 ? "" : "s", reader.first_odd_line);
 	return result;
 }
 
