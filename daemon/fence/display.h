@@ -66,6 +66,7 @@ struct crtc {
 	uint32_t shown_seq;
 	uint64_t shown_ns;
 	struct history intervals; /* in vblanks */
+	uint32_t compositor; /* the process whose cadence that is */
 	uint64_t first_frame_ns;
 	uint64_t last_frame_ns;
 

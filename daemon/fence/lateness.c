@@ -132,6 +132,17 @@ static uint64_t cadence(const struct crtc *crtc, bool waited)
 	return waited || alike * 4 >= count * 3 ? usual : 0;
 }
 
+/* The kernel's own commits, as for the console or at a compositor's exit, keep no cadence. */
+static bool same_compositor(struct crtc *crtc, const struct frame *frame)
+{
+	uint32_t before = crtc->compositor;
+
+	if (!frame->commit_ns || frame->commit_inferred)
+		return true;
+	crtc->compositor = frame->committer.tgid;
+	return !frame->committer.worker && before == crtc->compositor;
+}
+
 /* Keeps the history of intervals too. @active_ns is the first sign of work on this frame. */
 static uint64_t missed_by_cadence(const struct fence_model *model, struct crtc *crtc,
 				  const struct frame *frame, uint64_t active_ns, bool waited)
@@ -140,7 +151,7 @@ static uint64_t missed_by_cadence(const struct fence_model *model, struct crtc *
 	uint64_t beat = cadence(crtc, waited);
 	uint64_t beat_ns = crtc->shown_ns + MAX(beat, 1) * frame->period_ns;
 
-	if (!crtc->shown_ns || interval <= 0 ||
+	if (!same_compositor(crtc, frame) || !crtc->shown_ns || interval <= 0 ||
 	    elapsed(beat_ns, active_ns) > model->limits->idle_ns) {
 		crtc->intervals.added = 0;
 		return 0;

@@ -29,8 +29,11 @@ def show_frames(guest, command):
     """Returns the workload's own record, and the snapshot once it has as many frames."""
     before = guest.ctl("snapshot")["fence"]["total"]["frames"]
     frames = [json.loads(line) for line in guest.run(command).splitlines()]
-    section = fence_when(guest, lambda fence: fence["total"]["frames"] >= before + len(frames))
-    assert section["total"]["frames"] == before + len(frames)
+    last = f"hyptracectl why {frames[-1]['vblank']}"
+    wait_for(lambda: guest.attempt(last).status == 0, 30, "the last frame")
+    section = guest.ctl("snapshot --detail")["fence"]
+    # Putting the first buffer on the screen, and taking the last one off, may be frames too.
+    assert 0 <= section["total"]["frames"] - before - len(frames) <= 2
     return frames, section
 
 

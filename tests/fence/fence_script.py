@@ -69,15 +69,15 @@ class Script:
     def with_bpf(self):
         self.event(0, "<idle>-0", "hyptraced_fence_sources", "on=101ff")
 
-    def commit(self, ms, seq, fence=None, flags=0, dev="card", period=PERIOD):
+    def commit(self, ms, seq, fence=None, flags=0, dev="card", thread="kwin-50"):
         """What the BPF programs tell of a commit at `ms` that is shown at vblank `seq`."""
         which = f"commit={round(ms * 1000) + 1} crtc=0"
-        self.event(ms, "kwin-50", "hyptraced_commit", f"{which} flags={flags:x} age_ns=0 dev={dev}")
+        self.event(ms, thread, "hyptraced_commit", f"{which} flags={flags:x} age_ns=0 dev={dev}")
         if fence:
             text = "{} fence={}:{} signaled=0 dev={}".format(which, *fence, dev)
-            self.event(ms, "kwin-50", "hyptraced_in_fence", text)
+            self.event(ms, thread, "hyptraced_in_fence", text)
         if seq:
-            text = f"{which} seq={seq} age_ns=0 period_ns={round(period * 1e6)} dev={dev}"
+            text = f"{which} seq={seq} age_ns=0 period_ns={round(PERIOD * 1e6)} dev={dev}"
             self.event(seq * PERIOD, "<idle>-0", "hyptraced_flip", text)
 
     def end(self, ms):

@@ -20,13 +20,12 @@ from support.paths import SOURCE
 
 TRACING = "/sys/kernel/tracing"
 NO_BPF = SETTINGS + "bpf = no"
-NO_CONSOLE = "drm_client_lib.active=none"
 
 
 @pytest.fixture(scope="module")
 def guest():
     module = prepare("build-module", str(SOURCE / "tests/fence/proposed"))
-    with boot(cpus=2, limit=400, append=NO_CONSOLE, qemu=("-device", "virtio-gpu-pci")) as machine:
+    with boot(cpus=2, limit=400, qemu=("-device", "virtio-gpu-pci")) as machine:
         machine.put(module / "proposed_events.ko")
         machine.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         yield machine
@@ -58,7 +57,7 @@ def test_drm_may_load_after_the_daemon(guest):
 @pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held"), ("blocking", "fence")])
 def test_late_frames_blame_the_game(guest, mode, kind):
     restart_with_display(guest)
-    stream = guest.start("exec timeout 100 hyptracectl stream --fences --history --device vkms")
+    stream = guest.start("exec timeout 100 hyptracectl stream --fences --history --process compositor")
     frames, section = show_frames(guest, f"{FRAMES} -m {mode}")
     planned = check_late_frames(frames, section, kind)
     assert not any(late["inferred"] or late["incomplete"] for late in planned)

@@ -20,7 +20,7 @@ HOOKED = ("flips", "commits", "members", "polls", "timeouts")
 )
 def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider):
     display = ("-device", "virtio-gpu-pci,addr=7")
-    with boot(kernel, arch, cpus=2, append="drm_kms_helper.fbdev_emulation=0", qemu=display) as guest:
+    with boot(kernel, arch, cpus=2, limit=300, append="drm_kms_helper.fbdev_emulation=0", qemu=display) as guest:
         guest.run("modprobe virtio_pci; modprobe virtio-gpu; modprobe gpu-sched")
         guest.restart(SETTINGS)
         await_provider(guest, "flips", provider)
@@ -33,7 +33,8 @@ def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider)
         guest.run("frames -d virtio_gpu -m plain -n 20")
         section = fence_when(guest, lambda fence: fence["total"]["frames"] >= 20)
         crtc = find(section["crtcs"], crtc=0)
-        assert (crtc["device"], crtc["total"]["frames"]) == ("0000:00:07.0", 20)
+        assert crtc["device"] == "0000:00:07.0"
+        assert crtc["total"]["frames"] in (20, 21)
         assert crtc["commit_to_screen"]["p50_ns"] > 0
         assert (section["total"]["stuck_flips"], section["total"]["unpaired"]) == (0, 0)
         # virtio-gpu had no vblanks in 6.1, so nothing there can be judged.

@@ -101,6 +101,12 @@ def test_a_blanked_screen_misses_nothing(scene):
     assert (total["frames"], total["late_frames"]) == (len(STEADY) + 1, 0)
 
 
+def test_the_kernels_own_commit_breaks_no_cadence(scene):
+    steady_commits(scene)
+    scene.commit(143, 15, thread="kworker/0:2-8")
+    assert scene.snapshot()["total"]["late_frames"] == 0
+
+
 def test_variable_refresh_has_no_period_to_miss(scene):
     scene.with_bpf()
     for seq in (2, 3, 4, 5, 9):
