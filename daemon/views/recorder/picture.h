@@ -1,0 +1,46 @@
+/* picture.h: draws spans as a Perfetto trace: which kind goes where, and the arrows. */
+#pragma once
+
+#include "views/recorder/history.h"
+#include "views/recorder/track_events.h"
+
+#define PICTURE_EDGES 2048
+
+struct drawn {
+	uint64_t id;
+	uint64_t lane;
+	struct interval when;
+};
+
+struct edge {
+	uint64_t cause;
+	struct drawn waiter;
+	bool is_frame;
+};
+
+/* The trace grows in tracks.out, which may be taken and reset at any time. */
+struct picture {
+	struct track_writer tracks;
+	uint64_t spans;
+	/* Spans that were late, stuck or failed. */
+	uint64_t troubles;
+	struct table *drawn;
+	/* A span may come before its cause, so arrows wait here. */
+	struct edge edges[PICTURE_EDGES];
+	uint64_t edge_count;
+};
+
+struct picture *picture_new(void);
+void picture_free(struct picture *picture);
+
+/* @self is the picture. */
+history_visit picture_add_span;
+
+/* All that @history has of @when, and a note where some of it has been overwritten. */
+void picture_add_history(struct picture *picture, const struct history *history,
+			 struct interval when);
+
+void picture_add_note(struct picture *picture, const char *text, struct interval when);
+
+/* Draws the arrows that still wait. */
+void picture_finish(struct picture *picture);
