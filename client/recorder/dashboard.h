@@ -1,0 +1,22 @@
+/* dashboard.h: what `top` shows of a snapshot, and the minute before it. */
+#pragma once
+
+#include "recorder/screen.h"
+
+enum dashboard_trend { TREND_HYP, TREND_EXITS, TREND_FRAMES, TREND_LATE, TREND_ETM, TREND_COUNT };
+
+struct dashboard {
+	/* NULL while the daemon is away; @trouble then says why. */
+	json_t *snapshot;
+	const char *trouble;
+	/* A capture has totals, and no history. */
+	bool replay;
+	struct trend trends[TREND_COUNT];
+};
+
+void dashboard_init(struct dashboard *dashboard, json_t *snapshot);
+
+/* Adds the snapshot's last second to the history. */
+void dashboard_add_second(struct dashboard *dashboard);
+
+void dashboard_draw(const struct dashboard *dashboard);
