@@ -49,8 +49,10 @@ struct dat {
 	/* By the kernel's statistics: what trace-cmd read, and what it could not. */
 	uint64_t events_read;
 	uint64_t events_missed;
-	/* The rest is private to the reader. */
 	struct bytes file;
+	/* Of the CPUs' data, so far. */
+	size_t read_bytes;
+	/* The rest is private to the reader. */
 	size_t dropped_bytes;
 	struct dat_listener listener;
 	struct page_layout layout;

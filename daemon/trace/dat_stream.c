@@ -41,10 +41,10 @@ struct bytes dat_unpack(struct dat *dat, struct bytes *from, char **room, size_t
 
 static void let_go(struct dat *dat, size_t used_bytes)
 {
-	dat->dropped_bytes += used_bytes;
-	if (dat->dropped_bytes < RESIDENT_BYTES)
+	dat->read_bytes += used_bytes;
+	if (dat->read_bytes - dat->dropped_bytes < RESIDENT_BYTES)
 		return;
-	dat->dropped_bytes = 0;
+	dat->dropped_bytes = dat->read_bytes;
 	madvise((void *)dat->file.at, dat->file.left, MADV_DONTNEED);
 }
 

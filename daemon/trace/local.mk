@@ -17,4 +17,8 @@ libtrace_a_SOURCES = \
 	daemon/trace/symbols.c daemon/trace/symbols.h \
 	daemon/trace/tasks.c daemon/trace/tasks.h
 
-replay_sources += daemon/programs/replay/audience.c daemon/programs/replay/audience.h
+replay_sources += \
+	daemon/programs/replay/audience.c daemon/programs/replay/audience.h \
+	daemon/programs/replay/perfetto_events.c daemon/programs/replay/perfetto_events.h \
+	daemon/programs/replay/perfetto_wire.h \
+	daemon/programs/replay/progress.c daemon/programs/replay/progress.h

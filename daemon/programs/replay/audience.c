@@ -1,6 +1,7 @@
 #include "programs/replay/audience.h"
 
 #include "base/memory.h"
+#include "views/recorder/recorder.h"
 
 struct audience *audience_new(struct replay *replay)
 {
@@ -17,6 +18,11 @@ struct audience *audience_new(struct replay *replay)
 				ops->gap,
 			};
 	}
+	audience->listeners[audience->count++] = (struct listener){
+		recorder_view.name, hub_view(hub, recorder_view.name),
+		cpu_wait_shapes,    recorder_feed,
+		recorder_gap,	    .bystander = true,
+	};
 	return audience;
 }
 

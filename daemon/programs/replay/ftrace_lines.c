@@ -8,6 +8,7 @@
 #include "trace/pattern.h"
 
 #define NAME_LIMIT 512
+#define RECORDING_BANNER "# recorded by hyptracectl"
 
 /* For each listener, its first shape of this name; or NULL. */
 struct wanted_name {
@@ -20,6 +21,8 @@ struct ftrace_lines {
 	struct table *names;
 	enum { PLAIN_TEXT, PAGE_MARKUP, PAGE_TRACE } place;
 	bool any_event;
+	/* In our own files a plain loss marker is the hypervisor's alone. */
+	bool is_recording;
 	bool said_whole;
 	bool said_wrapped;
 	struct trace_line parts;
@@ -125,9 +128,11 @@ static bool take_line(struct ftrace_lines *lines, const char *line)
 	if (line_parse_event(line, &lines->parts, &event))
 		return take_event(lines, &event);
 	if (line_parse_loss(line, &cpu, &count)) {
-		audience_lose(lines->audience, cpu, count);
+		if (!lines->is_recording)
+			audience_lose(lines->audience, cpu, count);
 		return true;
 	}
+	lines->is_recording |= !strncmp(line, RECORDING_BANNER, strlen(RECORDING_BANNER));
 	if (line_parse_entries(line, &whole))
 		*(whole ? &lines->said_whole : &lines->said_wrapped) = true;
 	return line_is_header(line);

@@ -1,8 +1,325 @@
-#include "programs/replay/replay.h"
+/*
+ * Replays the ftrace events of a Perfetto trace. They come in bundles of one
+ * CPU, seconds out of order, so they are listed and sorted first.
+ */
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "hyp/collector.h"
+#include "programs/replay/audience.h"
+#include "programs/replay/perfetto_events.h"
+#include "programs/replay/progress.h"
+
+/* For the events that we use, with 24 bytes more for each. */
+#define KEPT_LIMIT_BYTES (1U << 30)
+#define UNPACKED_LIMIT_BYTES (32U << 20)
+#define TASK_LIMIT 65536
+
+enum { TRACE_PACKET = 1 };
+enum { PACKET_BUNDLE = 1, PACKET_PROCESSES = 2, PACKET_DEFLATED = 50, PACKET_ZSTD = 133 };
+enum { BUNDLE_CPU = 1, BUNDLE_EVENT, BUNDLE_LOST };
+enum { TREE_PROCESS = 1, TREE_THREAD };
+enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
+enum { THREAD_TID = 1, THREAD_NAME, THREAD_TGID };
+enum { SCHED_SWITCH = 4, SWITCH_COMM = 1, SWITCH_PID };
+
+#define FLAGS_IN_INTERRUPT 0x18
+
+struct entry {
+	uint64_t time_ns;
+	/* Of its copy in reader->copies. That also keeps equal times in order. */
+	uint32_t offset;
+	uint32_t size;
+	uint16_t cpu;
+	bool after_loss;
+};
+
+struct task {
+	uint32_t tid;
+	uint32_t tgid;
+	char comm[16];
+};
+
+struct reader {
+	struct audience *audience;
+	void *hyp;
+	struct table *tasks;
+	struct entry *entries;
+	size_t count;
+	char *copies;
+	size_t copied;
+	char *unpacked;
+	bool lost[CPU_LIMIT];
+	/* By CPU, for the kernel's ring and the hypervisor's. */
+	bool seen[2][CPU_LIMIT];
+	bool damaged;
+	bool too_large;
+	struct event_strings strings;
+};
 
 static bool matches(const char *head, size_t length)
 {
+	struct bytes file = { head, length };
+	struct wire_field packet, field;
+	size_t whole = 0;
+
+	/* A text that begins with a blank line has the same first byte. */
+	while (whole < 4 && file.left && *file.at == '\n' && wire_next(&file, &packet)) {
+		while (wire_next(&packet.bytes, &field))
+			;
+		if (packet.bytes.cut)
+			return false;
+		whole++;
+	}
+	if (*head != '\n' || (whole < 4 && file.left))
+		return false;
+	for (size_t i = 0; i < MIN(length, 256); i++)
+		if ((unsigned char)head[i] < '\t')
+			return true;
 	return false;
 }
 
-const struct replay_format replay_perfetto = { "perfetto", matches };
+static void note_task(struct reader *reader, uint32_t tid, uint32_t tgid, struct bytes name)
+{
+	bool added;
+	struct task *task = table_get(reader->tasks, &tid, &added);
+
+	task->tgid = tgid ?: task->tgid;
+	if (name.left)
+		text_copy(task->comm, sizeof(task->comm), name.at, name.left);
+}
+
+static void take_processes(struct reader *reader, struct bytes tree)
+{
+	struct wire_field item;
+
+	while (wire_next(&tree, &item)) {
+		uint32_t id = wire_find(item.bytes, THREAD_TID).number;
+		struct bytes command = wire_find(item.bytes, PROCESS_COMMAND).bytes;
+		const char *slash = memrchr(command.at, '/', command.left);
+
+		if (item.id == TREE_THREAD)
+			note_task(reader, id, wire_find(item.bytes, THREAD_TGID).number,
+				  wire_find(item.bytes, THREAD_NAME).bytes);
+		else if (item.id == TREE_PROCESS)
+			note_task(reader, id, id,
+				  bytes_from(command, slash && *command.at == '/' ?
+							      slash + 1 - command.at :
+							      0));
+	}
+}
+
+static void keep(struct reader *reader, struct entry entry, struct bytes event)
+{
+	if (reader->copied + event.left + (reader->count + 1) * sizeof(entry) > KEPT_LIMIT_BYTES) {
+		reader->too_large = true;
+		return;
+	}
+	entry.offset = reader->copied;
+	entry.size = event.left;
+	memcpy(reader->copies + reader->copied, event.at, event.left);
+	reader->copied += event.left;
+	reader->entries[reader->count++] = entry;
+}
+
+static void take_event(struct reader *reader, unsigned int cpu, struct bytes event, bool *lost)
+{
+	struct entry entry = { wire_find(event, FTRACE_TIMESTAMP).number, .cpu = cpu };
+	struct wire_field payload = perfetto_payload(event);
+	struct named_event named;
+	struct hyp_event hyp;
+	bool is_hyp = perfetto_hyp_event(&payload, &hyp);
+
+	if (payload.id == SCHED_SWITCH)
+		note_task(reader, wire_find(payload.bytes, SWITCH_PID).number, 0,
+			  wire_find(payload.bytes, SWITCH_COMM).bytes);
+	entry.after_loss = *lost;
+	*lost = false;
+	if (entry.time_ns > INT64_MAX) {
+		reader->damaged = true;
+		return;
+	}
+	/* Of the others, a CPU's first shows from when it is covered. */
+	if (is_hyp || entry.after_loss || !reader->seen[is_hyp][cpu] ||
+	    perfetto_name_event(&payload, &named))
+		keep(reader, entry, event);
+	reader->seen[is_hyp][cpu] = true;
+}
+
+static void take_bundle(struct reader *reader, struct bytes bundle)
+{
+	uint64_t cpu = wire_find(bundle, BUNDLE_CPU).number;
+	struct wire_field field;
+
+	if (cpu >= CPU_LIMIT) {
+		reader->damaged = true;
+		return;
+	}
+	reader->lost[cpu] |= wire_find(bundle, BUNDLE_LOST).number != 0;
+	while (wire_next(&bundle, &field))
+		if (field.id == BUNDLE_EVENT)
+			take_event(reader, cpu, field.bytes, &reader->lost[cpu]);
+	reader->damaged |= bundle.cut;
+}
+
+static struct bytes unpack(struct reader *reader, const struct wire_field *packed)
+{
+	uLongf size = UNPACKED_LIMIT_BYTES;
+	bool failed;
+
+	if (packed->id == PACKET_ZSTD) {
+		size = ZSTD_decompress(reader->unpacked, size, packed->bytes.at,
+				       packed->bytes.left);
+		failed = ZSTD_isError(size);
+	} else {
+		failed = uncompress((Bytef *)reader->unpacked, &size,
+				    (const Bytef *)packed->bytes.at, packed->bytes.left) != Z_OK;
+	}
+	return (struct bytes){ reader->unpacked, failed ? 0 : size, failed };
+}
+
+static void take_packets(struct reader *reader, struct bytes trace, bool is_unpacked)
+{
+	struct wire_field packet, field;
+
+	while (!reader->too_large && wire_next(&trace, &packet)) {
+		while (packet.id == TRACE_PACKET && wire_next(&packet.bytes, &field)) {
+			if (field.id == PACKET_BUNDLE)
+				take_bundle(reader, field.bytes);
+			else if (field.id == PACKET_PROCESSES)
+				take_processes(reader, field.bytes);
+			else if (!is_unpacked &&
+				 (field.id == PACKET_DEFLATED || field.id == PACKET_ZSTD))
+				take_packets(reader, unpack(reader, &field), true);
+		}
+		reader->damaged |= packet.bytes.cut;
+	}
+	reader->damaged |= trace.cut;
+}
+
+static void feed_hyp(struct reader *reader, const struct entry *entry, struct hyp_event *event)
+{
+	struct replay *replay = reader->audience->replay;
+
+	if (entry->after_loss)
+		hyp_feed_event(reader->hyp, &(struct hyp_event){ .type = HYP_LOST,
+								 .cpu = entry->cpu,
+								 .value = UNKNOWN });
+	event->time_ns = entry->time_ns;
+	event->cpu = entry->cpu;
+	replay_advance(replay, hyp_feed_event(reader->hyp, event));
+	replay->events++;
+}
+
+static void feed_kernel(struct reader *reader, const struct entry *entry, struct bytes bytes,
+			const struct wire_field *payload)
+{
+	struct trace_event event = {
+		.time_ns = entry->time_ns,
+		.resolution_ns = 1,
+		.cpu = entry->cpu,
+		.pid = wire_find(bytes, FTRACE_PID).number,
+		.in_interrupt = wire_find(bytes, FTRACE_FLAGS).number & FLAGS_IN_INTERRUPT,
+	};
+	const struct task *task = table_find(reader->tasks, &event.pid);
+	struct named_event named;
+
+	event.comm = !event.pid ? "<idle>" : task ? task->comm : "";
+	event.tgid = task ? task->tgid : 0;
+	if (entry->after_loss)
+		audience_lose(reader->audience, entry->cpu, UNKNOWN);
+	audience_see(reader->audience, entry->cpu, entry->time_ns);
+	if (!perfetto_name_event(payload, &named))
+		return;
+	for (size_t i = 0; i < reader->audience->count; i++)
+		if (perfetto_fill_event(&named, reader->audience->listeners[i].shapes, &event,
+					&reader->strings))
+			audience_feed(reader->audience, &reader->audience->listeners[i], &event);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static void feed_all(struct reader *reader)
+{
+	qsort(reader->entries, reader->count, sizeof(*reader->entries), by_time);
+	for (size_t i = 0; i < reader->count; i++) {
+		const struct entry *entry = &reader->entries[i];
+		struct bytes event = { reader->copies + entry->offset, entry->size };
+		struct wire_field payload = perfetto_payload(event);
+		struct hyp_event hyp;
+
+		progress_set((double)i / (double)reader->count);
+		if (perfetto_hyp_event(&payload, &hyp))
+			feed_hyp(reader, entry, &hyp);
+		else
+			feed_kernel(reader, entry, event, &payload);
+	}
+	/* A cut file may lack the last seconds of any CPU, so nothing in it can be called stuck. */
+	audience_finish(reader->audience, false);
+	if (reader->damaged)
+		reader->audience->replay->whole_from_ns = reader->audience->replay->hub->now_ns;
+}
+
+static int replay_bytes(struct replay *replay, struct bytes trace)
+{
+	CLEANUP(cleanup_free) struct reader *reader = memory_new(1, sizeof(*reader));
+
+	reader->audience = audience_new(replay);
+	reader->hyp = hub_collector(replay->hub, hyp_collector.name);
+	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
+	reader->entries = memory_reserve(KEPT_LIMIT_BYTES);
+	reader->copies = memory_reserve(KEPT_LIMIT_BYTES);
+	reader->unpacked = memory_reserve(UNPACKED_LIMIT_BYTES);
+
+	take_packets(reader, trace, false);
+	if (reader->too_large)
+		log_error("%s has more than 1 GiB of events for us; record a shorter trace",
+			  replay->hub->capture);
+	else
+		feed_all(reader);
+	if (reader->damaged)
+		log_warning("%s is cut short or damaged; the figures are those of the events that "
+			    "could be read",
+			    replay->hub->capture);
+
+	memory_release(reader->unpacked, UNPACKED_LIMIT_BYTES);
+	memory_release(reader->copies, KEPT_LIMIT_BYTES);
+	memory_release(reader->entries, KEPT_LIMIT_BYTES);
+	table_free(reader->tasks);
+	free(reader->audience);
+	return reader->too_large ? -EFBIG : 0;
+}
+
+static int read_perfetto(struct replay *replay)
+{
+	int fd = capture_seekable(replay->capture);
+	struct stat status;
+	void *map;
+	int result;
+
+	if (fd < 0 || fstat(fd, &status) < 0 ||
+	    (map = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED) {
+		log_error("cannot map %s: %s; unpack it to a local file first",
+			  replay->hub->capture, strerror(fd < 0 ? -fd : errno));
+		return -EIO;
+	}
+	result = replay_bytes(replay, (struct bytes){ map, status.st_size });
+	munmap(map, status.st_size);
+	return result;
+}
+
+const struct replay_format replay_perfetto = { "a Perfetto trace", matches, read_perfetto };

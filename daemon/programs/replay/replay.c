@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "programs/replay/progress.h"
 
 /* As the live daemon ticks, so that both give the same figures. */
 #define TICK_NS (100 * NS_PER_MS)
@@ -35,6 +36,7 @@ void replay_tick(struct replay *replay, uint64_t time_ns)
 		replay->next_tick_ns = edge_ns + TICK_NS;
 	}
 	replay->until_flush = FLUSH_EVENTS;
+	progress_show(replay);
 	if (replay->flush)
 		replay->flush(replay->owner);
 }
@@ -96,6 +98,7 @@ int replay_run(struct replay *replay)
 	const struct replay_format *format = find_format(replay);
 	int result = format ? format->read(replay) : -EINVAL;
 
+	progress_end();
 	if (result < 0)
 		return result;
 	if (capture_is_cut(replay->capture))

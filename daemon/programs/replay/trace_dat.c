@@ -6,12 +6,14 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "programs/replay/audience.h"
+#include "programs/replay/progress.h"
 #include "trace/binding.h"
 #include "trace/dat.h"
 #include "trace/heap.h"
 
 #define WANTED_LIMIT 255
 #define TASK_LIMIT 65536
+#define PROGRESS_RECORDS 4096
 
 struct wanted {
 	struct binding *bindings[LISTENER_LIMIT];
@@ -108,7 +110,8 @@ static void take_record(struct reader *reader, struct dat_stream *stream, uint64
 {
 	struct wanted *wanted;
 
-	reader->records++;
+	if (!(reader->records++ % PROGRESS_RECORDS))
+		progress_set(ratio(reader->dat.read_bytes, reader->dat.file.left));
 	pass_on_loss(reader, stream);
 	audience_see(reader->audience, stream->cpu, time_ns);
 	if (stream->cursor.record_bytes < RECORD_COMMON_BYTES)
