@@ -13,6 +13,12 @@ struct opener_call;
 /* What to tell a user when a call fails. */
 #define OPENER_REMEDY "Start hyptraced-opener.socket, and see journalctl -u 'hyptraced-opener@*'."
 
+/* Each try starts a process, so what keeps failing is asked for less and less. Begin with 0. */
+static inline uint64_t opener_next_pause_ns(uint64_t pause_ns)
+{
+	return pause_ns ? MIN(2 * pause_ns, 3600 * NS_PER_S) : 5 * NS_PER_S;
+}
+
 struct opener_question {
 	const char *item; /* on the opener's menu */
 	const void *body;

@@ -6,21 +6,14 @@
 #include "hyp/identity.h"
 #include "hyp/kvm/stamps.h"
 #include "hyp/report.h"
-#include "hyp/source.h"
+#include "hyp/settings.h"
 
 #define SPAN_CAPACITY 32768
 #define RETRY_NS (10 * NS_PER_S)
 
-struct settings {
-	bool enabled;
-	struct hyp_source_settings source;
-	struct kvm_settings kvm;
-	bool el2_counter;
-};
-
 struct hyp {
 	const struct environment *environment;
-	const struct settings *settings;
+	const struct hyp_settings *settings;
 	struct span_ring *spans;
 	struct hyp_model *model;
 	struct hyp_reporter *reporter;
@@ -35,39 +28,6 @@ struct hyp {
 	struct status status;
 	struct source_status sources[4];
 };
-
-static const struct setting setting_rows[] = {
-	SETTING(struct settings, "enabled", enabled, BOOL, "yes", "Whether to collect at all."),
-	SETTING(struct settings, "ring_size", source.ring_bytes, SIZE, "510K",
-		"The hypervisor's ring for each CPU, which must hold 100 ms of events at 16 bytes "
-		"each. It is rounded down to a size that the kernel is sure to load: 765K at most "
-		"with 4 KiB pages.",
-		.min = 1024, .max = 1ULL << 30),
-	SETTING(struct settings, "events", source.events, TEXT, "",
-		"The hypervisor's events to switch on, parted by spaces; empty for those that make "
-		"up a stay. Others are counted under their own names."),
-	SETTING(struct settings, "format", source.format, CHOICE, "auto",
-		"auto has nanoseconds, from raw pages or through BPF, where the kernel allows; "
-		"text never does.",
-		.choices = (const char *const[]){ "auto", "text", NULL }),
-	SETTING(struct settings, "kvm", kvm.enabled, BOOL, "yes",
-		"Whether BPF sums each VM's time as the host sees it. The kvm module cannot be "
-		"unloaded meanwhile."),
-	SETTING(struct settings, "vcpu_limit", kvm.vcpu_limit, NUMBER, "0",
-		"How many vCPUs it follows at once, at 34 KiB of kernel memory each. 0 is four for "
-		"each CPU, and 64 at least.",
-		.max = KVM_VCPU_LIMIT),
-	SETTING(struct settings, "long_exit", kvm.limits.long_exit_ns, DURATION, "1ms",
-		"An exit that takes this long, halts and waits apart, is a span.", .min = 1),
-	SETTING(struct settings, "long_wait", kvm.limits.long_wait_ns, DURATION, "5ms",
-		"A vCPU's wait for a CPU that takes this long is a span.", .min = 1),
-	SETTING(struct settings, "el2_counter", el2_counter, BOOL, "yes",
-		"Whether to count the cycles at EL2, which takes each CPU's cycle counter. It is "
-		"given back under VHE."),
-};
-static const struct setting_table settings_table =
-	SETTING_TABLE("hyp", struct settings, setting_rows,
-		      "Hypervisor residency, and where each VM's time goes.");
 
 static const struct span_kind span_kinds[] = { HYP_SPAN_KINDS, KVM_SPAN_KINDS };
 
@@ -157,7 +117,7 @@ static void changed(void *self, const struct machine_change *change, uint64_t no
 	hyp_source_change(hyp->source, change, now_ns);
 	kvm_changed(hyp->kvm, change);
 	if (change->kind == CHANGE_CPU_ONLINE || change->kind == CHANGE_UNKNOWN)
-		el2_reopen(hyp->el2);
+		el2_reopen(hyp->el2, now_ns);
 }
 
 static void tap_changed(void *self, uint64_t now_ns)
@@ -193,9 +153,9 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	uint64_t trace_ns = hyp_source_tick(hyp->source, now_ns);
 	uint64_t kvm_ns = kvm_tick(hyp->kvm, now_ns);
 	uint64_t retry_ns = retry(hyp, now_ns);
+	uint64_t el2_ns = el2_tick(hyp->el2, now_ns, kvm_exits(hyp->kvm));
 
-	el2_tick(hyp->el2, now_ns, kvm_exits(hyp->kvm));
-	return MIN(MIN(trace_ns, kvm_ns), retry_ns);
+	return MIN(MIN(trace_ns, kvm_ns), MIN(retry_ns, el2_ns));
 }
 
 static void feed(void *self, const struct trace_event *event)
@@ -326,7 +286,7 @@ bool hyp_event_looks_whole(void *self, const struct hyp_event *event)
 
 const struct collector_ops hyp_collector = {
 	.name = "hyp",
-	.settings = &settings_table,
+	.settings = &hyp_settings_table,
 	.report_fields = &hyp_report_fields,
 	.create = create,
 	.destroy = destroy,

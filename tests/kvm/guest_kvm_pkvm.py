@@ -91,10 +91,10 @@ def test_the_el2_counter_follows_the_traced_share(guest):
         guest.run(f"{script}; sleep 1.5")
         return [after - earlier for after, earlier in zip(totals(), before, strict=True)]
 
-    guest.run("echo 0 > /sys/devices/system/cpu/cpu1/online")
-    guest.run("echo 1 > /sys/devices/system/cpu/cpu1/online")
-    guest.until(lambda reply: source(reply, "el2_cycles")["state"] == "flowing", "status")
-    guest.run("sleep 1.5")
+    guest.run("""
+        for state in 0 1 0 1 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done""")
+    unplugged = totals()[0]
+    wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
     light = spent("vmload --cpu 1 --seconds 2 --vmm-us 10000")
     storm = spent("vmload --cpu 1 --seconds 2")

@@ -21,11 +21,12 @@ def guest(request):
     """On amd64 the module comes after the daemon; on arm64 a VM is there before it."""
     kernel, arch = request.param
     with boot(kernel=kernel, arch=arch, cpus=2) as machine:
-        machine.arch = arch
+        machine.kernel, machine.arch = kernel, arch
         if arch == "arm64":
             machine.run("systemd-run -q -u early vmload --seconds 600 --halt-us 200000")
         machine.restart()
         machine.at_start = machine.ctl("status")
+        machine.hooks = machine.run("attach kvm vmm_run").split()[1:]
         if arch == "amd64":
             machine.run("modprobe kvm_amd")
         machine.until(lambda reply: source(reply, "kvm")["provider"], "status")
@@ -41,6 +42,12 @@ def test_what_came_earlier_or_later_is_picked_up(guest):
         assert not find(hyp["vms"], name="early")["ended"]
     hyp = find(guest.ctl("status")["collectors"], collector="hyp")
     assert (hyp["state"], hyp["provider"]) == ("running", "BPF on KVM's tracepoints")
+
+
+def test_the_opener_tells_which_alternative_a_hook_took(guest):
+    probe = "kprobe" if (guest.kernel, guest.arch) == ("6.1", "arm64") else "fentry"
+    state = "absent" if guest.arch == "amd64" else "attached"
+    assert guest.hooks == [state, f"{probe}/kvm_arch_vcpu_ioctl_run"]
 
 
 def peer_counts(text, tid):

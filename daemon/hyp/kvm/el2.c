@@ -39,6 +39,8 @@ struct el2 {
 	const struct environment *environment;
 	struct opener_call *call;
 	bool open;
+	uint64_t reopen_ns;
+	uint64_t pause_ns;
 	uint64_t cycles;
 	uint64_t first_ns;
 	uint64_t read_ns;
@@ -58,6 +60,7 @@ struct el2 *el2_new(const struct environment *environment)
 	struct el2 *el2 = memory_new(1, sizeof(*el2));
 
 	el2->environment = environment;
+	el2->reopen_ns = NEVER;
 	rolling_init(&el2->fine, el2->fine_rows, sizeof(el2->fine_rows[0]), 0);
 	return el2;
 }
@@ -117,9 +120,8 @@ static void read_all(struct el2 *el2, uint64_t now_ns)
 	el2->read_ns = now_ns;
 }
 
-void el2_stop(struct el2 *el2)
+static void close_all(struct el2 *el2)
 {
-	opener_cancel(TAKE_PTR(el2->call));
 	if (el2->open)
 		read_all(el2, clock_now_ns());
 	for (unsigned int cpu = 0; cpu < el2->cpu_count; cpu++) {
@@ -127,6 +129,13 @@ void el2_stop(struct el2 *el2)
 		el2->counters[cpu].fd = -1;
 	}
 	el2->open = false;
+}
+
+void el2_stop(struct el2 *el2)
+{
+	opener_cancel(TAKE_PTR(el2->call));
+	close_all(el2);
+	el2->reopen_ns = NEVER;
 }
 
 /* The top speed, so that a share is of what the CPU could do; else what the opener measured. */
@@ -165,9 +174,14 @@ static void on_opened(void *owner, struct opener_answer *answer)
 	if (answer->error || answer->size != sizeof(*body)) {
 		TEXT_SET(el2->reason, answer->message);
 		el2->remedy = answer->error == -ENODEV ? NULL : OPENER_REMEDY;
+		el2->pause_ns = opener_next_pause_ns(el2->pause_ns);
+		if (el2->remedy)
+			el2->reopen_ns = clock_now_ns() + el2->pause_ns;
 		return;
 	}
 
+	close_all(el2);
+	el2->pause_ns = 0;
 	el2->counters = el2->counters ?: memory_reserve(CPU_LIMIT * sizeof(struct counter));
 	for (size_t i = 0; i < MIN(answer->fd_count, CPU_LIMIT); i++)
 		adopt(el2, body->cpus[i] % CPU_LIMIT, &answer->fds[i], body->measured_khz);
@@ -186,23 +200,20 @@ void el2_start(struct el2 *el2)
 	if (uname(&machine) < 0 || strcmp(machine.machine, "aarch64") != 0 ||
 	    !file_exists("/sys/class/misc/kvm"))
 		return;
-	TEXT_SET(el2->reason, "the counters are not open");
+	if (!el2->reason[0])
+		TEXT_SET(el2->reason, "the counters are not open");
 	el2->call = opener_ask(el2->environment->loop, &(struct opener_question){ .item = "el2" },
 			       on_opened, el2);
 }
 
-void el2_reopen(struct el2 *el2)
+void el2_reopen(struct el2 *el2, uint64_t now_ns)
 {
-	if (!el2->open && !el2->call)
-		return;
-	el2_stop(el2);
-	el2_start(el2);
+	if (el2->open || el2->call)
+		el2->reopen_ns = MIN(el2->reopen_ns, now_ns + NS_PER_S);
 }
 
-void el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits)
+static void take_reading(struct el2 *el2, uint64_t now_ns, uint64_t exits)
 {
-	if (!el2->open || now_ns / NS_PER_S <= el2->read_ns / NS_PER_S)
-		return;
 	read_all(el2, now_ns);
 	if (el2->cycles || el2->exits == UNKNOWN || exits == el2->exits) {
 		el2->exits = exits;
@@ -211,6 +222,19 @@ void el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits)
 	/* Others have a use for the cycle counter. */
 	el2_stop(el2);
 	TEXT_SET(el2->reason, "under VHE the whole kernel runs at EL2, so there is no such share");
+}
+
+uint64_t el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits)
+{
+	if (el2->open && now_ns / NS_PER_S > el2->read_ns / NS_PER_S)
+		take_reading(el2, now_ns, exits);
+	if (el2->call)
+		return NEVER;
+	if (now_ns >= el2->reopen_ns) {
+		el2->reopen_ns = NEVER;
+		el2_start(el2);
+	}
+	return el2->reopen_ns;
 }
 
 unsigned int el2_cpu_count(const struct el2 *el2)
@@ -275,5 +299,5 @@ bool el2_was_tried(const struct el2 *el2)
 
 bool el2_is_starting(const struct el2 *el2)
 {
-	return el2->call;
+	return el2->call && !el2->open && !el2->pause_ns;
 }

@@ -23,7 +23,6 @@ struct kvm_live {
 	struct opener_bpf *bpf;
 	struct kvm_slots *slots;
 	struct trace_source *tap;
-	/* Each try starts the opener, so a kernel that will never do is asked less and less. */
 	uint64_t retry_ns;
 	uint64_t pause_ns;
 };
@@ -150,7 +149,7 @@ static void on_attached(void *owner, int error, const char *message)
 				   "the maps of the KVM programs cannot be read");
 	}
 	if (!live->slots) {
-		live->pause_ns = MIN(2 * live->pause_ns ?: 5 * NS_PER_S, 3600 * NS_PER_S);
+		live->pause_ns = opener_next_pause_ns(live->pause_ns);
 		live->retry_ns = now_ns + live->pause_ns;
 		unload(live);
 		return;
