@@ -22,7 +22,8 @@ def await_provider(guest, source, provider):
 
 
 def fence_when(guest, condition):
-    return guest.until(lambda reply: condition(reply["fence"]), "snapshot --detail")["fence"]
+    """The fence section of the first snapshot for which the condition holds."""
+    return guest.until(lambda reply: condition(reply["fence"]), "snapshot --detail", 25)["fence"]
 
 
 def show_frames(guest, command):

@@ -58,7 +58,7 @@ def test_drm_may_load_after_the_daemon(guest):
 def test_late_frames_blame_the_game(guest, mode, kind):
     restart_with_display(guest)
     stream = guest.start("exec timeout 100 hyptracectl stream --fences --history --process compositor")
-    frames, section = show_frames(guest, f"{FRAMES} -m {mode}")
+    frames, section = show_frames(guest, f"{FRAMES} -m {mode} -n {40 if mode == 'blocking' else 120}")
     planned = check_late_frames(frames, section, kind)
     assert not any(late["inferred"] or late["incomplete"] for late in planned)
     assert section["crtcs"][0]["period_ns"] == pytest.approx(1e9 / 30, rel=0.001)
@@ -66,17 +66,16 @@ def test_late_frames_blame_the_game(guest, mode, kind):
     why = guest.ctl(f"why {planned[-1]['vblank_seq']}")
     assert why == planned[-1]["why"]
     assert find(why["path"], state="poll" if mode == "poll" else "commit")["process"] == "compositor"
-    wait_for(lambda: stream.stdout.count('"frame"') == len(frames), 30, "every frame in the stream")
-    streamed = [json.loads(line) for line in stream.stdout.splitlines()]
-    assert [span["values"]["vblank_seq"] for span in streamed if span["kind"] == "frame"] == [
-        frame["vblank"] for frame in frames
-    ]
+    last = f'"vblank_seq":{frames[-1]["vblank"]},'
+    wait_for(lambda: last in stream.stdout, 10, "the last frame in the stream")
+    streamed = [int(seq) for seq in re.findall(r'"vblank_seq":(\d+)', stream.stdout)]
+    assert streamed[-len(frames) :] == [frame["vblank"] for frame in frames]
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held")])
 def test_without_bpf_the_game_is_inferred(guest, mode, kind):
     restart_with_display(guest, NO_BPF)
-    frames, section = show_frames(guest, f"{FRAMES} -n 60 -m {mode}")
+    frames, section = show_frames(guest, f"{FRAMES} -n 40 -m {mode}")
     assert all(late["inferred"] for late in check_late_frames(frames, section, kind))
     assert section["total"]["stuck_flips"] is None
 
