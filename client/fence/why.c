@@ -7,6 +7,7 @@
 #include "connection.h"
 #include "fence.h"
 #include "output.h"
+#include "recorder/overlap.h"
 #include "reply.h"
 
 static void print_evidence(const json_t *why)
@@ -96,16 +97,22 @@ static int run(const struct invocation *invocation)
 	const char *wrong = read_parameters(invocation, parameters);
 	json_auto_t *why = NULL;
 
+	if (option_value(invocation, "vm") && json_object_size(parameters))
+		wrong = "--vm takes no frame, fence, CRTC or device";
 	if (wrong)
 		return fail_usage(invocation, "%s", wrong);
+	if (option_value(invocation, "vm"))
+		return why_vm(invocation, option_value(invocation, "vm"));
 	why = connection_call(connection, "Why", json_incref(parameters));
 	if (!why)
 		return EXIT_FAILURE;
+	json_object_set_new(why, "overlapped", overlap_fetch(connection, why));
 	if (invocation->json) {
 		print_json(why);
 		return EXIT_SUCCESS;
 	}
 	print_why(why);
+	overlap_print(json_object_get(why, "overlapped"));
 	print_next(why, &invocation->target);
 	return EXIT_SUCCESS;
 }
@@ -113,12 +120,13 @@ static int run(const struct invocation *invocation)
 static const struct option_spec options[] = {
 	{ "crtc", "INDEX", "Only frames of this CRTC." },
 	{ "device", "NAME", "Only frames of this device." },
+	{ "vm", "NAME", "Explain this VM's worst recent stall instead." },
 	{ 0 },
 };
 
 const struct verb why_verb = {
 	.name = "why",
-	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME]",
+	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME] | --vm NAME",
 	.summary = "Which process, job or fence made a frame late",
 	.description =
 		"Gives the verdict on a frame or a fence, then its critical path on a time axis: "

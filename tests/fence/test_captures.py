@@ -93,3 +93,17 @@ def test_status_says_what_a_capture_cannot_tell():
     flips = find(sources, source="flips")
     assert flips["state"] == "missing"
     assert "lateness" in flips["reason"]
+
+
+def test_a_trace_dat_with_a_foreign_option_is_read():
+    assert fence("amdgpu-steamvr/original.dat.gz") == fence("amdgpu-steamvr/repaired-v7.dat")
+
+
+def test_a_cut_trace_dat_is_refused_or_read_without_a_false_hang(tmp_path):
+    whole = shared("fence/qemu/scheduler.dat").read_bytes()
+    for size in range(1, len(whole), len(whole) // 40):
+        (tmp_path / "cut.dat").write_bytes(whole[:size])
+        run = ctl("--file", tmp_path / "cut.dat", "snapshot", status=None)
+        assert run.returncode in (0, 1)
+        assert run.stderr
+        assert run.returncode or not json.loads(run.stdout)["fence"]["total"]["stuck"]

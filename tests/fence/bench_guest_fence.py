@@ -1,0 +1,47 @@
+"""What following fences costs for each event, beside trace-cmd on the same tracepoints.
+
+With -icount the guest's clock counts instructions, so CPU times are instruction counts.
+"""
+
+from fence.fence_guest import SETTINGS, fence_when
+from support.bench import report
+from support.guest import boot
+
+EVENTS_PER_FENCE = 3
+DAEMON_NS = "cut -d' ' -f1 /proc/$(systemctl show -P MainPID hyptraced)/schedstat"
+# The storm's own time, with the tracepoints in it, is taken out of the peer's.
+PEER = """
+    TIMEFORMAT='%3U %3S'
+    echo 'TIMEFORMAT="%3U %3S"; time fences storm {fences}' >/tmp/storm
+    {{ time {{
+        trace-cmd record -q -b 16384 -o /tmp/dat -e dma_fence sh -c 'bash /tmp/storm 2>/tmp/own' >/dev/null 2>&1
+        trace-cmd report /tmp/dat >/tmp/txt 2>/dev/null
+    }}; }} 2>&1
+    cat /tmp/own
+    test $(grep -c dma_fence_signaled /tmp/txt) = {fences}
+"""
+
+
+def peer_ns(guest, fences):
+    user, system, own_user, own_system = map(float, guest.run(PEER.format(fences=fences), 600).split())
+    return (user + system - own_user - own_system) * 1e9
+
+
+def daemon_ns(guest, fences):
+    guest.restart(SETTINGS + "ring_size = 16M")
+    before, after = guest.run(f"{DAEMON_NS}; fences storm {fences}; sleep 1; {DAEMON_NS}", 600).split()
+    assert fence_when(guest, lambda fence: fence["total"]["signaled"] == fences)["total"]["complete"]
+    guest.run("systemctl stop hyptraced")
+    return int(after) - int(before)
+
+
+def test_instructions_for_each_event():
+    """The difference of two sizes, so that neither side's start-up counts."""
+    small, large = 2_000, 20_000
+    with boot(cpus=1, qemu=("-icount", "shift=0")) as guest:
+        guest.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
+        ours, theirs = (
+            (cost(guest, large) - cost(guest, small)) / (large - small) / EVENTS_PER_FENCE
+            for cost in (daemon_ns, peer_ns)
+        )
+    report("live fence collection, for each event", "trace-cmd record, report", 5, ours, theirs, "insn")
