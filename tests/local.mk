@@ -1,3 +1,4 @@
+include tests/daemon/local.mk
 include tests/trace/local.mk
 include tests/fence/local.mk
 include tests/etm/local.mk
@@ -12,3 +13,6 @@ install-test-tools: $(EXTRA_PROGRAMS)
 	for tool in $(EXTRA_PROGRAMS); do cp $$tool $(TOOLS_DIR) || exit; done
 
 .PHONY: test-tools install-test-tools
+
+check-local: $(check_PROGRAMS) $(EXTRA_PROGRAMS)
+	HYPTRACED_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(srcdir)/tests $(PYTEST_FLAGS)
