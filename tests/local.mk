@@ -1,4 +1,5 @@
 include tests/daemon/local.mk
+include tests/hyp/local.mk
 include tests/trace/local.mk
 include tests/fence/local.mk
 include tests/etm/local.mk

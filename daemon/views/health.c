@@ -139,7 +139,7 @@ static void put_in_words(struct rule_report *report, const struct rule *rule, en
 			 const struct status *status)
 {
 	const char *what = rule->text[0] ? rule->text : rule->field;
-	const char *reason = status && status->reason[0] ? status->reason : "no figure";
+	const char *reason = status && status->reason[0] ? status->reason : "its source is missing";
 	char value[32], level[32];
 
 	format_value(value, sizeof(value), rule->field, report->value);
@@ -163,6 +163,8 @@ static bool is_blind(const struct reading *reading, const struct status *status)
 {
 	if (!status || !isnan(reading->report->value))
 		return false;
+	if (status->state == STATE_RUNNING)
+		return reading->rule->needed;
 	return status->state == STATE_UNAVAILABLE ||
 	       (status->state == STATE_DEGRADED && reading->found);
 }

@@ -21,7 +21,7 @@ const struct default_rule default_rules[] = {
 		"text", "share of time that a vCPU waited for a CPU",
 		"warning", "25%", "critical", "60%", "after", "10s" } },
 	{ "stuck_fence", { "field", "fence.total.stuck", "text", "stuck fences and jobs",
-		"critical", "1", "clear_after", "2s" } },
+		"critical", "1", "needed", "yes", "clear_after", "2s" } },
 	{ "stuck_flip", { "field", "fence.total.stuck_flips", "text", "commits that never flipped",
 		"critical", "1", "clear_after", "2s" } },
 	{ "missed_frames", { "field", "fence.last_10s.late_frames", "text", "late frames in 10 s",
@@ -60,6 +60,8 @@ static const struct setting rule_rows[] = {
 		"How far back from a level the value must go for the rule to recover."),
 	SETTING(struct rule, "clear_after", clear_after_ns, DURATION, "10s",
 		"How long it must stay there.", .max = 86400 * NS_PER_S),
+	SETTING(struct rule, "needed", needed, BOOL, "no",
+		"A null field makes the rule unknown if its collector is degraded or unavailable; with yes, also if it is running."),
 	SETTING(struct rule, "text", text, TEXT, "", "What to call the field in messages."),
 };
 static const struct setting_table rule_settings =

@@ -8,6 +8,7 @@
 struct rule {
 	char name[32];
 	bool enabled;
+	bool needed;
 	char field[128];
 	char equals[32];
 	char text[96];

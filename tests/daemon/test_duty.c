@@ -67,7 +67,8 @@ static void the_budget_holds_at_any_cost(void **state)
 		struct run run = start(i);
 
 		simulate(&run, (struct load){ costs[i], 1000, 1000 }, 1800);
-		assert_near(run.cpu_share, ALLOWANCE, 0.06);
+		assert_true(run.cpu_share <= 1.03 * ALLOWANCE);
+		assert_true(run.cpu_share >= 0.85 * ALLOWANCE);
 	}
 }
 

@@ -1,0 +1,188 @@
+"""From the package's install, through a stuck fence and its alert, to its removal."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.cli import find, wait_for
+from support.guest import boot, prepare
+from support.paths import SOURCE
+from support.schema import validate
+
+SOCKET = "/run/hyptraced/hyptraced.sock"
+MEMBER = "setpriv --reuid nobody --regid nogroup --groups hyptraced"
+# Emulation makes every stay long, and stalls frames and vCPUs.
+CALM = "".join(
+    f"[rule {rule}]\nenabled = no\n" for rule in ("hyp_share", "long_stay", "vcpu_starved")
+)
+OURS = "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' | sort"
+
+
+def cross_build_package():
+    sysroot = prepare("build-root", "arm64") / "sysroot"
+    libraries = f"{sysroot}/usr/lib/aarch64-linux-gnu"
+    environment = {
+        **os.environ,
+        "CC": f"ccache clang --target=aarch64-linux-gnu --sysroot={sysroot}",
+        "DEB_LDFLAGS_APPEND": "-fuse-ld=lld",
+        "DEB_CFLAGS_APPEND": "-O1 -g0",
+        "DEB_BUILD_OPTIONS": f"noautodbgsym parallel={os.cpu_count()}",
+        "PKG_CONFIG": "pkg-config",
+        "PKG_CONFIG_LIBDIR": f"{libraries}/pkgconfig:{sysroot}/usr/share/pkgconfig",
+        "PKG_CONFIG_SYSROOT_DIR": str(sysroot),
+        "PKG_CONFIG_SYSTEM_INCLUDE_PATH": f"{sysroot}/usr/include",
+        "SHLIBDEPS_FLAGS": f"--ignore-missing-info -l{libraries}",
+    }
+    command = [SOURCE / "scripts/build-deb", "build-deb-arm64", "--host-arch=arm64", "-d"]
+    return subprocess.check_output(command, env=environment, text=True).strip()
+
+
+@pytest.fixture(scope="module")
+def guest():
+    package = cross_build_package()
+    with boot(install=False, cpus=2) as machine:
+        machine.put(package)
+        machine.run("mv /etc/hyptraced /tmp/settings")
+        machine.before = machine.run(OURS)
+        machine.run("mv /tmp/settings /etc/hyptraced")
+        machine.configure(CALM)
+        # The guest's root was only unpacked, so dpkg does not know what it has.
+        machine.run("modprobe vkms; dpkg --force-depends -i hyptraced_*.deb", timeout=300)
+        yield machine
+
+
+def check(guest):
+    job = guest.attempt(f"{MEMBER} hyptracectl check")
+    return job.status, job.stdout
+
+
+def http(guest, path):
+    text = guest.run(f"curl -s -w '\\n%{{http_code}}' http://127.0.0.1:9738{path}")
+    body, _, status = text.rpartition("\n")
+    return int(status), body
+
+
+def test_the_package_starts_the_daemon_and_nothing_that_is_opt_in(guest):
+    assert guest.run("systemctl is-enabled hyptraced; systemctl is-active hyptraced").split() == [
+        "enabled",
+        "active",
+    ]
+    assert guest.attempt("systemctl is-active hyptraced-tcp.socket hyptraced-textfile.timer").status
+    status = validate("Status", guest.ctl("status"))
+    states = {one["collector"]: one["state"] for one in status["collectors"]}
+    assert states == {"hyp": "running", "fence": "running", "etm": "not_applicable"}
+    named = guest.run("uname -nr; tr -d - < /proc/sys/kernel/random/boot_id").split()
+    assert [status["host"][key] for key in ("name", "kernel", "boot_id")] == named
+    assert check(guest)[0] == 0
+
+
+def test_the_units_have_little_privilege(guest):
+    units = guest.run("dpkg -L hyptraced | grep '[.]service$' | xargs -n1 basename").split()
+    assert len(units) == 5
+    for unit in units:
+        verdict = guest.run(f"systemd-analyze security {unit.replace('@', '@x')} | tail -n 1")
+        print(verdict.strip())
+        assert float(re.search(r": (\d+\.\d)", verdict)[1]) <= 2.5
+    status = guest.run("cat /proc/$(systemctl show -P MainPID hyptraced)/status")
+    # CAP_DAC_OVERRIDE is bit 1.
+    assert re.search(r"CapBnd:\t0+2\n", status) and not re.search(r"Uid:\t0\t", status)
+
+
+def test_varlinkctl_understands_it(guest):
+    guest.run("varlinkctl validate-idl /usr/share/hyptraced/io.hyptraced.varlink")
+    assert "io.hyptraced" in guest.run(f"varlinkctl info {SOCKET}")
+    described = guest.run(f"varlinkctl introspect {SOCKET} io.hyptraced | varlinkctl validate-idl")
+    assert "method Snapshot(" in described
+    reply = guest.run(f"""varlinkctl call {SOCKET} io.hyptraced.Snapshot '{{"detail":true}}'""")
+    assert validate("Snapshot", json.loads(reply))["hyp"]["state"] == "running"
+
+
+def test_the_port_only_reads(guest):
+    guest.run("systemctl enable -q --now hyptraced-tcp.socket")
+    status, text = http(guest, "/metrics")
+    subprocess.run(["promtool", "check", "metrics"], input=text.encode(), check=True)
+    assert status == 200 and "\nhyptraced_daemon_resident_memory_bytes " in text
+    assert "\nhyptraced_daemon_cpu_seconds_total " in text
+    call = """echo '{"method":"io.hyptraced.Mark"}' | socat -t 20 - TCP:127.0.0.1:9738,shut-none"""
+    assert guest.run(call).startswith("HTTP/1.1 400")
+
+
+def test_the_timer_writes_a_textfile(guest):
+    folder = "/var/lib/prometheus/node-exporter"
+    guest.run(f"mkdir -p {folder}; systemctl enable -q --now hyptraced-textfile.timer")
+    wait_for(lambda: not guest.attempt(f"{MEMBER} grep ^hyptraced_info {folder}/*.prom").status)
+    guest.run("systemctl stop hyptraced-textfile.timer")
+
+
+def test_a_stuck_fence_is_critical_until_it_signals(guest):
+    load = guest.start("fences stuck /host/release")
+    wait_for(lambda: check(guest)[0] == 2, what="a critical check")
+    assert check(guest)[1].startswith("HYPTRACED CRITICAL: stuck fences and jobs: 1")
+    status, body = http(guest, "/health")
+    assert (status, validate("Health", json.loads(body))["verdict"]) == (503, "critical")
+    assert 'hyptraced_health_rule_status{rule="stuck_fence"} 2\n' in http(guest, "/metrics")[1]
+
+    (guest.share / "release").touch()
+    load.wait()
+    wait_for(lambda: check(guest)[0] == 0, what="recovery")
+    logged = guest.run("journalctl --sync; journalctl -o json HYPTRACED_RULE=stuck_fence")
+    assert [json.loads(line)["HYPTRACED_VERDICT"] for line in logged.splitlines()] == ["critical", "ok"]
+
+
+def test_others_are_refused_what_needs_root_and_see_no_address(guest):
+    stranger = guest.attempt("setpriv --reuid nobody --regid nogroup --clear-groups hyptracectl status")
+    assert stranger.status == 1 and "join the group hyptraced" in stranger.stderr
+
+    idl = (SOURCE / "conf/io.hyptraced.varlink").read_text()
+    guarded = re.findall(r"Root only\.\n(?:# \[.*\n)?method (\w+)", idl)
+    assert guarded
+    for method in guarded:
+        call = f"""echo '{{"method":"io.hyptraced.{method}","more":true}}' | {MEMBER} socat - UNIX:{SOCKET}"""
+        assert json.loads(guest.run(call))["error"] == "org.varlink.service.PermissionDenied"
+
+    seen = guest.run(f"""
+        frames -n 30 -r 30 -l 80 > /dev/null; vmload --name web --exits 20 > /dev/null
+        for verb in 'snapshot --detail' status metrics why incidents; do {MEMBER} hyptracectl $verb; done
+        for domain in hyp fences; do {MEMBER} timeout 4 hyptracectl stream --history --$domain || true; done""")
+    assert '"web"' in seen and '"game"' in seen
+    assert not re.search(r"ffff[0-9a-f]{12}|184[0-9]{17}", seen)
+
+
+def test_hostile_names_stay_text_everywhere(guest):
+    raw, clean = r"a\"\\\n\e[2J\x7f\xe2\x82", 'a"\\\\x0a\\x1b[2J\\x7f\\xe2\\x82'
+    guest.configure(
+        CALM + "[rule named]\nfield = hyp.vcpus[].last_1s.stays\nwarning = 1\nclear_after = 0\n"
+        "[rule timeline]\nfield = fence.timelines[].signaled\nwarning = 1000\n"
+    )
+    guest.run(f"""
+        systemctl reload hyptraced
+        name=$'{raw}'; group=/sys/fs/cgroup/${{name//$'\\n'/}}
+        mkdir "$group"; echo $$ > "$group/cgroup.procs"
+        vmload --name "$name" --exits 300 --vmm-us 10000 > /dev/null
+        cp /usr/local/bin/fences "/tmp/$name"; "/tmp/$name" storm 1500 > /dev/null""")
+    snapshot = guest.until(lambda r: any(t["timeline"] == clean for t in r["fence"]["timelines"]))
+    vcpu = find(snapshot["hyp"]["vcpus"], process=clean)
+    assert vcpu["cgroup"] == "/" + clean.replace("\\x0a", "")
+
+    by_varlink = json.loads(guest.run(f"varlinkctl call {SOCKET} io.hyptraced.Snapshot {{}}"))
+    assert find(by_varlink["hyp"]["vcpus"], tid=vcpu["tid"])["process"] == clean
+    metrics = guest.run("hyptracectl metrics")
+    subprocess.run(["promtool", "check", "metrics"], input=metrics.encode(), check=True)
+    journal = wait_for(lambda: f"timeline {clean}" in (text := guest.journal()) and text)
+    assert f"process {clean}" in journal
+    terminal = guest.run("hyptracectl --text snapshot --detail; hyptracectl check || true")
+    assert clean[:8] in terminal
+    for text in (metrics, journal, terminal):
+        assert not re.search("[\x00-\x09\x0b-\x1f\x7f\ufffd]", text)
+
+
+def test_removal_leaves_nothing_behind(guest):
+    guest.run("dpkg --purge hyptraced", timeout=300)
+    assert guest.attempt("pgrep hyptraced").status == 1
+    assert guest.run("ls /sys/kernel/tracing/instances") == ""
+    assert guest.run("cat /sys/kernel/tracing/remotes/hypervisor/buffer_size_kb") == "7 (unloaded)\n"
+    assert guest.attempt("grep hyptraced /etc/passwd /etc/group").status == 1
+    assert guest.run(OURS) == guest.before

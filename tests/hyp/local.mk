@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/hyp/test_live_model tests/hyp/test_android
