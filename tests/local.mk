@@ -1,3 +1,6 @@
+# An area adds what its fuzzers need beyond the libraries of replay and the client.
+fuzz_libraries =
+
 include tests/daemon/local.mk
 include tests/hyp/local.mk
 include tests/trace/local.mk
@@ -17,3 +20,9 @@ install-test-tools: $(EXTRA_PROGRAMS)
 
 check-local: $(check_PROGRAMS) $(EXTRA_PROGRAMS)
 	HYPTRACED_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(srcdir)/tests $(PYTEST_FLAGS)
+
+# For scripts/fuzz, in a build that was configured with the sanitizers.
+fuzzer:
+	$(CC) $(DEFS) $(AM_CPPFLAGS) -I$(srcdir)/client $(AM_CFLAGS) $(CFLAGS) -fsanitize=fuzzer \
+		-o $(FUZZ_PROGRAM) $(FUZZ_SOURCE) $(fuzz_libraries) $(replay_libraries) $(client_libraries)
+.PHONY: fuzzer

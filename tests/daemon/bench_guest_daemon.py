@@ -61,12 +61,12 @@ def cpu_during(guest, unit, exits):
 def test_hyp_collection(guest, exits):
     guest.run(f"""
         systemctl stop hyptraced; cd {REMOTE}
-        echo 510 > buffer_size_kb; echo 1 > events/hypervisor/enable; echo 1 > tracing_on
+        echo 510 > buffer_size_kb; echo 1 | tee events/hypervisor/hyp_*/enable tracing_on > /dev/null
         systemd-run -q --unit peer -p StandardOutput=truncate:/tmp/text cat $PWD/trace_pipe""")
     theirs = cpu_during(guest, "peer", exits) / int(guest.run("wc -l < /tmp/text"))
     guest.run(f"""
         systemctl stop peer; cd {REMOTE}; rm /tmp/text
-        echo 0 > tracing_on; echo 0 > events/hypervisor/enable; echo > trace""")
+        echo 0 | tee tracing_on events/hypervisor/hyp_*/enable; echo > trace""")
 
     for form in ("text", "auto"):
         guest.restart(f"[hyp]\nformat = {form}")

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "hyp/report.h"
 #include "hyp/text.h"
+#include "rig.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -20,11 +20,9 @@ static void check_round_trip(const struct hyp_event *event)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct span_kind kinds[] = { HYP_SPAN_KINDS };
 	CLEANUP(cleanup_free) char *text = memory_new(size + 1 + HYP_TEXT_PADDING, 1);
-	struct span_ring *spans = span_ring_new(4096, kinds, ARRAY_SIZE(kinds));
-	struct hyp_model *model = hyp_model_new(spans, NULL);
-	struct hyp_reporter *reporter = hyp_reporter_new();
+	CLEANUP(model_rig_free) struct model_rig rig = model_rig_new();
+	struct hyp_model *model = rig.model;
 
 	memcpy(text, data, size);
 	text[size] = '\n';
@@ -37,9 +35,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		hyp_model_settle(model, hyp_model_feed(model, &event));
 	}
 	hyp_model_finish(model, model->latest_ns);
-	hyp_report(reporter, model, true);
-	hyp_reporter_free(reporter);
-	hyp_model_free(model);
-	span_ring_free(spans);
+	model_rig_report(&rig);
 	return 0;
 }

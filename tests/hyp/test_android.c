@@ -13,9 +13,10 @@
 #include "../support/check.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "hyp/kvm/stamps.h"
 #include "hyp/page.h"
-#include "hyp/report.h"
 #include "hyp/source.h"
+#include "rig.h"
 
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
 #define PAGE_BYTES 65536
@@ -28,9 +29,8 @@ struct rig {
 	const char *folder;
 	struct environment environment;
 	struct status status;
-	struct span_ring *spans;
-	struct hyp_model *model;
-	struct hyp_reporter *reporter;
+	struct model_rig parts;
+	struct hyp_stamps *stamps;
 	struct hyp_source *source;
 	int pipe;
 	unsigned char page[PAGE_BYTES];
@@ -77,17 +77,16 @@ static void ignore_wake(void *owner, uint64_t delay_ns)
 
 static const struct hyp_report *await(struct rig *rig, uint64_t events)
 {
-	for (int i = 0; i < 30000 && (rig->status.starting || rig->model->events < events); i++) {
+	for (int i = 0; i < 30000 && (rig->status.starting || rig->parts.model->events < events); i++) {
 		usleep(1000);
 		hyp_source_tick(rig->source, clock_now_ns());
 	}
-	assert_int_equal(rig->model->events, events);
-	return hyp_report(rig->reporter, rig->model, false);
+	assert_int_equal(rig->parts.model->events, events);
+	return model_rig_report(&rig->parts);
 }
 
 static struct rig *start(const char *folder, const char *pipe)
 {
-	static const struct span_kind kinds[] = { HYP_SPAN_KINDS };
 	static struct rig rig;
 	char path[256];
 
@@ -108,10 +107,9 @@ static struct rig *start(const char *folder, const char *pipe)
 
 	rig.environment = (struct environment){ .loop = event_base_new(), .tracefs = rig.root,
 						.runtime_dir = rig.root, .wake = ignore_wake };
-	rig.spans = span_ring_new(4096, kinds, ARRAY_SIZE(kinds));
-	rig.model = hyp_model_new(rig.spans, NULL);
-	rig.reporter = hyp_reporter_new();
-	rig.source = hyp_source_new(&rig.environment, rig.model, &rig.status, NULL);
+	rig.parts = model_rig_new();
+	rig.stamps = hyp_stamps_new(&rig.environment, NULL, NULL);
+	rig.source = hyp_source_new(&rig.environment, rig.parts.model, &rig.status, rig.stamps);
 	hyp_source_start(rig.source, &(struct hyp_source_settings){ .ring_bytes = 255 << 10 });
 	await(&rig, 0);
 	assert_int_equal(rig.status.state, STATE_RUNNING);
@@ -130,9 +128,8 @@ static void stop(struct rig *rig)
 	expect_file(rig, "tracing_on", "0");
 	expect_file(rig, "buffer_size_kb", "7");
 	hyp_source_free(rig->source);
-	hyp_reporter_free(rig->reporter);
-	hyp_model_free(rig->model);
-	span_ring_free(rig->spans);
+	hyp_stamps_free(rig->stamps);
+	model_rig_free(&rig->parts);
 	event_base_free(rig->environment.loop);
 	close(rig->pipe);
 	nftw(rig->root, remove_entry, 8, FTW_DEPTH);
@@ -203,7 +200,7 @@ static void raw_pages_are_read_by_their_formats(void **state)
 	assert_int_equal(report->windows[WINDOW_TOTAL].sums.unpaired, 2);
 	assert_int_equal(report->windows[WINDOW_TOTAL].sums.guest_ns, UNKNOWN);
 	assert_int_equal(report->resolution_ns, 1);
-	assert_string_equal(rig->model->tally.others[0].name, "Unknown event id 999");
+	assert_string_equal(rig->parts.model->tally.others[0].name, "Unknown event id 999");
 	stop(rig);
 }
 

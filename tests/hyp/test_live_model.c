@@ -1,22 +1,13 @@
 /* What only a live source asks of the model: silence, pauses and readers that lag. */
 #include "../support/check.h"
 #include "hyp/remote.h"
-#include "hyp/report.h"
-
-struct rig {
-	struct span_ring *spans;
-	struct hyp_model *model;
-	struct hyp_reporter *reporter;
-};
+#include "rig.h"
 
 static int set_up(void **state)
 {
-	static const struct span_kind kinds[] = { HYP_SPAN_KINDS };
-	static struct rig rig;
+	static struct model_rig rig;
 
-	rig.spans = span_ring_new(4096, kinds, ARRAY_SIZE(kinds));
-	rig.model = hyp_model_new(rig.spans, NULL);
-	rig.reporter = hyp_reporter_new();
+	rig = model_rig_new();
 	rig.model->names_reasons = true;
 	hyp_model_watch(rig.model, 0, 100 * NS_PER_S);
 	*state = &rig;
@@ -25,15 +16,11 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	struct rig *rig = *state;
-
-	hyp_reporter_free(rig->reporter);
-	hyp_model_free(rig->model);
-	span_ring_free(rig->spans);
+	model_rig_free(*state);
 	return 0;
 }
 
-static void stay(struct rig *rig, uint64_t ms)
+static void stay(struct model_rig *rig, uint64_t ms)
 {
 	struct hyp_event event = { .time_ns = ms * NS_PER_MS, .resolution_ns = 1,
 				   .type = HYP_ENTER, .reason = HYP_REASON_HVC };
@@ -45,10 +32,10 @@ static void stay(struct rig *rig, uint64_t ms)
 	hyp_model_feed(rig->model, &event);
 }
 
-static const struct hyp_residency *at(struct rig *rig, uint64_t ms, enum window window)
+static const struct hyp_residency *at(struct model_rig *rig, uint64_t ms, enum window window)
 {
 	hyp_model_settle(rig->model, ms * NS_PER_MS);
-	return &hyp_report(rig->reporter, rig->model, false)->windows[window];
+	return &model_rig_report(rig)->windows[window];
 }
 
 static void a_cpu_with_no_events_is_in_the_host(void **state)
@@ -61,7 +48,7 @@ static void a_cpu_with_no_events_is_in_the_host(void **state)
 
 static void rates_are_of_the_time_that_was_traced(void **state)
 {
-	struct rig *rig = *state;
+	struct model_rig *rig = *state;
 	const struct hyp_residency *last;
 
 	/* 100 stays a second, traced for the first fifth of each; the events come late. */
@@ -82,7 +69,7 @@ static void rates_are_of_the_time_that_was_traced(void **state)
 
 static void time_that_was_shown_is_not_taken_back_by_a_loss(void **state)
 {
-	struct rig *rig = *state;
+	struct model_rig *rig = *state;
 	uint64_t shown_ns = at(rig, 200000, WINDOW_TOTAL)->covered_ns;
 
 	hyp_model_feed(rig->model, &(struct hyp_event){ .type = HYP_LOST, .value = 9 });
@@ -92,7 +79,7 @@ static void time_that_was_shown_is_not_taken_back_by_a_loss(void **state)
 
 static void a_reader_that_lags_holds_the_windows_back(void **state)
 {
-	struct rig *rig = *state;
+	struct model_rig *rig = *state;
 
 	stay(rig, 101000);
 	hyp_model_expect_more(rig->model, 0, true);

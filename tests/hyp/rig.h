@@ -1,0 +1,35 @@
+/* rig.h: a hyp model with all that it takes to report on it. */
+#pragma once
+
+#include "hyp/kvm/el2.h"
+#include "hyp/report.h"
+
+struct model_rig {
+	struct span_ring *spans;
+	struct hyp_model *model;
+	struct hyp_reporter *reporter;
+	struct el2 *el2;
+};
+
+static inline struct model_rig model_rig_new(void)
+{
+	static const struct span_kind kinds[] = { HYP_SPAN_KINDS };
+	static const struct environment environment;
+	struct span_ring *spans = span_ring_new(4096, kinds, ARRAY_SIZE(kinds));
+
+	return (struct model_rig){ spans, hyp_model_new(spans, NULL), hyp_reporter_new(),
+				   el2_new(&environment) };
+}
+
+static inline void model_rig_free(struct model_rig *rig)
+{
+	el2_free(rig->el2);
+	hyp_reporter_free(rig->reporter);
+	hyp_model_free(rig->model);
+	span_ring_free(rig->spans);
+}
+
+static inline const struct hyp_report *model_rig_report(const struct model_rig *rig)
+{
+	return hyp_report(rig->reporter, rig->model, rig->el2, rig->model->settled_ns);
+}
