@@ -28,7 +28,9 @@ static inline int64_t hyp_clock_unjump(uint64_t time_ns, uint32_t resolution_ns)
 	int64_t unjumped = (int64_t)(time_ns << shift) >> shift;
 
 	/* 2^59 is no whole number of microseconds. */
-	return time_ns >> (HYP_CLOCK_BITS - 1) ? unjumped - unjumped % resolution_ns : unjumped;
+	if (time_ns >> (HYP_CLOCK_BITS - 1))
+		unjumped -= (unjumped % resolution_ns + resolution_ns) % resolution_ns;
+	return unjumped;
 }
 
 /* The time of the last event, with a large step undone. */

@@ -91,20 +91,32 @@ static void shed_backlog(struct server *server, const struct client *spared)
 
 	for (; client && server->backlog_bytes > SERVER_BACKLOG_LIMIT_BYTES;
 	     client = TAILQ_NEXT(client, link))
-		if (client != spared && client->backlog_bytes)
+		if (client != spared && client->backlog_bytes > 1)
 			drop(client);
+}
+
+/*
+ * The kernel takes what it can at once, so only a client that does not read has a
+ * backlog. Even a reply that is gone counts one byte until the loop has been round,
+ * which gives every other client its turn.
+ */
+static bool send_reply(struct client *client, const char *reply, size_t length)
+{
+	ssize_t sent = send(bufferevent_getfd(client->stream), reply, length, MSG_NOSIGNAL);
+	size_t left = length - MAX(sent, 0);
+
+	set_backlog(client, MAX(left, 1));
+	if (!left)
+		return bufferevent_enable(client->stream, EV_WRITE) == 0;
+	return bufferevent_write(client->stream, reply + length - left, left) == 0;
 }
 
 static void send_scratch(struct client *client)
 {
 	struct buffer *scratch = &client->server->scratch;
 
-	if (scratch->failed || (scratch->length && bufferevent_write(client->stream, scratch->data,
-								     scratch->length) < 0))
+	if (scratch->failed || (scratch->length && !send_reply(client, scratch->data, scratch->length)))
 		drop(client);
-	else
-		set_backlog(client, client->backlog_bytes + scratch->length);
-
 	if (scratch->capacity > SCRATCH_KEPT_BYTES)
 		buffer_free(scratch);
 	buffer_reset(scratch);

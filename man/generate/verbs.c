@@ -62,7 +62,7 @@ static void list_options(FILE *out, const struct option_spec *option)
 void generate_completion(FILE *out, const struct product *product)
 {
 	fputs("# shellcheck shell=bash\n# Made by `make reference` from the table of verbs.\n\n"
-	      "_hyptracectl() {\n\tlocal word words='', typed=${COMP_WORDS[COMP_CWORD]}\n\n"
+	      "_hyptracectl() {\n\tlocal word words='' typed=${COMP_WORDS[COMP_CWORD]}\n\n"
 	      "\tfor word in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n"
 	      "\t\t[ -z \"$words\" ] || break\n\t\tcase $word in\n",
 	      out);

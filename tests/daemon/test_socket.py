@@ -76,7 +76,7 @@ def test_errors_are_varlinks(server, method, parameters, error, detail):
 @pytest.mark.parametrize(
     "garbage, cause",
     [
-        (b"hello\n", "invalid token"),
+        (b"hello\n", "expected near 'hello'"),
         (b"[1]\n", "Expected object"),
         (b'{"method":', "cut short"),
         (STATUS + b"x\n", "must end with a newline or NUL"),
