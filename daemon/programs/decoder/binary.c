@@ -66,7 +66,7 @@ static enum miss_reason read_module(struct binary *binary, Dwfl_Module *module,
 		TEXT_SET(name, code->anchor);
 		anchor = symbols_address(module, name[0] ? name : "_text");
 	}
-	if (header.e_type == ET_REL || (code->kind == CODE_VMLINUX && anchor == UNKNOWN))
+	if (code->kind == CODE_VMLINUX && anchor == UNKNOWN)
 		return MISS_UNRELOCATED;
 	add_segments(binary, elf, anchor);
 	symbols_from_module(&binary->symbols, module, binary->layout.base);
@@ -76,7 +76,13 @@ static enum miss_reason read_module(struct binary *binary, Dwfl_Module *module,
 static enum miss_reason load_elf(struct binary *binary, const struct code *code, int fd)
 {
 	Dwfl_Module *module = NULL;
+	Elf32_Ehdr header;
 
+	/* Its branches are not yet filled in. */
+	if (pread(fd, &header, sizeof(header), 0) == sizeof(header) && header.e_type == ET_REL) {
+		close(fd);
+		return MISS_UNRELOCATED;
+	}
 	binary->dwfl = dwfl_begin(&callbacks);
 	if (binary->dwfl)
 		module = dwfl_report_elf(binary->dwfl, "code", "code", fd, 0, true);

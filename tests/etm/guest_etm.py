@@ -1,0 +1,247 @@
+"""Live capture through the kernel's real perf and CoreSight cores, with stand-in hardware."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.cli import find, wait_for
+from support.guest import boot, prepare
+
+# An emulated CPU takes an interrupt in about 100 us, so everything is slower than by default.
+SLOW = {
+    "period": 4000037,
+    "window": 1000,
+    "slice": "40ms",
+    "timed_window": "5ms",
+    "burst": "1s",
+    "interval": "500ms",
+    "decoder_deadline": "60s",
+}
+PARAMETERS = "/sys/module/coresight_standin/parameters"
+TURNS = 100
+
+
+@pytest.fixture(scope="module")
+def machine():
+    module = prepare("build-module", str(Path(__file__).parent / "standin"))
+    with boot(cpus=2) as guest:
+        guest.put(module / "coresight_standin.ko")
+        guest.run(
+            """cd /proc/sys/kernel
+            echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
+        )
+        yield guest
+        assert "WARNING" not in guest.run("dmesg")
+
+
+@pytest.fixture
+def guest(machine):
+    yield machine
+    machine.run("systemctl kill -s KILL load.slice 2>/dev/null || true")
+
+
+def configuration(**settings):
+    lines = [f"{key} = {value}" for key, value in {**SLOW, **settings}.items()]
+    return "\n".join(["[hyp]", "enabled = no", "[fence]", "enabled = no", "[etm]", *lines])
+
+
+def plug(guest, options=""):
+    """The core lets go of the module a moment after the last event is closed."""
+    guest.run(
+        f"""systemctl stop hyptraced; modprobe coresight
+        while [ -e {PARAMETERS} ] && ! rmmod coresight_standin; do sleep 0.1; done
+        insmod coresight_standin.ko {options}"""
+    )
+
+
+def load(guest, command="spin", unit="spin"):
+    guest.run(f"systemd-run -q --collect --slice=load --unit={unit} -p Nice=5 {command}")
+    return int(guest.run(f"systemctl show -P MainPID {unit}"))
+
+
+def until(guest, condition):
+    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 120)["etm"]
+
+
+def has(function):
+    return lambda etm: any(row["function"] == function for row in etm["functions"])
+
+
+def counted(key, least=1):
+    return lambda etm: etm["total"][key] >= least
+
+
+def folded(guest, arguments="profile spin"):
+    lines = guest.run(f"hyptracectl {arguments} --format folded").splitlines()
+    return {line.split()[0].split("main;")[-1]: int(line.split()[1]) for line in lines}
+
+
+def strobing_reason(guest):
+    etm = find(guest.ctl("status")["collectors"], collector="etm")
+    return find(etm["sources"], source="strobing")["reason"]
+
+
+def test_without_coresight_nothing_runs_and_a_late_driver_is_picked_up(guest):
+    guest.restart(configuration())
+    assert guest.ctl("snapshot")["etm"]["state"] == "not_applicable"
+    assert "decoder" not in guest.run("cat /proc/[0-9]*/cmdline 2>/dev/null || true")
+    assert "CoreSight" in guest.attempt("hyptracectl record --etm -o /tmp/none").stderr
+    assert "empty" in guest.attempt("hyptracectl profile").stderr
+
+    load(guest)
+    guest.run("modprobe coresight; insmod coresight_standin.ko")
+    assert until(guest, has("hot_loop"))["state"] == "running"
+
+
+@pytest.mark.parametrize(
+    ("options", "strobing", "sink", "why"),
+    [
+        ("", "pulse", "TRBE", None),
+        ("trbe=0", "pulse", "shared", None),
+        ("trbe=0 pulse=0", "cycles", "shared", "pmu_pulse"),
+        ("pulse=0", "cycles", "TRBE", "pmu_pulse"),
+        ("can_pause=0", "timed", "TRBE", "cannot pause"),
+        ("trbe=0 can_pause=0", "timed", "shared", "cannot pause"),
+    ],
+)
+def test_each_strobing_and_sink_finds_the_hot_function(guest, options, strobing, sink, why):
+    plug(guest, options)
+    load(guest, "taskset 2 spin")
+    cycles = {"window": 2000000, "period": 8000009} if strobing == "cycles" else {}
+    guest.restart(configuration(**cycles))
+
+    wanted = counted("instructions", 5000) if strobing == "timed" else counted("joined_windows", 60)
+    etm = until(guest, lambda etm: wanted(etm) and etm["functions"])
+    assert (etm["state"], etm["strobing"]) == ("running", strobing)
+    assert sink in etm["provider"]
+    assert why in strobing_reason(guest) if why else strobing_reason(guest) is None
+    assert etm["functions"][0]["function"] == "hot_loop"
+    assert 0 < etm["total"]["duty_cycle"] < 0.6
+    assert etm["total"]["dropped_windows"] == 0
+    if strobing == "timed":
+        assert etm["total"]["joined_windows"] == 0
+    else:
+        stacks = folded(guest)
+        assert stacks["often;hot_loop"] > stacks["seldom;hot_loop"] > 0
+
+
+def test_a_short_process_in_a_container_is_decoded_after_it_and_its_file_are_gone(guest):
+    plug(guest)
+    guest.restart(configuration(burst="4s"))
+    script = "mount -t tmpfs none /mnt; cp /usr/local/bin/spin /mnt/boxed; exec /mnt/boxed 100"
+
+    def caught():
+        guest.run(f"unshare -m sh -c '{script}'")
+        return has("hot_loop")(guest.ctl("snapshot --detail")["etm"])
+
+    wait_for(caught, 120)
+    assert "often;hot_loop" in folded(guest, "profile /mnt/boxed")
+
+
+def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
+    plug(guest)
+    load(guest, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'")
+    load(guest, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
+    load(guest, unit="user")
+    guest.restart(configuration(scope="kernel"))
+
+    etm = until(guest, lambda etm: has("standin_spin")(etm) and has("__arch_clear_user")(etm))
+    assert find(etm["functions"], function="standin_spin")["binary"] == "[coresight_standin]"
+    assert find(etm["binaries"], binary="vmlinux")["build_id"]
+    assert not has("hot_loop")(etm)
+    assert re.search(r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]")))
+
+
+@pytest.mark.parametrize("by", ["cgroup", "pid"])
+def test_a_cgroup_or_a_process_is_traced_alone(guest, by):
+    plug(guest)
+    pid = load(guest, "taskset 2 spin")
+    load(guest, "taskset 1 spin", "other")
+    guest.restart(configuration(**{by: pid if by == "pid" else "load.slice/spin.service"}))
+
+    until(guest, counted("joined_windows", 20))
+    lines = guest.attempt("timeout 3 hyptracectl stream --etm --history").stdout.splitlines()
+    windows = [span for span in map(json.loads, lines) if span["label"] == "joined"]
+    assert {(span["pid"], span["process"]) for span in windows} == {(pid, "spin")}
+
+
+@pytest.mark.parametrize("options", ["", "trbe=0"])
+def test_a_small_ring_wraps_and_fills_and_tracing_goes_on(guest, options):
+    plug(guest, options)
+    load(guest, "taskset 2 spin")
+    guest.restart(configuration(ring_size="4K"))
+    etm = until(guest, counted("trace_bytes", 5 * 4096))
+    assert etm["total"]["corruptions"] == 0
+    assert options or etm["total"]["collisions"] > 0
+
+    guest.run(f"echo 3000 >{PARAMETERS}/turns")
+    until(guest, counted("truncations", 3))
+    guest.run(f"echo {TURNS} >{PARAMETERS}/turns")
+    joined = guest.ctl("snapshot")["etm"]["total"]["joined_windows"]
+    until(guest, counted("joined_windows", joined + 50))
+
+
+def test_faults_are_counted_and_recovered_from(guest):
+    plug(guest, "corrupt_every=5")
+    load(guest)
+    guest.restart(configuration())
+    total = until(guest, counted("dropped_windows", 10))["total"]
+    assert 3 < total["joined_windows"] / total["dropped_windows"] < 5
+    guest.run(f"echo 0 >{PARAMETERS}/corrupt_every; echo 1 >{PARAMETERS}/busy")
+    assert "busy" in until(guest, lambda etm: etm["state"] == "degraded")["reason"]
+    guest.run(f"echo 0 >{PARAMETERS}/busy")
+    until(guest, lambda etm: etm["state"] == "running")
+
+    def interrupted():
+        guest.run("cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online")
+        return guest.ctl("snapshot")["etm"]["total"]["interruptions"]
+
+    wait_for(interrupted)
+
+    def yielded():
+        guest.run("cp /bin/true /tmp/perf; /tmp/perf")
+        return guest.ctl("snapshot")["etm"]["total"]["yields"]
+
+    wait_for(yielded)
+    guest.run("systemctl kill -s KILL hyptraced; systemctl restart hyptraced")
+    assert "2 CPUs" in until(guest, counted("joined_windows", 20))["provider"]
+
+
+def test_a_missing_sink_is_explained(guest):
+    plug(guest, "sinks=0")
+    guest.restart(configuration())
+    etm = guest.ctl("snapshot")["etm"]
+    assert etm["state"] == "unavailable"
+    assert "ENOMEM" in etm["reason"] and "no sink" in etm["reason"]
+
+
+def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
+    plug(guest)
+    load(guest)
+    guest.restart(configuration(spool_quota="1M"))
+    until(guest, counted("joined_windows", 20))
+    before = sum(folded(guest).values())
+    user = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
+    assert "from" not in json.loads(guest.run(f"{user} snapshot"))["etm"]["branches"][0]
+    assert "root" in guest.attempt(f"{user} profile spin").stderr
+
+    guest.restart(configuration(spool_quota="1M", enabled="no"))
+    kept = folded(guest)
+    assert sum(kept.values()) >= before > 0
+    guest.run("cat /var/lib/hyptraced/profiles/*.json{,} >/tmp/twice.json")
+    assert folded(guest, "--file /tmp/twice.json profile spin") == {
+        stack: 2 * count for stack, count in kept.items()
+    }
+
+
+@pytest.mark.parametrize("options", ["", "trbe=0"])
+def test_a_recording_converts_later(guest, options):
+    plug(guest, options)
+    load(guest)
+    guest.restart(configuration(enabled="no"))
+    guest.run("hyptracectl record --etm --duration 2s --scope user -o etm.data")
+    stacks = folded(guest, "--file etm.data profile spin")
+    assert stacks["often;hot_loop"] > stacks["seldom;hot_loop"] > 0
+    guest.run(f"cp etm.data /host/keep{len(options)}.data")
+    import shutil; shutil.copy(guest.share / "etm.data", f"/tmp/etm-rec{len(options)}.data")
