@@ -151,6 +151,13 @@ static int keep_list(struct decoder_link *link, const struct decoder_job *job,
 	return list->failed || list->length / FINDINGS_PER_BYTE > job->job.size + 8 ? -EPROTO : 0;
 }
 
+static int forget_lists(struct decoder_link *link)
+{
+	for (size_t i = 0; i < MESSAGE_TYPES; i++)
+		buffer_reset(&link->lists[i]);
+	return 0;
+}
+
 static int handle(struct decoder_link *link, const struct decoder_job *job,
 		  const struct message *message)
 {
@@ -166,6 +173,8 @@ static int handle(struct decoder_link *link, const struct decoder_job *job,
 	};
 	size_t item = message->type < MESSAGE_TYPES ? item_bytes[message->type] : 0;
 
+	if (message->type == MESSAGE_ANEW)
+		return forget_lists(link);
 	if (!item || !message->size || message->size % item)
 		return -EPROTO;
 	if (message->type == MESSAGE_LOCATE)
@@ -183,6 +192,7 @@ static int converse(struct decoder_link *link, struct decoder_job *job)
 	struct message message;
 	int result;
 
+	job->job.quick = link->options->quick;
 	job->job.deadline_ns =
 		link->options->deadline_ns * (1 + job->job.size / DEADLINE_UNIT_BYTES);
 	channel->deadline_ns = clock_now_ns() + job->job.deadline_ns;
@@ -227,10 +237,12 @@ int decoder_link_run(struct decoder_link *link, struct decoder_job *job, struct 
 {
 	int result = link->channel.socket < 0 ? start(link) : 0;
 
+	/* One that was killed while it started has cost nothing yet. */
+	if (result == -ENOEXEC)
+		result = start(link);
 	if (result)
 		return result;
-	for (size_t i = 0; i < MESSAGE_TYPES; i++)
-		buffer_reset(&link->lists[i]);
+	forget_lists(link);
 	result = converse(link, job) ?: gather(link, findings);
 	if (!result)
 		return 0;

@@ -13,6 +13,7 @@ struct decoder_options {
 	uint64_t deadline_ns;
 	/* If not 0, other processes' code is out of scope. */
 	uint32_t only_pid;
+	bool quick;
 	struct code_finder finder;
 };
 

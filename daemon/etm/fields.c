@@ -19,6 +19,7 @@ static const struct field figure_rows[] = {
 	COUNT(traced_ns, "Time with the trace unit on, summed over CPUs.",
 	      .metric = "traced_seconds_total"),
 	COUNT(decode_ns, "CPU time of the decoder.", .metric = "decode_seconds_total"),
+	COUNT(quick_windows, "Windows so ordinary that libopencsd only had to parse them."),
 	WATCHED(trace_bytes, "Bytes of trace that were decoded."),
 	WATCHED(lost_bytes, "Bytes that the kernel announced and that were never decoded."),
 	WATCHED(instructions, "Instructions decoded."),

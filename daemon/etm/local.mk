@@ -44,10 +44,12 @@ libetm_a_SOURCES = \
 # The only program that links libopencsd and libdw.
 pkglibexec_PROGRAMS += hyptraced-decoder
 hyptraced_decoder_SOURCES = \
+	daemon/programs/decoder/a64.h \
 	daemon/programs/decoder/binary.c daemon/programs/decoder/binary.h \
 	daemon/programs/decoder/confine.c daemon/programs/decoder/confine.h \
 	daemon/programs/decoder/flow.c daemon/programs/decoder/flow.h \
 	daemon/programs/decoder/main.c \
+	daemon/programs/decoder/quick.c daemon/programs/decoder/quick.h \
 	daemon/programs/decoder/regions.c daemon/programs/decoder/regions.h \
 	daemon/programs/decoder/run.c daemon/programs/decoder/run.h \
 	daemon/programs/decoder/symbols.c daemon/programs/decoder/symbols.h \

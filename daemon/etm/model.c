@@ -100,6 +100,7 @@ static struct etm_counts counts_of(const struct etm_window *window)
 		.dropped_windows = window->result >= RESULT_CORRUPT,
 		.joined_windows = window->result == RESULT_JOINED,
 		.refused_joins = !!found->join_refused,
+		.quick_windows = !!found->quick,
 		.trace_bytes = decoded ? window->bytes : 0,
 		.lost_bytes = decoded ? 0 : window->bytes,
 		.instructions = found->instructions,

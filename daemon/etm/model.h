@@ -16,6 +16,7 @@ struct etm_counts {
 	uint64_t dropped_windows;
 	uint64_t joined_windows;
 	uint64_t refused_joins;
+	uint64_t quick_windows;
 	uint64_t trace_bytes;
 	uint64_t lost_bytes;
 	uint64_t instructions;

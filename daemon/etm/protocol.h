@@ -41,6 +41,7 @@ enum message_type {
 	MESSAGE_FUNCTIONS, /* struct function_share[] */
 	MESSAGE_MISSES, /* struct miss[] */
 	MESSAGE_STACK, /* struct stack */
+	MESSAGE_ANEW, /* empty: the findings so far are void */
 	MESSAGE_DONE, /* struct job_counts */
 	MESSAGE_TYPES,
 };
@@ -69,7 +70,8 @@ struct job {
 	/* The trace ID of the CPU that the pauses are of. */
 	uint32_t trace_id;
 	uint32_t formatted;
-	uint32_t unused;
+	/* Try the walker of decoder/quick.h before the library's. */
+	uint32_t quick;
 };
 
 enum miss_reason {
@@ -185,5 +187,6 @@ struct job_counts {
 	uint64_t mismatches;
 	uint64_t cpu_ns;
 	uint32_t tid; /* of the last instruction */
-	uint32_t join_refused;
+	uint16_t join_refused;
+	uint16_t quick;
 };

@@ -56,7 +56,8 @@ int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
 	struct etm *self = collector;
 	struct code_finder finder = { image_open_under, (void *)(self->environment->symfs ?: "") };
 	struct recording_reader reader = {
-		{ false, self->settings->deadline_ns, self->settings->pid, finder },
+		{ false, self->settings->deadline_ns, self->settings->pid, self->settings->quick,
+		  finder },
 		take,
 		&(struct feed){ self, replay },
 	};

@@ -44,6 +44,9 @@ static const struct setting rows[] = {
 	ROW("decoder_deadline", deadline_ns, DURATION, "10s",
 	    "The time that the decoder has for each 256 KiB of a window.", .min = 100 * NS_PER_MS,
 	    .max = 600 * NS_PER_S),
+	ROW("quick_decode", quick, BOOL, "yes",
+	    "Walk ordinary AArch64 trace with our own, faster code; no leaves it all to "
+	    "libopencsd."),
 	ROW("spool_quota", spool_quota_bytes, SIZE, "0",
 	    "Disk for profiles that last across restarts; 0 keeps none.", .max = 1ULL << 34),
 	ROW("spool_interval", spool_interval_ns, DURATION, "10min",

@@ -20,6 +20,7 @@ struct etm_settings {
 	uint64_t burst_bytes;
 	uint64_t ring_bytes;
 	uint64_t deadline_ns;
+	bool quick;
 	uint64_t spool_quota_bytes;
 	uint64_t spool_interval_ns;
 };

@@ -130,9 +130,9 @@ struct worker *worker_start(struct event_base *loop, const struct etm_settings *
 						.polite = burst,
 						.opened = tell_opened,
 						.owner = worker };
-	worker->reader = (struct recording_reader){ { true, settings->deadline_ns, settings->pid },
-						    tell_window,
-						    worker };
+	worker->reader = (struct recording_reader){
+		{ true, settings->deadline_ns, settings->pid, settings->quick }, tell_window, worker
+	};
 	error = launch(worker, loop);
 	if (!error)
 		return worker;

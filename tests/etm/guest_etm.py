@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from etm_encoder import output
 from support.cli import find, wait_for
 from support.guest import boot, prepare
+from support.paths import SHARED
 
 # An emulated CPU takes an interrupt in about 100 us, so everything is slower than by default.
 SLOW = {
@@ -23,7 +26,12 @@ TURNS = 100
 
 
 @pytest.fixture(scope="module")
-def machine():
+def perf():
+    return Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
+
+
+@pytest.fixture(scope="module")
+def machine(perf):
     module = prepare("build-module", str(Path(__file__).parent / "standin"))
     with boot(cpus=2) as guest:
         guest.put(module / "coresight_standin.ko")
@@ -32,7 +40,6 @@ def machine():
             echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
         )
         yield guest
-        assert "WARNING" not in guest.run("dmesg")
 
 
 @pytest.fixture
@@ -61,7 +68,7 @@ def load(guest, command="spin", unit="spin"):
 
 
 def until(guest, condition):
-    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 120)["etm"]
+    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 25)["etm"]
 
 
 def has(function):
@@ -236,12 +243,89 @@ def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
 
 
 @pytest.mark.parametrize("options", ["", "trbe=0"])
-def test_a_recording_converts_later(guest, options):
+def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, options):
     plug(guest, options)
     load(guest)
     guest.restart(configuration(enabled="no"))
     guest.run("hyptracectl record --etm --duration 2s --scope user -o etm.data")
     stacks = folded(guest, "--file etm.data profile spin")
     assert stacks["often;hot_loop"] > stacks["seldom;hot_loop"] > 0
-    guest.run(f"cp etm.data /host/keep{len(options)}.data")
-    import shutil; shutil.copy(guest.share / "etm.data", f"/tmp/etm-rec{len(options)}.data")
+
+    symfs = guest.share / "symfs"
+    guest.run("install -D /usr/local/bin/spin symfs/usr/local/bin/spin; cp etm.data kept.data")
+    ours = json.loads(guest.run("hyptracectl --file etm.data snapshot"))["etm"]
+    shutil.copy(guest.share / "kept.data", f"/tmp/etm-rec{len(options)}.data"); shutil.copytree(symfs, "/tmp/etm-symfs", dirs_exist_ok=True)
+    script = ("script", "-f", "-i", guest.share / "kept.data", "--symfs", symfs, "--itrace=i1i")
+    theirs = output(perf, *script, "-F", "event,ip,sym")
+    hot = len(re.findall(r"instructions.* hot_loop$", theirs, re.M))
+    assert hot == find(ours["functions"], function="hot_loop")["instructions"] > 0
+
+
+def test_another_tracer_has_it_first_and_we_come_back(guest):
+    plug(guest)
+    load(guest)
+    guest.restart(configuration())
+    load(guest, "hold_etm", "rival")
+    etm = until(guest, lambda etm: etm["state"] == "degraded")
+    assert "someone else" in etm["reason"] and etm["total"]["yields"] > 0
+    assert "someone else" in guest.attempt("hyptracectl record --etm -o /tmp/none").stderr
+    guest.run("systemctl stop rival")
+    joined = etm["total"]["joined_windows"]
+    assert until(guest, counted("joined_windows", joined + 20))["total"]["bursts"] > 0
+    until(guest, lambda etm: etm["state"] == "running")
+
+
+def test_the_decoder_is_confined_and_its_death_costs_one_window(guest):
+    plug(guest, "turns=2000")
+    load(guest)
+    guest.restart(configuration())
+    catch = """until pid=$(cat /sys/fs/cgroup/system.slice/*decoder.slice/*/cgroup.procs) &&
+            [ -e /proc/$pid/fd/4 ] && grep -q libopencsd /proc/$pid/maps && kill -STOP $pid
+        do sleep 0.02; done 2>/dev/null
+        cat /proc/$pid/status /proc/$pid/limits; kill -KILL $pid"""
+
+    def killed():
+        status = guest.attempt(catch).stdout
+        return guest.ctl("snapshot")["etm"]["total"]["decoder_failures"] and status
+
+    status = wait_for(killed, 90)
+    uid = re.search(r"Uid:\t(\d+)", status)[1]
+    assert uid not in ("0", guest.run("id -u hyptraced").strip())
+    assert re.search(r"CapBnd:\t0+\n", status) and "Seccomp:\t2" in status
+    bursts = guest.ctl("snapshot")["etm"]["total"]["bursts"]
+    etm = until(guest, counted("bursts", bursts + 2))
+    assert etm["state"] == "running"
+    assert etm["total"]["dropped_windows"] == etm["total"]["decoder_failures"]
+
+
+def test_debian_13s_library_finds_wrong_code(guest):
+    folder = SHARED / "captures/etm"
+    if not folder.exists():
+        return
+    for name in ("juno-kernel", "juno-uname", "model-ete"):
+        shutil.copytree(folder / name, guest.share / name)
+        want = json.loads((folder / name / "expected.json").read_text())["perf.data"]
+        total = guest.ctl(f"--file {name}/perf.data --symfs {name}/symfs snapshot")["etm"]["total"]
+        if name == "juno-kernel":
+            assert total["mismatches"] > 0
+            assert total["instructions"] <= want["perf"]["instruction_samples"]
+        else:
+            assert (total["mismatches"], total["instructions"]) == (0, want["instructions"])
+
+
+def test_throttling_ends_the_burst_and_lengthens_the_period(guest):
+    """Last, since the kernel leaks a throttled event's ring, and then keeps the module."""
+    plug(guest)
+    load(guest)
+    guest.restart(configuration())
+    until(guest, counted("joined_windows"))
+    assert "WARNING" not in guest.run("dmesg")
+    limit = """cd /proc/sys/kernel; echo 25 >perf_cpu_time_max_percent
+        echo {} >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
+    guest.run(limit.format(250))
+    joined = until(guest, counted("throttles"))["total"]["joined_windows"]
+    guest.run(limit.format(100000))
+    until(guest, counted("joined_windows", joined + 10))
+    etm = find(guest.ctl("status")["collectors"], collector="etm")
+    provider = find(etm["sources"], source="strobing")["provider"]
+    assert int(provider.split()[-2]) >= 2 * SLOW["period"]

@@ -1,4 +1,8 @@
-EXTRA_PROGRAMS += tests/etm/spin
+check_PROGRAMS += tests/etm/test_spool
+
+EXTRA_PROGRAMS += tests/etm/spin tests/etm/bare_decode tests/etm/hold_etm
 tests_etm_spin_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
 tests_etm_spin_LDFLAGS = -Wl,--build-id
 tests_etm_spin_LDADD =
+tests_etm_bare_decode_LDADD = $(OPENCSD_LIBS)
+tests_etm_hold_etm_LDADD =

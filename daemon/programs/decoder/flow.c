@@ -17,19 +17,12 @@ void flow_begin(struct flow *flow, const struct job *job, const struct trace_uni
 	flow->tally->counts.tid = job->tid;
 }
 
-static const struct region *region_at(struct flow *flow, struct stream *stream, uint64_t address)
-{
-	if (!region_holds(&stream->region, address))
-		stream->region = regions_find(flow->regions, stream->space, address);
-	return &stream->region;
-}
-
 uint32_t flow_read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
 			uint8_t trace_id, uint32_t size, uint8_t *out)
 {
 	struct flow *flow = (struct flow *)context;
 	const struct region *region =
-		region_at(flow, &flow->streams[trace_id % TRACE_ID_LIMIT], address);
+		flow_region(flow, &flow->streams[trace_id % TRACE_ID_LIMIT], address);
 
 	if (!region->bytes)
 		return 0;
@@ -46,12 +39,12 @@ static void gap(struct flow *flow, struct stream *stream)
 	stream->waiting = false;
 }
 
-static enum branch_kind kind_of(const ocsd_generic_trace_elem *range)
+static enum branch_kind kind_of(const struct range *range)
 {
-	if (range->last_i_subtype == OCSD_S_INSTR_BR_LINK)
+	if (range->last_subtype == OCSD_S_INSTR_BR_LINK)
 		return BRANCH_CALL;
-	if (range->last_i_subtype == OCSD_S_INSTR_V8_RET ||
-	    range->last_i_subtype == OCSD_S_INSTR_V7_IMPLIED_RET)
+	if (range->last_subtype == OCSD_S_INSTR_V8_RET ||
+	    range->last_subtype == OCSD_S_INSTR_V7_IMPLIED_RET)
 		return BRANCH_RETURN;
 	return BRANCH_JUMP;
 }
@@ -64,34 +57,31 @@ static void follow_branch(struct flow *flow, struct stream *stream, uint64_t tar
 	}
 }
 
-static void follow_range(struct flow *flow, struct stream *stream,
-			 const ocsd_generic_trace_elem *range, bool taken)
+static void follow_range(struct flow *flow, struct stream *stream, const struct range *range)
 {
 	if (!stream->waiting)
 		flow->run.count = 0;
-	follow_branch(flow, stream, range->st_addr);
-	stream->branch = (struct branch){ range->en_addr - range->last_instr_sz, 0, kind_of(range),
-					  range->last_instr_sz };
+	follow_branch(flow, stream, range->start);
+	stream->branch = (struct branch){ range->end - range->last_size, 0, kind_of(range),
+					  range->last_size };
 	flow->run.tid = stream->tid;
-	flow->run.end = taken ? 0 : range->en_addr;
-	if (range->last_i_subtype == OCSD_S_INSTR_V8_ERET || range->st_addr >> 63 == 0)
+	flow->run.end = range->taken ? 0 : range->end;
+	if (range->last_subtype == OCSD_S_INSTR_V8_ERET || range->start >> 63 == 0)
 		flow->interrupted = false;
 }
 
-static void on_range(struct flow *flow, uint8_t trace_id, const ocsd_generic_trace_elem *range)
+void flow_range(struct flow *flow, uint8_t trace_id, const struct range *range)
 {
 	struct stream *stream = &flow->streams[trace_id];
-	const struct region *region = region_at(flow, stream, range->st_addr);
-	uint32_t first = region_offset(region, range->st_addr);
-	bool taken = range->last_instr_exec && (range->last_i_type == OCSD_INSTR_BR ||
-						range->last_i_type == OCSD_INSTR_BR_INDIRECT);
+	const struct region *region = flow_region(flow, stream, range->start);
+	uint32_t first = region_offset(region, range->start);
 
-	if (!region->bytes || !range->num_instr_range) {
+	if (!region->bytes || !range->instructions) {
 		gap(flow, stream);
 		return;
 	}
 	if (trace_id == flow->followed)
-		follow_range(flow, stream, range, taken);
+		follow_range(flow, stream, range);
 	if (stream->waiting) {
 		stream->step.next = first;
 		stream->step.next_image = region->image;
@@ -100,13 +90,24 @@ static void on_range(struct flow *flow, uint8_t trace_id, const ocsd_generic_tra
 	}
 	stream->step = (struct step){
 		.first = first,
-		.last = first + (range->en_addr - range->st_addr) - range->last_instr_sz,
+		.last = first + (range->end - range->start) - range->last_size,
 		.image = region->image,
-		.count = trace_id | (taken ? LOGGED_TAKEN : 0),
-		.instructions = range->num_instr_range,
+		.count = trace_id | (range->taken ? LOGGED_TAKEN : 0),
+		.instructions = range->instructions,
 	};
 	stream->waiting = true;
 	flow->tally->counts.tid = stream->tid;
+}
+
+static void on_range(struct flow *flow, uint8_t trace_id, const ocsd_generic_trace_elem *element)
+{
+	bool branch = element->last_i_type == OCSD_INSTR_BR ||
+		      element->last_i_type == OCSD_INSTR_BR_INDIRECT;
+
+	flow_range(flow, trace_id,
+		   &(struct range){ element->st_addr, element->en_addr, element->num_instr_range,
+				    element->last_instr_sz, element->last_i_subtype,
+				    branch && element->last_instr_exec });
 }
 
 static void on_exception(struct flow *flow, uint8_t trace_id,
@@ -184,7 +185,7 @@ void flow_fail(struct flow *flow, bool wrong_code)
 
 static void on_missing_code(struct flow *flow, struct stream *stream, uint64_t address)
 {
-	const struct region *region = region_at(flow, stream, address);
+	const struct region *region = flow_region(flow, stream, address);
 
 	tally_miss(flow->tally, region->image, region->reason ?: MISS_NOT_CODE);
 	gap(flow, stream);

@@ -6,6 +6,16 @@
 #include "programs/decoder/run.h"
 #include "programs/decoder/tally.h"
 
+/* Instructions that ran, from @start up to but without @end. */
+struct range {
+	uint64_t start;
+	uint64_t end;
+	uint32_t instructions;
+	uint8_t last_size;
+	uint8_t last_subtype; /* ocsd_instr_subtype */
+	bool taken;
+};
+
 struct stream {
 	uint32_t configr;
 	uint32_t tid;
@@ -40,6 +50,16 @@ void flow_fail(struct flow *flow, bool wrong_code);
 
 /* Returns the run that the window's pause should match. */
 const struct run *flow_end(struct flow *flow);
+
+static inline const struct region *flow_region(struct flow *flow, struct stream *stream,
+					       uint64_t address)
+{
+	if (!region_holds(&stream->region, address))
+		stream->region = regions_find(flow->regions, stream->space, address);
+	return &stream->region;
+}
+
+void flow_range(struct flow *flow, uint8_t trace_id, const struct range *range);
 
 /* The library's callbacks; the context is a struct flow. */
 ocsd_datapath_resp_t flow_element(const void *context, ocsd_trc_index_t index, uint8_t trace_id,

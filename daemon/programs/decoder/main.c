@@ -19,7 +19,8 @@ struct decoder {
 	size_t pause_count;
 	uint64_t charged_ns;
 
-	struct tree tree;
+	struct tree quick_tree, full_tree;
+	struct quick quick;
 	struct flow flow;
 	struct regions regions;
 	struct tally tally;
@@ -78,6 +79,20 @@ static void join(struct decoder *decoder, const struct run *run)
 		counts->join_refused = true;
 }
 
+static bool decode(struct decoder *decoder, struct tree *tree)
+{
+	const struct job *job = &decoder->job;
+	struct flow *flow = &decoder->flow;
+
+	tally_begin(&decoder->tally, job->size);
+	flow_begin(flow, job, decoder->units, decoder->unit_count, decoder->pause_count);
+	if (tree_prepare(tree, job->formatted, decoder->units, decoder->unit_count, flow) &&
+	    tree_decode(tree, decoder->input_fd, job, flow))
+		return true;
+	tally_abandon(&decoder->tally);
+	return false;
+}
+
 static int serve_job(struct decoder *decoder)
 {
 	struct job_counts *counts = &decoder->tally.counts;
@@ -87,11 +102,9 @@ static int serve_job(struct decoder *decoder)
 
 	set_deadline(job->deadline_ns);
 	regions_forget(&decoder->regions);
-	tally_begin(&decoder->tally, job->size);
-	flow_begin(flow, job, decoder->units, decoder->unit_count, decoder->pause_count);
-	if (tree_prepare(&decoder->tree, job->formatted, decoder->units, decoder->unit_count, flow))
-		tree_decode(&decoder->tree, decoder->input_fd, job, flow);
-	else
+	if (job->quick && decode(decoder, &decoder->quick_tree))
+		counts->quick = true;
+	else if (!decode(decoder, &decoder->full_tree))
 		flow_fail(flow, false);
 	run = flow_end(flow);
 	tally_end(&decoder->tally);
@@ -148,6 +161,8 @@ int main(int argc, char **argv)
 	decoder->regions.channel = &decoder->channel;
 	decoder->tally.regions = decoder->flow.regions = &decoder->regions;
 	decoder->flow.tally = &decoder->tally;
+	decoder->quick.flow = &decoder->flow;
+	decoder->quick_tree.quick = &decoder->quick;
 
 	result = greet(decoder);
 	while (!result)

@@ -20,6 +20,13 @@ void tally_begin(struct tally *tally, uint64_t trace_bytes)
 	tally->counts = (struct job_counts){ 0 };
 }
 
+void tally_abandon(struct tally *tally)
+{
+	memset(tally->slots, 0, (tally->slot_mask + 1) * sizeof(*tally->slots));
+	tally->logged = tally->ripe = tally->step_count = tally->miss_count = 0;
+	channel_queue(tally->regions->channel, MESSAGE_ANEW, NULL, 0);
+}
+
 static void send_function(struct tally *tally, const struct touched *touched)
 {
 	struct symbol *symbol = touched->symbol;

@@ -37,6 +37,9 @@ struct tally {
 
 void tally_begin(struct tally *tally, uint64_t trace_bytes);
 
+/* Forgets all of this job, and has the daemon do the same. */
+void tally_abandon(struct tally *tally);
+
 /* At the end of each stretch: counts the steps of the one before. */
 void tally_ripen(struct tally *tally);
 

@@ -36,6 +36,24 @@ static bool add_decoder(dcd_tree_handle_t handle, const struct trace_unit *unit)
 		       is_ete ? (void *)&ete : (void *)&etm, &(unsigned char){ 0 }) == OCSD_OK;
 }
 
+#define ETM_4_4_IDR1 0x4100f440
+
+/* Older libraries take no packet sink for ETE, whose ordinary packets are those of ETMv4.4. */
+static bool add_parser(const struct tree *tree, const struct trace_unit *unit)
+{
+	ocsd_etmv4_cfg etm = { COMMON_REGISTERS(unit), .arch_ver = ARCH_V8 };
+	unsigned char id;
+
+	if (DEVARCH_IS_ETE(unit->devarch))
+		etm.reg_idr1 = ETM_4_4_IDR1;
+	return quick_suits(unit) &&
+	       ocsd_dt_create_decoder(tree->handle, OCSD_BUILTIN_DCD_ETMV4I,
+				      OCSD_CREATE_FLG_PACKET_PROC, &etm, &id) == OCSD_OK &&
+	       ocsd_dt_attach_packet_callback(tree->handle, id, OCSD_C_API_CB_PKT_SINK,
+					      quick_packet,
+					      &tree->quick->walkers[unit->trace_id]) == OCSD_OK;
+}
+
 static void destroy(struct tree *tree)
 {
 	if (tree->handle)
@@ -53,8 +71,11 @@ static bool create(struct tree *tree, struct flow *flow)
 		OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
 	made = tree->handle && tree->unit_count;
 	for (size_t i = 0; made && i < tree->unit_count; i++)
-		made = add_decoder(tree->handle, &tree->units[i]);
-	if (!made || ocsd_dt_set_gen_elem_outfn(tree->handle, flow_element, flow) != OCSD_OK)
+		made = tree->quick ? add_parser(tree, &tree->units[i]) :
+				     add_decoder(tree->handle, &tree->units[i]);
+	if (made && !tree->quick)
+		made = ocsd_dt_set_gen_elem_outfn(tree->handle, flow_element, flow) == OCSD_OK;
+	if (!made)
 		destroy(tree);
 	return tree->handle;
 }
@@ -67,10 +88,13 @@ static ocsd_datapath_resp_t signal_tree(const struct tree *tree, ocsd_datapath_o
 bool tree_prepare(struct tree *tree, bool formatted, const struct trace_unit *units, size_t count,
 		  struct flow *flow)
 {
+	if (tree->quick)
+		quick_begin(tree->quick, units, count);
 	if (tree->handle && tree->formatted == formatted && tree->unit_count == count &&
 	    memcmp(tree->units, units, count * sizeof(*units)) == 0) {
 		/* This is the only way to empty the library's cache of code. */
-		ocsd_dt_remove_mem_acc(tree->handle, 0, OCSD_MEM_SPACE_ANY);
+		if (!tree->quick)
+			ocsd_dt_remove_mem_acc(tree->handle, 0, OCSD_MEM_SPACE_ANY);
 		signal_tree(tree, OCSD_OP_RESET);
 	} else {
 		destroy(tree);
@@ -80,7 +104,8 @@ bool tree_prepare(struct tree *tree, bool formatted, const struct trace_unit *un
 		if (!create(tree, flow))
 			return false;
 	}
-	return ocsd_dt_add_callback_trcid_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+	return tree->quick ||
+	       ocsd_dt_add_callback_trcid_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
 						  flow_read_code, flow) == OCSD_OK;
 }
 
@@ -99,6 +124,8 @@ static bool code_was_wrong(void)
 
 static void recover(struct tree *tree, struct flow *flow)
 {
+	if (tree->quick)
+		tree->quick->gave_up = true;
 	flow_fail(flow, code_was_wrong());
 	signal_tree(tree, OCSD_OP_RESET);
 }
@@ -117,19 +144,24 @@ static void decode_stretch(struct tree *tree, uint32_t index, const uint8_t *byt
 	}
 }
 
-void tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *flow)
+static bool gave_up(const struct tree *tree)
+{
+	return tree->quick && tree->quick->gave_up;
+}
+
+bool tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *flow)
 {
 	static uint8_t bytes[READ_BYTES];
 	uint64_t size = job->size - (tree->formatted ? job->size % FRAME_BYTES : 0);
 
-	for (uint64_t done = 0; done < size; done += STRETCH_BYTES) {
+	for (uint64_t done = 0; done < size && !gave_up(tree); done += STRETCH_BYTES) {
 		uint64_t left = size - done;
 
 		if (done % READ_BYTES == 0 &&
 		    pread(fd, bytes, MIN(left, READ_BYTES), job->offset + done) !=
 			    (ssize_t)MIN(left, READ_BYTES)) {
 			flow_fail(flow, false);
-			return;
+			return true;
 		}
 		tally_ripen(flow->tally);
 		decode_stretch(tree, done, bytes + done % READ_BYTES, MIN(left, STRETCH_BYTES),
@@ -137,4 +169,5 @@ void tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *
 	}
 	if (OCSD_DATA_RESP_IS_FATAL(signal_tree(tree, OCSD_OP_EOT)))
 		recover(tree, flow);
+	return !gave_up(tree);
 }

@@ -1,10 +1,11 @@
 /* tree.h: libopencsd's decoders for one set of trace units. */
 #pragma once
 
-#include "programs/decoder/flow.h"
+#include "programs/decoder/quick.h"
 
-/* Starts zeroed. */
+/* Starts zeroed but for @quick. With that it only parses packets, and @quick walks the code. */
 struct tree {
+	struct quick *quick;
 	dcd_tree_handle_t handle;
 	bool formatted;
 	struct trace_unit units[TRACE_ID_LIMIT];
@@ -15,5 +16,5 @@ struct tree {
 bool tree_prepare(struct tree *tree, bool formatted, const struct trace_unit *units, size_t count,
 		  struct flow *flow);
 
-/* Decodes the job's trace from @fd into @flow. */
-void tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *flow);
+/* Decodes the job's trace from @fd into @flow. False if tree->quick gave up. */
+bool tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *flow);

@@ -1,0 +1,102 @@
+/* The bounds of the profiles in memory and on disk. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "etm/spool.h"
+
+static const struct store_limits small = { 4, 16, 4, 1000, 8192 };
+
+static uint32_t add_binary(struct store *store, const char *id)
+{
+	struct image image = { .build_id = build_id_from_text(id), .path = "/bin/x" };
+
+	return store_binary(store, &image)->number;
+}
+
+static void save_one(struct spool *spool, const char *id, uint64_t count)
+{
+	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+
+	store_add_edge(store, (struct edge_key){ add_binary(store, id), EDGE_RANGE, 4, 8 }, count);
+	assert_int_equal(spool_save(spool, store), 0);
+}
+
+static uint64_t loaded_count(const struct spool *spool, const char *text)
+{
+	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { { store } };
+	struct build_id id = build_id_from_text(text);
+	const struct store_edge *edge;
+
+	while (spool_load(spool, &id, &cursor))
+		continue;
+	edge = table_oldest(store->edges);
+	return edge ? edge->count : 0;
+}
+
+static void saves_add_up_and_the_oldest_go_at_the_quota(void **state)
+{
+	struct spool spool = { "spool-XXXXXX", 3 * 4096 };
+
+	assert_non_null(mkdtemp(spool.folder));
+	save_one(&spool, "aabbccdd", 1);
+	save_one(&spool, "11223344", 10);
+	save_one(&spool, "aabbccdd", 100);
+	assert_int_equal(loaded_count(&spool, "aabbccdd"), 101);
+
+	save_one(&spool, "11223344", 1000);
+	assert_int_equal(loaded_count(&spool, "aabbccdd"), 100);
+	assert_int_equal(loaded_count(&spool, "11223344"), 1010);
+	assert_int_equal(spool.used_bytes, spool.quota_bytes);
+
+	spool.quota_bytes = 1000;
+	save_one(&spool, "11223344", 1);
+	assert_int_equal(rmdir(spool.folder), 0);
+}
+
+static void what_cannot_be_saved_is_kept(void **state)
+{
+	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	struct spool spool = { "/dev/null/spool", 4096 };
+
+	add_binary(store, "aabbccdd");
+	assert_true(spool_save(&spool, store) < 0);
+	assert_int_equal(table_count(store->binaries), 1);
+}
+
+static void old_stacks_make_way_whole_and_are_counted(void **state)
+{
+	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	struct stack stack = { .depth = 1, .branch_count = 37, .folded = "main;leaf" };
+	const struct store_stack *kept;
+	uint32_t expected;
+
+	for (uint32_t i = 0; i < 500; i++) {
+		stack.words[0] = stack.words[74] = i;
+		store_add_stack(store, 1, &stack, 1);
+	}
+	expected = store_evictions(store);
+	assert_in_range(expected, 470, 499);
+	TABLE_FOR_EACH(store->stacks, kept) {
+		store_read_stack(store, kept, &stack);
+		assert_int_equal(stack.words[0], expected);
+		assert_int_equal(stack.words[74], expected++);
+		assert_string_equal(stack.folded, "main;leaf");
+	}
+	assert_int_equal(expected, 500);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(saves_add_up_and_the_oldest_go_at_the_quota),
+		cmocka_unit_test(what_cannot_be_saved_is_kept),
+		cmocka_unit_test(old_stacks_make_way_whole_and_are_counted),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
