@@ -1,0 +1,165 @@
+"""The flight recorder, record and diff on a pKVM kernel with vkms."""
+
+import json
+
+import pytest
+from pftrace import Trace
+from support.cli import ctl, find, snapshot, wait_for
+from support.guest import boot
+
+# Under emulation the hypervisor's rules are always broken.
+CALM = "".join(
+    f"[rule {name}]\nenabled = no\n" for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
+)
+STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
+SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
+
+
+@pytest.fixture(scope="module")
+def guest():
+    with boot() as running:
+        running.run("modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug")
+        yield running
+
+
+def afresh(guest, configuration):
+    guest.run("systemctl stop hyptraced; rm -rf /var/lib/hyptraced/incidents")
+    guest.restart(CALM + configuration)
+
+
+def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
+    afresh(guest, "[rule missed_frames]\nwarning = 3")
+    stream = guest.start("timeout 120 hyptracectl stream --incidents --history")
+    lines = guest.run(f"{STORM}; taskset 1 frames -n 150; hyptracectl why >why.json; hyptracectl why --text >why.txt; hyptracectl why --vm storm >vm.json; hyptracectl why --vm storm --text >>why.txt")
+    late = {frame["vblank"] for frame in map(json.loads, lines.splitlines()) if frame["missed"]}
+    before = guest.until(lambda reply: reply["incidents"], "incidents")["incidents"]
+    assert before[0]["trigger"] == "rule"
+    assert before[0]["rule"] == "missed_frames"
+    assert json.loads(wait_for(lambda: stream.stdout).splitlines()[0])["id"] == str(before[0]["id"])
+    assert "saved incident 1" in guest.run("journalctl --sync; journalctl HYPTRACED_INCIDENT=1")
+    print((guest.share / "why.txt").read_text())
+
+    guest.run("systemctl kill -s KILL hyptraced; systemctl stop hyptraced")
+    assert guest.attempt(f"test -e {SCHED}").status == 1
+    guest.restart(CALM)
+    assert guest.ctl("incidents")["incidents"][0] == before[0]
+    guest.run("hyptracectl export --incident 1 -o incident.pftrace")
+    trace = Trace(guest.share / "incident.pftrace")
+    frames = [item for item in trace.on("Frames") if item.name == "late"]
+    assert frames
+    assert {item.arguments["vblank_seq"] for item in frames} <= late
+    assert any(
+        frame.start < stay.start < frame.end and stay.arguments["reason"] == "guest_exit"
+        for frame in frames
+        for stay in trace.on("pkVM Hypervisor CPU 0")
+    )
+    assert trace.arrows("commit", "vblank")
+
+    # The storm shared CPU 0 with the compositor.
+    overlapped = json.loads((guest.share / "why.json").read_text())["overlapped"]
+    assert overlapped["stays"] > 0
+    assert "storm" in [item["name"] for item in overlapped["guests"]]
+    assert any(thread["wait_ns"] for thread in overlapped["threads"])
+    assert "Overlapped: " in (guest.share / "why.txt").read_text()
+    assert json.loads((guest.share / "vm.json").read_text())["span"]["process"] == "storm"
+
+
+def test_anyone_may_mark_but_not_record(guest):
+    afresh(guest, "[incidents]\nmark_interval = 1h")
+    user = "setpriv --reuid 1000 --regid $(stat -c %g /run/hyptraced/hyptraced.sock) --clear-groups"
+    incident = json.loads(guest.run(f"{user} hyptracectl mark it stuttered"))
+    assert (incident["trigger"], incident["text"], incident["uid"]) == ("mark", "it stuttered", 1000)
+    assert "mark_interval" in guest.attempt(f"{user} hyptracectl mark").stderr
+    assert "root" in guest.attempt(f"{user} hyptracectl record -o /tmp/x --duration 1s").stderr
+
+
+def mark(guest):
+    """Marks as soon as the interval allows."""
+
+    def attempt():
+        job = guest.attempt("hyptracectl mark")
+        return "mark_interval" not in job.stderr and job
+
+    return wait_for(attempt, interval=0.3)
+
+
+def marks(guest):
+    listed = guest.ctl("incidents")["incidents"]
+    return [incident["id"] for incident in listed if incident["trigger"] == "mark"]
+
+
+def test_a_full_disk_loses_no_older_incident(guest):
+    folder = "/var/lib/hyptraced/incidents"
+    guest.run(f"systemctl stop hyptraced; mkdir -p {folder}; mount -t tmpfs -o size=8m none {folder}")
+    guest.restart(CALM + "[incidents]\nmark_interval = 1s\nquota = 4K")
+    guest.run("vmload --exits 200")
+    first = json.loads(mark(guest).stdout)["id"]
+    guest.run(f"hyptracectl export --incident {first} -o first; cat /dev/zero >{folder}/filler || true")
+
+    refused = mark(guest)
+    assert refused.status == 1
+    assert "No space left" in refused.stderr
+    assert "older ones are kept" in guest.run("hyptracectl incidents --text | tr '\\n' ' '")
+    assert "No space left" in guest.journal()
+    assert marks(guest) == [first]
+    guest.run(f"hyptracectl export --incident {first} -o again; cmp first again; rm {folder}/filler")
+
+    # With room again the quota, smaller than one incident, keeps only the newest.
+    second = json.loads(mark(guest).stdout)["id"]
+    assert marks(guest) == [second]
+    assert sorted(guest.run(f"ls {folder}").split()) == [f"{second}.json", f"{second}.pftrace"]
+    guest.run(f"systemctl stop hyptraced; umount {folder}")
+
+
+def test_a_recording_replays_to_the_live_figures(guest):
+    afresh(guest, "")
+    guest.run("hyptracectl record -o run.txt -- sh -c 'vmload --name web --exits 500 & frames -n 60; wait'")
+    live = guest.ctl("snapshot --detail")
+    run = ctl("--file", guest.share / "run.txt", "snapshot", "--detail")
+    assert run.stderr == ""
+    replayed = json.loads(run.stdout)
+
+    for name in ("signaled", "frames", "late_frames", "missed_vblanks", "dependencies", "stuck"):
+        assert replayed["fence"]["total"][name] == live["fence"]["total"][name], name
+    assert live["fence"]["total"]["late_frames"] >= 6
+    assert [(frame["vblank_seq"], frame["cause"]) for frame in replayed["fence"]["late_frames"]] == [
+        (frame["vblank_seq"], frame["cause"]) for frame in live["fence"]["late_frames"]
+    ]
+    ours, theirs = (find(one["hyp"]["reasons"], reason="guest_exit")["total"] for one in (replayed, live))
+    assert (ours["stays"], ours["hyp_ns"]) == (theirs["stays"], theirs["hyp_ns"])
+    for one in (replayed, live):
+        exits = find(one["hyp"]["kvm"]["exits"], reason="DABT_LOW")
+        assert exits["total"]["count"] == 500
+    assert "hyptraced-hyp" not in guest.run("ls /sys/kernel/tracing/instances")
+
+
+def test_record_ends_as_its_command_or_duration_does(guest):
+    assert guest.attempt("hyptracectl record -o status.txt -- sh -c 'exit 7'").status == 7
+    assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
+    assert not list(guest.share.glob("none.txt*"))
+    guest.run(f"{STORM}; hyptracectl record -o second.txt --duration 1s")
+    edges = [line.split() for line in (guest.share / "second.txt").open() if "hyptraced_record" in line]
+    assert float(edges[1][-3][:-1]) - float(edges[0][-3][:-1]) == pytest.approx(1, abs=1e-6)
+    assert snapshot(guest.share / "second.txt")["hyp"]["total"]["stays"] > 0
+
+
+def test_diff_finds_what_was_planted(guest):
+    loads = {
+        "a": "--exits 300 --vmm-us 2000",
+        "same": "--exits 300 --vmm-us 2000",
+        "slower": "--exits 300 --vmm-us 12000",
+        "often": "--exits 1500 --vmm-us 2000",
+    }
+    for name, options in loads.items():
+        guest.run(f"hyptracectl record -o {name}.txt -- vmload --name web --cpu 2 {options}")
+
+    def diff(name, status):
+        # Under emulation, beside other work, two runs differ by far more than on silicon.
+        files = guest.share / "a.txt", guest.share / f"{name}.txt"
+        run = ctl("diff", "--per", "run", "--threshold", "150%", *files, status=None)
+        assert run.returncode == status, run.stdout
+        return find(json.loads(run.stdout)["changes"], kind="exit", name="DABT_LOW")["verdict"]
+
+    assert diff("same", 0) == "within noise"
+    assert diff("slower", 1) == "slower"
+    assert diff("often", 1) == "more often"
