@@ -1,0 +1,72 @@
+"""What `why` learns from the recorder, in captures written to known times."""
+
+import json
+import re
+
+from support.cli import ctl, find, serve
+from support.paths import shared
+
+
+def stay(cpu, start_us, length_us, reason="hvc", vcpu=0):
+    times = (start_us / 1e6, (start_us + length_us) / 1e6)
+    return (
+        f"[00{cpu}]\t{times[0]:.6f}: hyp_enter reason={reason} vcpu={vcpu}\n"
+        f"[00{cpu}]\t{times[1]:.6f}: hyp_exit reason=eret_host vcpu={vcpu}\n"
+    )
+
+
+def switch(cpu, us, old, state, new):
+    return (
+        f" x-1 [00{cpu}] {us / 1e6:.6f}: sched_switch: prev_comm=t{old} prev_pid={old} prev_prio=120 "
+        f"prev_state={state} ==> next_comm=t{new} next_pid={new} next_prio=120\n"
+    )
+
+
+def test_only_the_overlapping_part_on_the_cpus_involved_counts(tmp_path):
+    (tmp_path / "in").write_text(
+        switch(1, 1_000_000, 5, "S", 6)
+        + stay(0, 1_000_900, 300)
+        + " x-6 [001] 1.001000: sched_wakeup: comm=t5 pid=5 prio=120 target_cpu=001\n"
+        + stay(1, 1_002_000, 50, "smc")
+        + stay(2, 1_002_100, 700)
+        + switch(1, 1_004_000, 6, "S", 5)
+        + switch(1, 1_005_000, 5, "R+", 7)
+        + switch(1, 1_005_500, 7, "S", 5)
+    )
+    with serve(tmp_path / "in") as server:
+        times = {"from_ns": 1_001_000_000, "to_ns": 1_005_200_000}
+        overlap = server.call("Overlap", **times, cpus="0", tids="5,99")["parameters"]
+        assert "InvalidRequest" in server.call("Overlap", **times, cpus="4096")["error"]
+    assert [(item["name"], item["time_ns"]) for item in overlap["reasons"]] == [("hvc", 200_000), ("smc", 50_000)]
+    assert find(overlap["threads"], tid=5) == {"tid": 5, "name": "t5", "waits": 2, "wait_ns": 3_200_000, "behind": "t6"}
+    assert find(overlap["threads"], tid=99)["wait_ns"] is None
+
+
+def test_the_stays_of_a_late_frame_outlast_a_storm(tmp_path):
+    """A stay of 2 us in every 20 from the middle of the frames until long after."""
+    lines = [line for line in shared("fence/qemu/late-frames.txt").open() if not line.startswith("#")]
+    timed = [(float(re.search(r" ([\d.]+): ", line)[1]), line) for line in lines]
+    timed += [(us / 1e6, stay(us // 20 % 4, us, 2)) for us in range(3_000_000, 6_000_000, 20)]
+    (tmp_path / "in").write_text("".join(line for _, line in sorted(timed, key=lambda pair: pair[0])))
+    with serve(tmp_path / "in") as server:
+        why = server.call("Why")["parameters"]
+        times = {"from_ns": why["due_ns"], "to_ns": why["end_ns"]}
+        near = server.call("Overlap", **times)["parameters"]
+        far = server.call("Overlap", from_ns=4_600_000_000, to_ns=4_700_000_000)["parameters"]
+    assert near["hyp_complete"]
+    assert abs(near["stays"] - (times["to_ns"] - times["from_ns"]) / 20_000) <= 1.1
+    assert (far["stays"], far["hyp_complete"]) == (0, False)
+
+
+def test_why_says_when_nothing_is_known():
+    text = ctl("--file", shared("fence/qemu/late-frames.dat"), "why", "--text").stdout
+    assert "Overlapped: hypervisor stays are not traced" in text
+
+
+def test_why_vm_finds_the_worst_stall(tmp_path):
+    (tmp_path / "in").write_text(
+        stay(0, 1_000_000, 30, vcpu=91) + stay(0, 1_001_000, 900, "guest_exit", 91) + stay(1, 1_002_000, 5000, vcpu=92)
+    )
+    stall = json.loads(ctl("--file", tmp_path / "in", "why", "--vm", "91").stdout)
+    assert (stall["stall_ns"], stall["stalls"], stall["span"]["label"]) == (900_000, 2, "guest_exit")
+    assert "no recent stall" in ctl("--file", tmp_path / "in", "why", "--vm", "web", status=1).stderr
