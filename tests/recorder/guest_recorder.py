@@ -1,15 +1,19 @@
 """The flight recorder, record and diff on a pKVM kernel with vkms."""
 
 import json
+import os
 
 import pytest
 from pftrace import Trace
+from top_picture import draw
+
 from support.cli import ctl, find, snapshot, wait_for
 from support.guest import boot
 
 # Under emulation the hypervisor's rules are always broken.
 CALM = "".join(
-    f"[rule {name}]\nenabled = no\n" for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
+    f"[rule {name}]\nenabled = no\n"
+    for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
 )
 STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
 SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
@@ -18,7 +22,9 @@ SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
 @pytest.fixture(scope="module")
 def guest():
     with boot() as running:
-        running.run("modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug")
+        running.run(
+            "modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug"
+        )
         yield running
 
 
@@ -30,7 +36,9 @@ def afresh(guest, configuration):
 def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
     afresh(guest, "[rule missed_frames]\nwarning = 3")
     stream = guest.start("timeout 120 hyptracectl stream --incidents --history")
-    lines = guest.run(f"{STORM}; taskset 1 frames -n 150; hyptracectl why >why.json; hyptracectl why --text >why.txt; hyptracectl why --vm storm >vm.json; hyptracectl why --vm storm --text >>why.txt")
+    lines = guest.run(
+        f"{STORM}; taskset 1 frames -n 150; hyptracectl why >why.json; hyptracectl why --text >why.txt; hyptracectl why --vm storm >vm.json; hyptracectl why --vm storm --text >>why.txt"
+    )
     late = {frame["vblank"] for frame in map(json.loads, lines.splitlines()) if frame["missed"]}
     before = guest.until(lambda reply: reply["incidents"], "incidents")["incidents"]
     assert before[0]["trigger"] == "rule"
@@ -68,7 +76,11 @@ def test_anyone_may_mark_but_not_record(guest):
     afresh(guest, "[incidents]\nmark_interval = 1h")
     user = "setpriv --reuid 1000 --regid $(stat -c %g /run/hyptraced/hyptraced.sock) --clear-groups"
     incident = json.loads(guest.run(f"{user} hyptracectl mark it stuttered"))
-    assert (incident["trigger"], incident["text"], incident["uid"]) == ("mark", "it stuttered", 1000)
+    assert (incident["trigger"], incident["text"], incident["uid"]) == (
+        "mark",
+        "it stuttered",
+        1000,
+    )
     assert "mark_interval" in guest.attempt(f"{user} hyptracectl mark").stderr
     assert "root" in guest.attempt(f"{user} hyptracectl record -o /tmp/x --duration 1s").stderr
 
@@ -90,11 +102,15 @@ def marks(guest):
 
 def test_a_full_disk_loses_no_older_incident(guest):
     folder = "/var/lib/hyptraced/incidents"
-    guest.run(f"systemctl stop hyptraced; mkdir -p {folder}; mount -t tmpfs -o size=8m none {folder}")
+    guest.run(
+        f"systemctl stop hyptraced; mkdir -p {folder}; mount -t tmpfs -o size=8m none {folder}"
+    )
     guest.restart(CALM + "[incidents]\nmark_interval = 1s\nquota = 4K")
     guest.run("vmload --exits 200")
     first = json.loads(mark(guest).stdout)["id"]
-    guest.run(f"hyptracectl export --incident {first} -o first; cat /dev/zero >{folder}/filler || true")
+    guest.run(
+        f"hyptracectl export --incident {first} -o first; cat /dev/zero >{folder}/filler || true"
+    )
 
     refused = mark(guest)
     assert refused.status == 1
@@ -102,7 +118,9 @@ def test_a_full_disk_loses_no_older_incident(guest):
     assert "older ones are kept" in guest.run("hyptracectl incidents --text | tr '\\n' ' '")
     assert "No space left" in guest.journal()
     assert marks(guest) == [first]
-    guest.run(f"hyptracectl export --incident {first} -o again; cmp first again; rm {folder}/filler")
+    guest.run(
+        f"hyptracectl export --incident {first} -o again; cmp first again; rm {folder}/filler"
+    )
 
     # With room again the quota, smaller than one incident, keeps only the newest.
     second = json.loads(mark(guest).stdout)["id"]
@@ -113,7 +131,9 @@ def test_a_full_disk_loses_no_older_incident(guest):
 
 def test_a_recording_replays_to_the_live_figures(guest):
     afresh(guest, "")
-    guest.run("hyptracectl record -o run.txt -- sh -c 'vmload --name web --exits 500 & frames -n 60; wait'")
+    guest.run(
+        "hyptracectl record -o run.txt -- sh -c 'vmload --name web --exits 500 & frames -n 60; wait'"
+    )
     live = guest.ctl("snapshot --detail")
     run = ctl("--file", guest.share / "run.txt", "snapshot", "--detail")
     assert run.stderr == ""
@@ -122,10 +142,12 @@ def test_a_recording_replays_to_the_live_figures(guest):
     for name in ("signaled", "frames", "late_frames", "missed_vblanks", "dependencies", "stuck"):
         assert replayed["fence"]["total"][name] == live["fence"]["total"][name], name
     assert live["fence"]["total"]["late_frames"] >= 6
-    assert [(frame["vblank_seq"], frame["cause"]) for frame in replayed["fence"]["late_frames"]] == [
-        (frame["vblank_seq"], frame["cause"]) for frame in live["fence"]["late_frames"]
-    ]
-    ours, theirs = (find(one["hyp"]["reasons"], reason="guest_exit")["total"] for one in (replayed, live))
+    assert [
+        (frame["vblank_seq"], frame["cause"]) for frame in replayed["fence"]["late_frames"]
+    ] == [(frame["vblank_seq"], frame["cause"]) for frame in live["fence"]["late_frames"]]
+    ours, theirs = (
+        find(one["hyp"]["reasons"], reason="guest_exit")["total"] for one in (replayed, live)
+    )
     assert (ours["stays"], ours["hyp_ns"]) == (theirs["stays"], theirs["hyp_ns"])
     for one in (replayed, live):
         exits = find(one["hyp"]["kvm"]["exits"], reason="DABT_LOW")
@@ -138,7 +160,9 @@ def test_record_ends_as_its_command_or_duration_does(guest):
     assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
     assert not list(guest.share.glob("none.txt*"))
     guest.run(f"{STORM}; hyptracectl record -o second.txt --duration 1s")
-    edges = [line.split() for line in (guest.share / "second.txt").open() if "hyptraced_record" in line]
+    edges = [
+        line.split() for line in (guest.share / "second.txt").open() if "hyptraced_record" in line
+    ]
     assert float(edges[1][-3][:-1]) - float(edges[0][-3][:-1]) == pytest.approx(1, abs=1e-6)
     assert snapshot(guest.share / "second.txt")["hyp"]["total"]["stays"] > 0
 
@@ -163,3 +187,31 @@ def test_diff_finds_what_was_planted(guest):
     assert diff("same", 0) == "within noise"
     assert diff("slower", 1) == "slower"
     assert diff("often", 1) == "more often"
+
+
+def test_top_follows_the_daemon_through_a_restart(guest):
+    """With HYPTRACED_TOP_PICTURE=FILE.svg it runs for longer, and draws its screen there."""
+    picture = os.environ.get("HYPTRACED_TOP_PICTURE")
+    afresh(guest, "")
+    terminal = "EXEC:hyptracectl top,pty,setsid,ctty"
+    top = guest.start(
+        "echo $BASHPID >top.pid; export TERM=xterm LC_ALL=C.UTF-8 LINES=22 COLUMNS=80; "
+        f"exec socat -u '{terminal}' STDOUT"
+    )
+    wait_for(lambda: "Hypervisor" in top.stdout)
+    guest.run("systemctl stop hyptraced.socket hyptraced")
+    wait_for(lambda: "Waiting for the daemon" in top.stdout)
+    seen = len(top.stdout)
+    guest.restart(CALM)
+    rounds = 5 if picture else 1
+    loads = guest.start(
+        f"vmload --name web --cpu 1 --halt-us 2000 --spins 300000 --seconds {rounds * 9} & "
+        f"(for i in $(seq {rounds}); do sleep 4; vmload --name db --cpu 2 --spins 90000 --seconds 5; done) & "
+        f"frames -n {rounds * 500} -e 45; wait"
+    )
+    wait_for(lambda: all(word in top.stdout[seen:] for word in ("Hypervisor", "web", "crtc 0")))
+    if picture:
+        guest.run("sleep 39")
+        draw((top.path.with_suffix(".out")).read_bytes(), picture)
+    loads.wait()
+    guest.run("kill $(cat top.pid)")

@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+
 from support.cli import ctl, find
 
 
@@ -23,7 +24,11 @@ def capture(path, seed, seconds=2, rates=None, lengths=None):
 def verdicts(*arguments, status):
     reply = json.loads(ctl("diff", *arguments, status=status).stdout)
     assert reply["regression"] == bool(status)
-    return [(row["name"], row["verdict"]) for row in reply["changes"] if row["verdict"] != "within noise"]
+    return [
+        (row["name"], row["verdict"])
+        for row in reply["changes"]
+        if row["verdict"] != "within noise"
+    ]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -40,7 +45,9 @@ def test_planted_changes_are_named_and_ranked(tmp_path):
     assert verdicts(good, bad, "--threshold", "300%", status=0) == []
     smc = find(json.loads(ctl("diff", good, bad, status=1).stdout)["changes"], name="smc")
     assert smc["more_often_ns"] == pytest.approx(600 * 20e3 * 1.377, rel=0.2)
-    assert ctl("diff", "--text", good, bad, status=1).stdout.startswith("Regression: stay smc (more often)")
+    assert ctl("diff", "--text", good, bad, status=1).stdout.startswith(
+        "Regression: stay smc (more often)"
+    )
 
 
 def test_per_run_compares_counts(tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from pftrace import Trace, field
+
 from support.cli import ctl, find, snapshot
 from support.paths import shared
 
@@ -30,9 +31,9 @@ def test_a_capture_longer_than_memory_is_exported_whole(tmp_path):
     (tmp_path / "in").write_text(storm(40000))
     stays = export(tmp_path / "in", tmp_path).on("pkVM")
     assert len(stays) == 40000
-    assert {(item.track, item.name, item.end - item.start, item.arguments["reason"]) for item in stays} == {
-        (f"pkVM Hypervisor CPU {cpu}", "in hyp", 3000, "hvc") for cpu in (0, 1)
-    }
+    assert {
+        (item.track, item.name, item.end - item.start, item.arguments["reason"]) for item in stays
+    } == {(f"pkVM Hypervisor CPU {cpu}", "in hyp", 3000, "hvc") for cpu in (0, 1)}
 
 
 def test_guest_time_is_that_of_the_snapshot(tmp_path):
@@ -47,12 +48,17 @@ def test_frames_have_arrows_from_draw_to_commit_to_vblank(tmp_path):
     assert len(trace.on("Frames")) == len(trace.arrows("commit", "vblank")) == 120
     assert len([item for item in trace.on("Frames") if item.name == "late"]) == 13
     assert len(trace.arrows("draw", "commit")) >= 119
-    assert len([pair for pair in trace.arrows("signal", "unblocked") if "game" in pair[0].track]) >= 12
+    assert (
+        len([pair for pair in trace.arrows("signal", "unblocked") if "game" in pair[0].track]) >= 12
+    )
 
 
 def test_jobs_and_etm_windows_have_tracks(tmp_path):
     assert len(export(shared("fence/qemu/scheduler.dat"), tmp_path).on("Jobs")) == 501
-    assert len(export(shared("fence/amdgpu-steamvr/repaired-v7.dat"), tmp_path).on("GPU ring gfx")) >= 638
+    assert (
+        len(export(shared("fence/amdgpu-steamvr/repaired-v7.dat"), tmp_path).on("GPU ring gfx"))
+        >= 638
+    )
     assert export(shared("etm/juno-cc1/windows.data"), tmp_path).on("ETM CPU")
 
 
@@ -97,13 +103,18 @@ def test_androids_events_give_their_known_figures():
     data = encode(shared("hyp/android/pkvm_hypervisor_events.textproto").read_text())
     for form in (data, field(1, field(50, zlib.compress(data)))):
         hyp = json.loads(ctl("--file", "-", "snapshot", stdin=form).stdout)["hyp"]
-        figures = [[cpu["total"][key] for key in ("stays", "hyp_ns", "max_stay_ns", "unpaired")] for cpu in hyp["cpus"]]
+        figures = [
+            [cpu["total"][key] for key in ("stays", "hyp_ns", "max_stay_ns", "unpaired")]
+            for cpu in hyp["cpus"]
+        ]
         assert figures == [[2, 1221, 936, 0], [2, 14893, 11190, 0]]
         assert sorted(item["total"]["hyp_ns"] for item in hyp["reasons"]) == [285, 936, 3703, 11190]
 
 
 def bundle(cpu, events, lost=0):
-    body = b"".join(field(2, field(1, time) + field(2, 9) + field(*event)) for time, *event in events)
+    body = b"".join(
+        field(2, field(1, time) + field(2, 9) + field(*event)) for time, *event in events
+    )
     return field(1, field(1, field(1, cpu) + body + field(3, lost)))
 
 
@@ -115,25 +126,51 @@ def gpu_trace(lost=0):
 
     generic = field(1, "dma_fence_destroy") + b"".join(
         field(2, field(1, name) + field(kind, value))
-        for name, kind, value in (("driver", 3, "d"), ("timeline", 3, "t"), ("context", 5, 1), ("seqno", 5, 1))
+        for name, kind, value in (
+            ("driver", 3, "d"),
+            ("timeline", 3, "t"),
+            ("context", 5, 1),
+            ("seqno", 5, 1),
+        )
     )
     times = [(n, 10**9 + n * 10**7) for n in range(1, 11)]
     return (
         bundle(1, [(at + 3 * 10**6, 592, field(1, 7) + field(2, n)) for n, at in times], lost)
-        + bundle(0, [(at + late, kind, job(n)) for n, at in times for late, kind in ((0, 593), (10**6, 594))])
-        + bundle(2, [(10**9, 327, generic), *((at, 409, field(1, 1) + field(3, n) + field(4, at)) for n, at in times)])
+        + bundle(
+            0,
+            [
+                (at + late, kind, job(n))
+                for n, at in times
+                for late, kind in ((0, 593), (10**6, 594))
+            ],
+        )
+        + bundle(
+            2,
+            [
+                (10**9, 327, generic),
+                *((at, 409, field(1, 1) + field(3, n) + field(4, at)) for n, at in times),
+            ],
+        )
         + field(1, field(2, field(2, field(1, 9) + field(2, "render") + field(3, 8))))
     )
 
 
 def test_scheduler_and_vblank_events_are_imported():
-    fence = json.loads(ctl("--file", "-", "snapshot", "--detail", stdin=gpu_trace()).stdout)["fence"]
+    fence = json.loads(ctl("--file", "-", "snapshot", "--detail", stdin=gpu_trace()).stdout)[
+        "fence"
+    ]
     ring = find(fence["rings"], ring="gfx", device="card")["total"]
-    assert (ring["done"], ring["queue_to_run"]["max_ns"], ring["run_to_done"]["max_ns"]) == (10, 10**6, 2 * 10**6)
+    assert (ring["done"], ring["queue_to_run"]["max_ns"], ring["run_to_done"]["max_ns"]) == (
+        10,
+        10**6,
+        2 * 10**6,
+    )
     assert find(fence["crtcs"], crtc=1)["total"]["vblanks"] == 10
     assert (fence["total"]["events"], fence["total"]["gaps"]) == (41, 0)
     assert find(fence["processes"], process="render")["pid"] == 8
-    assert json.loads(ctl("--file", "-", "snapshot", stdin=gpu_trace(1)).stdout)["fence"]["total"]["gaps"]
+    assert json.loads(ctl("--file", "-", "snapshot", stdin=gpu_trace(1)).stdout)["fence"]["total"][
+        "gaps"
+    ]
 
 
 def test_a_cut_trace_says_so():
@@ -154,5 +191,11 @@ if "PERFETTO_PROTO" in os.environ:
         text = shared("hyp/android/pkvm_hypervisor_events.textproto").read_text()
         assert protoc("encode", text.encode()) == encode(text)
         decoded = protoc("decode", gpu_trace()).decode()
-        for word in ("drm_sched_job_queue", "drm_sched_job_done", "drm_vblank_event", "generic", "threads"):
+        for word in (
+            "drm_sched_job_queue",
+            "drm_sched_job_done",
+            "drm_vblank_event",
+            "generic",
+            "threads",
+        ):
             assert f"{word} {{" in decoded

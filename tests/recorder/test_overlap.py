@@ -37,17 +37,30 @@ def test_only_the_overlapping_part_on_the_cpus_involved_counts(tmp_path):
         times = {"from_ns": 1_001_000_000, "to_ns": 1_005_200_000}
         overlap = server.call("Overlap", **times, cpus="0", tids="5,99")["parameters"]
         assert "InvalidRequest" in server.call("Overlap", **times, cpus="4096")["error"]
-    assert [(item["name"], item["time_ns"]) for item in overlap["reasons"]] == [("hvc", 200_000), ("smc", 50_000)]
-    assert find(overlap["threads"], tid=5) == {"tid": 5, "name": "t5", "waits": 2, "wait_ns": 3_200_000, "behind": "t6"}
+    assert [(item["name"], item["time_ns"]) for item in overlap["reasons"]] == [
+        ("hvc", 200_000),
+        ("smc", 50_000),
+    ]
+    assert find(overlap["threads"], tid=5) == {
+        "tid": 5,
+        "name": "t5",
+        "waits": 2,
+        "wait_ns": 3_200_000,
+        "behind": "t6",
+    }
     assert find(overlap["threads"], tid=99)["wait_ns"] is None
 
 
 def test_the_stays_of_a_late_frame_outlast_a_storm(tmp_path):
     """A stay of 2 us in every 20 from the middle of the frames until long after."""
-    lines = [line for line in shared("fence/qemu/late-frames.txt").open() if not line.startswith("#")]
+    lines = [
+        line for line in shared("fence/qemu/late-frames.txt").open() if not line.startswith("#")
+    ]
     timed = [(float(re.search(r" ([\d.]+): ", line)[1]), line) for line in lines]
     timed += [(us / 1e6, stay(us // 20 % 4, us, 2)) for us in range(3_000_000, 6_000_000, 20)]
-    (tmp_path / "in").write_text("".join(line for _, line in sorted(timed, key=lambda pair: pair[0])))
+    (tmp_path / "in").write_text(
+        "".join(line for _, line in sorted(timed, key=lambda pair: pair[0]))
+    )
     with serve(tmp_path / "in") as server:
         why = server.call("Why")["parameters"]
         times = {"from_ns": why["due_ns"], "to_ns": why["end_ns"]}
@@ -65,8 +78,16 @@ def test_why_says_when_nothing_is_known():
 
 def test_why_vm_finds_the_worst_stall(tmp_path):
     (tmp_path / "in").write_text(
-        stay(0, 1_000_000, 30, vcpu=91) + stay(0, 1_001_000, 900, "guest_exit", 91) + stay(1, 1_002_000, 5000, vcpu=92)
+        stay(0, 1_000_000, 30, vcpu=91)
+        + stay(0, 1_001_000, 900, "guest_exit", 91)
+        + stay(1, 1_002_000, 5000, vcpu=92)
     )
     stall = json.loads(ctl("--file", tmp_path / "in", "why", "--vm", "91").stdout)
-    assert (stall["stall_ns"], stall["stalls"], stall["span"]["label"]) == (900_000, 2, "guest_exit")
-    assert "no recent stall" in ctl("--file", tmp_path / "in", "why", "--vm", "web", status=1).stderr
+    assert (stall["stall_ns"], stall["stalls"], stall["span"]["label"]) == (
+        900_000,
+        2,
+        "guest_exit",
+    )
+    assert (
+        "no recent stall" in ctl("--file", tmp_path / "in", "why", "--vm", "web", status=1).stderr
+    )

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 
 import pytest
+
 from support.cli import ctl, wait_for
 from support.paths import BUILD
 
@@ -20,7 +21,9 @@ def terminal(command):
     with tempfile.TemporaryDirectory() as folder:
 
         def tmux(*words):
-            return subprocess.check_output(["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/s", *words], text=True)
+            return subprocess.check_output(
+                ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/s", *words], text=True
+            )
 
         tmux("new-session", "-d", "-x", "80", "-y", "24", f"{command}; echo status $?; sleep 600")
         try:
@@ -30,13 +33,19 @@ def terminal(command):
 
 
 def shown(tmux, text, *options):
-    return wait_for(lambda: text in (seen := tmux("capture-pane", "-p", *options)) and seen, what=text)
+    return wait_for(
+        lambda: text in (seen := tmux("capture-pane", "-p", *options)) and seen, what=text
+    )
 
 
-@pytest.mark.parametrize(("environment", "bar"), [("LC_ALL=C.UTF-8", "█████"), ("LC_ALL=C NO_COLOR=1", "######")])
+@pytest.mark.parametrize(
+    ("environment", "bar"), [("LC_ALL=C.UTF-8", "█████"), ("LC_ALL=C NO_COLOR=1", "######")]
+)
 def test_top_draws_resizes_and_quits(environment, bar, tmp_path):
     (tmp_path / "in").write_text(STAYS)
-    with terminal(f"env -u NO_COLOR {environment} {BUILD}/hyptracectl --file {tmp_path}/in top") as tmux:
+    with terminal(
+        f"env -u NO_COLOR {environment} {BUILD}/hyptracectl --file {tmp_path}/in top"
+    ) as tmux:
         assert "25.0% in hyp" in shown(tmux, bar)
         assert ("\x1b[33m" in shown(tmux, bar, "-e")) == ("NO_COLOR" not in environment)
         tmux("resize-window", "-x", "10", "-y", "2")
@@ -55,7 +64,9 @@ def test_top_outlives_its_daemon(tmp_path):
     @contextlib.contextmanager
     def daemon():
         answer = f"SYSTEM:cat {tmp_path}/reply; cat >/dev/null"
-        with subprocess.Popen(["socat", f"UNIX-LISTEN:{tmp_path}/s,unlink-early", answer]) as process:
+        with subprocess.Popen(
+            ["socat", f"UNIX-LISTEN:{tmp_path}/s,unlink-early", answer]
+        ) as process:
             try:
                 wait_for((tmp_path / "s").exists)
                 yield

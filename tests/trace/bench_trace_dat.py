@@ -2,6 +2,7 @@
 
 import pytest
 from dat_writer import pages, trace_dat
+
 from support.bench import cpu_seconds, report
 from support.cli import snapshot
 from support.paths import BUILD
@@ -15,5 +16,8 @@ def test_replay(millions, tmp_path):
     ours = cpu_seconds([BUILD / "hyptracectl", "--file", path, "snapshot"], runs)
     theirs = cpu_seconds(["trace-cmd", "report", path], runs)
     report(f"replay trace.dat, {millions} M fence events", "trace-cmd report", 5, ours, theirs)
-    walks = [cpu_seconds([BUILD / "tests/trace/dat_records", by, path, "count"], runs) for by in ("ours", "library")]
+    walks = [
+        cpu_seconds([BUILD / "tests/trace/dat_records", by, path, "count"], runs)
+        for by in ("ours", "library")
+    ]
     report(f"walk its {millions} M records", "libtracecmd", 1, *walks)

@@ -19,7 +19,8 @@ static void list(struct listing *listing, unsigned int cpu, uint64_t time_ns, co
 {
 	listing->count++;
 	if (!listing->quiet)
-		printf("%u %" PRIu64 " %zu %" PRIx64 "\n", cpu, time_ns, size, hash_bytes(record, size));
+		printf("%u %" PRIu64 " %zu %" PRIx64 "\n", cpu, time_ns, size,
+		       hash_bytes(record, size));
 }
 
 static void skip_format(void *owner, const char *system, const char *text, size_t length)
@@ -37,7 +38,8 @@ static int by_ours(const char *path, struct listing *listing)
 
 	if (dat_open(&dat, fd, &(struct dat_listener){ NULL, skip_format, skip_task }))
 		return 1;
-	for (struct dat_stream *stream = dat.streams; stream < dat.streams + dat.stream_count; stream++)
+	for (struct dat_stream *stream = dat.streams; stream < dat.streams + dat.stream_count;
+	     stream++)
 		while (dat_next(&dat, stream))
 			list(listing, stream->cpu, dat_time_ns(&dat, stream), stream->cursor.record,
 			     stream->cursor.record_bytes);

@@ -46,7 +46,9 @@ def pages(context, fences, lost=0):
             for n in range(first, min(first + PER_PAGE, 4 * fences))
         )  # fmt: skip
         count = lost if first == PER_PAGE else 0
-        head = struct.pack("<QQ", 10**9 + first * STEP_NS + context, len(body) | (3 << 30 if count else 0))
+        head = struct.pack(
+            "<QQ", 10**9 + first * STEP_NS + context, len(body) | (3 << 30 if count else 0)
+        )
         out.append((head + body + struct.pack("<Q", count)).ljust(PAGE, b"\0"))
     return b"".join(out)
 
@@ -57,10 +59,14 @@ def trace_dat(cpus, options=(), instance=None):
     head += b"header_page\0" + counted(8, HEADER_PAGE) + b"header_event\0" + counted(8, "")
     head += struct.pack("<II", 0, 1) + b"dma_fence\0" + struct.pack("<I", len(NAMES))
     head += b"".join(counted(8, FORMAT.format(name=name, id=n + 1)) for n, name in enumerate(NAMES))
-    head += counted(4, "") + counted(4, "") + counted(8, "77 a game\n") + struct.pack("<I", len(cpus))
+    head += (
+        counted(4, "") + counted(4, "") + counted(8, "77 a game\n") + struct.pack("<I", len(cpus))
+    )
     if instance:
         options = [*options, (3, struct.pack("<Q", 3 * PAGE) + b"gpu\0")]
-    head += b"options  \0" + b"".join(struct.pack("<H", n) + counted(4, data) for n, data in options)
+    head += b"options  \0" + b"".join(
+        struct.pack("<H", n) + counted(4, data) for n, data in options
+    )
 
     offset, tables = 4 * PAGE, []
     for buffer in (cpus, instance or []):

@@ -26,8 +26,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (file_write_all(fd, data, size) ||
 	    dat_open(&dat, fd, &(struct dat_listener){ &sum, touch_format, touch_task }))
 		return 0;
-	for (struct dat_stream *stream = dat.streams; stream < dat.streams + dat.stream_count; stream++)
+	for (struct dat_stream *stream = dat.streams; stream < dat.streams + dat.stream_count;
+	     stream++)
 		while (dat_next(&dat, stream))
-			touch_task(&sum, 0, (const char *)stream->cursor.record, stream->cursor.record_bytes);
+			touch_task(&sum, 0, (const char *)stream->cursor.record,
+				   stream->cursor.record_bytes);
 	return 0;
 }

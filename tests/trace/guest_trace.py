@@ -3,11 +3,14 @@
 import re
 
 import pytest
+
 from support.cli import wait_for
 from support.guest import boot
 
 INSTANCE = "/sys/kernel/tracing/instances/hyptraced-watch"
-EVENT = re.compile(r"(\S+)-(\d+) +\((.*)\) \[(\d+)\] \S+ +([\d.]+): sys_enter_getpriority: .* who: (\w+)")
+EVENT = re.compile(
+    r"(\S+)-(\d+) +\((.*)\) \[(\d+)\] \S+ +([\d.]+): sys_enter_getpriority: .* who: (\w+)"
+)
 
 
 @pytest.fixture(scope="module", params=[("pkvm", "arm64"), ("6.1", "amd64")], ids="-".join)
@@ -33,7 +36,9 @@ class Watch:
         count = self.job.stdout.count("# refreshed")
         self.signal("USR1")
         self.until(lambda: "# idle" in "".join(self.job.stdout.split("# refreshed")[count + 1 :]))
-        return tuple(map(int, re.findall(r"vblanks (\d), repairs (\d+), drains (\d+)", self.job.stdout)[-1]))
+        return tuple(
+            map(int, re.findall(r"vblanks (\d), repairs (\d+), drains (\d+)", self.job.stdout)[-1])
+        )
 
     def events(self):
         return EVENT.findall(self.job.stdout)
@@ -56,7 +61,9 @@ def test_events_come_whole_and_in_order_and_idleness_costs_nothing(guest, watch)
     guest.run("for cpu in 0 1 2; do taskset -c $cpu ringwatch 1000 & done; wait")
     watch.until(lambda: len(watch.events()) == 3000)
     for cpu in range(3):
-        assert [int(event[5], 16) for event in watch.events() if int(event[3]) == cpu] == [*range(1000)]
+        assert [int(event[5], 16) for event in watch.events() if int(event[3]) == cpu] == [
+            *range(1000)
+        ]
     assert {event[0] for event in watch.events()} == {"ringwatch"}
     first = watch.refresh()
     guest.run("sleep 1.2")

@@ -15,7 +15,11 @@
 #define MAGIC 99
 
 static const struct event_shape shapes[] = {
-	{ "syscalls", "sys_enter_getpriority", 0, "which: %x, who: %x", { { "which", 0 }, { "who", 1 } },
+	{ "syscalls",
+	  "sys_enter_getpriority",
+	  0,
+	  "which: %x, who: %x",
+	  { { "which", 0 }, { "who", 1 } },
 	  .filter = "which == 99" },
 	{ "drm", "drm_vblank_event", 1, "crtc=%d%*", { { "crtc", 0 } } },
 	{ 0 },
@@ -59,7 +63,8 @@ static void on_refresh(evutil_socket_t fd, short what, void *owner)
 	struct watch *watch = owner;
 
 	trace_source_refresh(watch->source);
-	printf("# refreshed: vblanks %d, repairs %u, drains %u\n", trace_source_has(watch->source, 1),
+	printf("# refreshed: vblanks %d, repairs %u, drains %u\n",
+	       trace_source_has(watch->source, 1),
 	       (unsigned int)trace_source_repairs(watch->source), (unsigned int)watch->drains);
 	wake(watch, 0);
 }
@@ -92,8 +97,11 @@ static int run(struct environment *environment, struct watch *watch)
 int main(int argc, char **argv)
 {
 	struct watch watch = {};
-	struct environment environment = { .live = true, .tracefs = "/sys/kernel/tracing", .wake = wake,
-					   .owner = &watch, .tap = print_line };
+	struct environment environment = { .live = true,
+					   .tracefs = "/sys/kernel/tracing",
+					   .wake = wake,
+					   .owner = &watch,
+					   .tap = print_line };
 
 	if (!file_exists("/etc/hyptraced-test-guest")) {
 		fputs("ringwatch runs only in a test guest\n", stderr);

@@ -13,9 +13,15 @@
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
 
 static const struct event_shape shapes[] = {
-	{ "dma_fence", "signaled", 0, "driver=%s timeline=%s context=%u seqno=%u",
+	{ "dma_fence",
+	  "signaled",
+	  0,
+	  "driver=%s timeline=%s context=%u seqno=%u",
 	  { { "driver", 0 }, { "timeline", 1 }, { "context", 2 }, { "seqno", 3 } } },
-	{ "drm", "commit", 1, "file=%x, pid=%d, on=%{no|now}, crtcs={%l}",
+	{ "drm",
+	  "commit",
+	  1,
+	  "file=%x, pid=%d, on=%{no|now}, crtcs={%l}",
 	  { { "file", 0 }, { NULL, 1 }, { "on", 2 }, { "crtcs", 3 } } },
 	{ "kvm", "exit", 2, "reason %y rip %x", { { "reason", 0 }, { "rip", 1 } } },
 	{ "kvm", "exit", 3, "reason %y", { { "reason", 0 } } },
@@ -34,11 +40,13 @@ static void every_prefix_is_read(void **state)
 		uint64_t time_ns, step_ns;
 		bool in_interrupt;
 	} cases[] = {
-		{ "   a b-c-12    [003] d.h3.  2.000001: e: x", "a b-c", 0, 2000001000, 1000, true },
+		{ "   a b-c-12    [003] d.h3.  2.000001: e: x", "a b-c", 0, 2000001000, 1000,
+		  true },
 		{ "t-12  ( 3214) [003] ....   2.000001: e: x", "t", 3214, 2000001000, 1000, false },
 		{ " <...>-12 (-------) [003] d.s4. 2.000000001: e: x", "", 0, 2000000001, 1, true },
 		{ " [1] (x)-12 [003]  2144218000: e:     x", "[1] (x)", 0, 2144218000, 1, false },
-		{ "gpu:             Xorg-12    [003] 2.5: e: x", "Xorg", 0, 2500000000, 100000000, false },
+		{ "gpu:             Xorg-12    [003] 2.5: e: x", "Xorg", 0, 2500000000, 100000000,
+		  false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -61,11 +69,14 @@ static void plugins_words_become_the_kernels(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "sched_switch: a:b:1 [120] S ==> swapper/3:0 [98]",
-		  "prev_comm=a:b prev_pid=1 prev_prio=120 prev_state=S ==> next_comm=swapper/3 next_pid=0 next_prio=98" },
-		{ "sched_wakeup: a b:7 [120] success=1 CPU:003", "comm=a b pid=7 prio=120 target_cpu=3" },
+		  "prev_comm=a:b prev_pid=1 prev_prio=120 prev_state=S ==> next_comm=swapper/3 "
+		  "next_pid=0 next_prio=98" },
+		{ "sched_wakeup: a b:7 [120] success=1 CPU:003",
+		  "comm=a b pid=7 prio=120 target_cpu=3" },
 		{ "kvm_exit: reason EXIT_NPF rip 0x1000 info 1 2", "vcpu 0 reason npf rip 0x1000" },
 		{ "kvm_exit: reason EXIT_IOIO rip 0x1 info 1 2", "vcpu 0 reason io rip 0x1" },
-		{ "kvm_entry: CAN'T FIND FIELD \"vcpu_id\"<CANT FIND FIELD rip>PC: 0x1", "PC: 0x1" },
+		{ "kvm_entry: CAN'T FIND FIELD \"vcpu_id\"<CANT FIND FIELD rip>PC: 0x1",
+		  "PC: 0x1" },
 		{ "sys_ioctl(fd: 5, cmd: 0xae80, arg: 0)", "fd: 5, cmd: 0xae80, arg: 0" },
 	};
 
@@ -103,16 +114,19 @@ static void a_name_cannot_forge_fields_or_lines(void **state)
 
 static void each_conversion_is_read(void **state)
 {
-	assert_true(pattern_match(&shapes[1], "file=00000000245c3f0c, pid=    -5, on=now, crtcs={0x0,0x2}",
+	assert_true(pattern_match(&shapes[1],
+				  "file=00000000245c3f0c, pid=    -5, on=now, crtcs={0x0,0x2}",
 				  &event, &strings));
 	assert_int_equal(event_number(&event, 0), 0x245c3f0c);
 	assert_int_equal(event_number(&event, 1), -5);
 	assert_int_equal(event_number(&event, 2), 1);
 	assert_int_equal(event_number(&event, 3), 5);
 	assert_int_equal(event_number(&event, 4), UNKNOWN);
-	assert_false(pattern_match(shapes, "driver=a timeline=b context=18446744073709551616 seqno=1",
+	assert_false(pattern_match(shapes,
+				   "driver=a timeline=b context=18446744073709551616 seqno=1",
 				   &event, &strings));
-	assert_false(pattern_match(shapes, "driver=a timeline=b context=1 seqno=", &event, &strings));
+	assert_false(
+		pattern_match(shapes, "driver=a timeline=b context=1 seqno=", &event, &strings));
 }
 
 static const char *name_of(const struct binding *binding, uint32_t reason, int32_t isa)
@@ -131,7 +145,8 @@ static void the_format_picks_the_shape_and_names_the_numbers(void **state)
 		"\tfield:int isa;\toffset:12;\tsize:4;\tsigned:1;\n\n"
 		"print fmt: \"reason %s%s\", REC->isa < 0 ? \"error\" : ((REC->isa == 1) ? "
 		"__print_symbolic(REC->reason & 0xffff, { (((0x0cUL))), \"H\" \"LT\" }) : "
-		"__print_symbolic(REC->reason, { 0x040 + 1, \"DB excp\" }, { -1ull, \"invalid\" })), "
+		"__print_symbolic(REC->reason, { 0x040 + 1, \"DB excp\" }, { -1ull, \"invalid\" "
+		"})), "
 		"REC->reason & 0x10000 ? \"+\" : \"\"\n";
 	struct binding *binding = binding_new(shapes, "kvm", format, strlen(format));
 
@@ -150,7 +165,8 @@ static void a_dynamic_array_stays_within_its_record(void **state)
 	static const char format[] =
 		"name: commit\nID: 8\n" COMMON "\tfield:u32 file;\toffset:8;\tsize:4;\tsigned:0;\n"
 		"\tfield:bool on;\toffset:12;\tsize:1;\tsigned:0;\n"
-		"\tfield:__data_loc u32[] crtcs;\toffset:16;\tsize:4;\tsigned:0;\n\nprint fmt: \"\"\n";
+		"\tfield:__data_loc u32[] crtcs;\toffset:16;\tsize:4;\tsigned:0;\n\nprint fmt: "
+		"\"\"\n";
 	const uint32_t record[] = { 8, 1, 0, 0, 400 << 16 | 20, 1, 3 };
 	struct binding *binding = binding_new(shapes, "drm", format, strlen(format));
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from support.cli import ctl, snapshot
 from support.paths import shared
 
@@ -29,7 +30,9 @@ def replay(text):
 )
 def test_only_the_data_of_a_systrace_page_count(start, end, newline):
     data = f"# tracer: nop\n{signal(1)}{signal(2)}".replace("\n", newline)
-    fence, warnings = replay(f"<!DOCTYPE html>\n<script>\n{signal(9)}</script>\n{start}{data}{end}</html>\n")
+    fence, warnings = replay(
+        f"<!DOCTYPE html>\n<script>\n{signal(9)}</script>\n{start}{data}{end}</html>\n"
+    )
     assert (fence["total"]["signaled"], warnings) == (2, "")
     assert fence["timelines"][0]["timeline"] == "my game"
 
@@ -54,7 +57,12 @@ def test_a_recording_keeps_each_domains_losses_apart():
 
 @pytest.mark.parametrize("name", ["hyp/qemu/four-vms-kvm.dat", "fence/qemu/scheduler.dat"])
 def test_trace_cmds_report_gives_the_figures_of_its_file(name, tmp_path):
-    (tmp_path / "report").write_bytes(subprocess.check_output(["trace-cmd", "report", "-t", shared(name)]))
+    (tmp_path / "report").write_bytes(
+        subprocess.check_output(["trace-cmd", "report", "-t", shared(name)])
+    )
     raw, text = snapshot(shared(name)), snapshot(tmp_path / "report")
     assert raw["hyp"]["vcpus"] or raw["fence"]["rings"]
-    assert (text["hyp"]["vcpus"], text["fence"]["rings"]) == (raw["hyp"]["vcpus"], raw["fence"]["rings"])
+    assert (text["hyp"]["vcpus"], text["fence"]["rings"]) == (
+        raw["hyp"]["vcpus"],
+        raw["fence"]["rings"],
+    )

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from dat_writer import PAGE, pages, trace_dat
+
 from support.cli import ctl, snapshot
 from support.paths import BUILD, shared
 
@@ -28,7 +29,11 @@ def totals(data):
 
 def convert(source, target, compression):
     options = ["--file-version", "7", "--compression", compression]
-    subprocess.run(["trace-cmd", "convert", "-i", source, "-o", target, *options], check=True, capture_output=True)
+    subprocess.run(
+        ["trace-cmd", "convert", "-i", source, "-o", target, *options],
+        check=True,
+        capture_output=True,
+    )
     return target.read_bytes()
 
 
@@ -45,7 +50,10 @@ def test_records_are_those_of_libtracecmd(name, tmp_path):
 def test_both_versions_give_the_planted_count(compression, tmp_path):
     (tmp_path / "6").write_bytes(trace_dat([pages(1, 1000), b"", pages(2, 500)]))
     assert records("ours", tmp_path / "6") == records("library", tmp_path / "6")
-    for data in ((tmp_path / "6").read_bytes(), convert(tmp_path / "6", tmp_path / "7", compression)):
+    for data in (
+        (tmp_path / "6").read_bytes(),
+        convert(tmp_path / "6", tmp_path / "7", compression),
+    ):
         assert totals(data)["signaled"] == 1500
 
 
@@ -67,7 +75,9 @@ def test_foreign_options_are_passed_over():
 
 
 def test_the_capture_that_trace_cmd_cannot_read():
-    original, repaired = (shared(f"fence/amdgpu-steamvr/{name}.dat.gz") for name in ("original", "repaired-v6"))
+    original, repaired = (
+        shared(f"fence/amdgpu-steamvr/{name}.dat.gz") for name in ("original", "repaired-v6")
+    )
     assert snapshot(original)["fence"] == snapshot(repaired)["fence"]
 
 

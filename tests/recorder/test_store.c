@@ -1,0 +1,138 @@
+/* Incidents on disk: restarts, crashes, the quota and a write that fails. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+#include <errno.h>
+#include <ftw.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "views/recorder/store.h"
+
+#define TRACE_BYTES 1000
+
+struct fixture {
+	char folder[64];
+	struct store store;
+};
+
+static int set_up(void **state)
+{
+	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+
+	TEXT_SET(fixture->folder, "/tmp/hyptraced-store-XXXXXX");
+	assert_non_null(mkdtemp(fixture->folder));
+	store_open(&fixture->store, fixture->folder);
+	return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	return remove(path);
+}
+
+static int tear_down(void **state)
+{
+	CLEANUP(cleanup_free) struct fixture *fixture = *state;
+
+	store_close(&fixture->store);
+	return nftw(fixture->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static int save(struct store *store, const char *trigger, uint64_t quota_bytes)
+{
+	struct buffer trace = {};
+	struct incident incident;
+	int result;
+
+	field_clear(&incident_fields, &incident);
+	TEXT_SET(incident.trigger, trigger);
+	TEXT_SET(incident.text, "a \"note\"");
+	buffer_printf(&trace, "%*s", TRACE_BYTES, "");
+	assert_int_equal(store_save(store, &incident, &trace), 0);
+	while ((result = store_poll(store, quota_bytes)) == -EINPROGRESS)
+		usleep(1000);
+	return result;
+}
+
+static void restart(struct fixture *fixture)
+{
+	store_close(&fixture->store);
+	store_open(&fixture->store, fixture->folder);
+}
+
+static void plant(const struct store *store, const char *name, const char *text)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", store->folder, name);
+	assert_int_equal(file_replace(path, text, strlen(text)), 0);
+}
+
+static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void **state)
+{
+	struct store *store = &((struct fixture *)*state)->store;
+
+	assert_int_equal(save(store, "mark", UINT64_MAX), 0);
+	plant(store, "2.pftrace", "a crash came before its description");
+	plant(store, "7.json", "{\"format\": 2, \"id\": 7, \"size_bytes\": 1}");
+	plant(store, "7.pftrace", "x");
+	restart(*state);
+	assert_int_equal(store->count, 1);
+	assert_string_equal(store->incidents[0].text, "a \"note\"");
+	assert_int_equal(store->incidents[0].uid, UNKNOWN);
+	assert_int_equal(store->unreadable, 1);
+	assert_int_equal(store->next_id, 8);
+	assert_false(file_exists("%s/2.pftrace", store->folder));
+	assert_true(file_exists("%s/7.pftrace", store->folder));
+}
+
+static void marks_do_not_push_out_what_a_rule_found(void **state)
+{
+	struct store *store = &((struct fixture *)*state)->store;
+
+	for (int i = 1; i <= 6; i++)
+		assert_int_equal(save(store, i == 1 ? "rule" : "mark", 3 * TRACE_BYTES), 0);
+	restart(*state);
+	assert_int_equal(store->count, 3);
+	assert_int_equal(store->incidents[0].id, 1);
+	assert_int_equal(store->incidents[1].id, 5);
+	assert_int_equal(store_open_trace(store, 4), -ENOENT);
+}
+
+static void a_failed_write_loses_nothing(void **state)
+{
+	struct store *store = &((struct fixture *)*state)->store;
+	struct rlimit usual;
+	int result;
+
+	assert_int_equal(save(store, "rule", TRACE_BYTES), 0);
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ TRACE_BYTES / 2, usual.rlim_max });
+	result = save(store, "rule", TRACE_BYTES);
+	setrlimit(RLIMIT_FSIZE, &usual);
+	assert_int_equal(result, -EFBIG);
+	assert_false(file_exists("%s/2.pftrace.partial", store->folder));
+	restart(*state);
+	assert_int_equal(store->count, 1);
+	assert_int_equal(store->incidents[0].id, 1);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half),
+		TEST(marks_do_not_push_out_what_a_rule_found),
+		TEST(a_failed_write_loses_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
