@@ -170,8 +170,7 @@ static void draw_hyp(struct panel *panel)
 			    format_rate(figure(panel, section, "stays_per_second")).text,
 			    format_duration(figure(panel, section, "p99_ns")).text);
 	else
-		screen_text(STYLE_PLAIN, "%s vCPUs, %s exits/s, as the host sees them",
-			    format_count(reply_number(kvm, "running_vcpus")).text,
+		screen_text(STYLE_PLAIN, "%s exits/s, as the host sees them",
 			    format_rate(figure(panel, kvm, "exits_per_second")).text);
 	if (figure(panel, section, "coverage") < 0.99)
 		screen_text(STYLE_WARNING, ", saw %s",
@@ -269,6 +268,9 @@ static void draw_etm(struct panel *panel)
 {
 	const json_t *functions = reply_get(panel->section, "functions");
 
+	/* Stripped code has no functions to name. */
+	if (!json_array_size(functions))
+		functions = reply_get(panel->section, "binaries");
 	screen_text(STYLE_PLAIN, "%s instructions from %s of trace",
 		    format_count(figure(panel, panel->section, "instructions")).text,
 		    format_bytes(figure(panel, panel->section, "trace_bytes")).text);
@@ -280,7 +282,7 @@ static void draw_etm(struct panel *panel)
 
 		draw_bar(strrchr(binary, '/') ? strrchr(binary, '/') + 1 : binary, STYLE_GOOD,
 			 reply_number(function, "share"));
-		screen_text(STYLE_PLAIN, "%s", reply_text(function, "function", "?"));
+		screen_text(STYLE_PLAIN, "%s", reply_text(function, "function", ""));
 		end_row(panel);
 	}
 }
