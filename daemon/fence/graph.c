@@ -68,10 +68,8 @@ static void spare_the_kept(struct fence_model *model)
 
 struct fence *graph_get(struct fence_model *model, uint64_t id)
 {
-	bool added;
-
 	spare_the_kept(model);
-	return table_get(model->fences, &id, &added);
+	return table_get(model->fences, &id, NULL);
 }
 
 void graph_keep(struct fence_model *model, struct fence *fence)
@@ -85,9 +83,10 @@ void graph_keep(struct fence_model *model, struct fence *fence)
 struct context *graph_context(struct fence_model *model, uint64_t id)
 {
 	uint32_t number = fence_context(id);
-	bool added;
 
-	return table_get(model->contexts, &number, &added);
+	if (!model->last_context || model->last_context->number != number)
+		model->last_context = table_get(model->contexts, &number, NULL);
+	return model->last_context;
 }
 
 static void name_context(struct fence_model *model, struct context *context,

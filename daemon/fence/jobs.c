@@ -47,9 +47,7 @@ static struct alias by_number(const struct fact *fact)
 
 static void add_alias(struct jobs *jobs, struct alias key, uint64_t job)
 {
-	bool added;
-
-	((struct alias *)table_get(jobs->aliases, &key, &added))->job = job;
+	((struct alias *)table_get(jobs->aliases, &key, NULL))->job = job;
 }
 
 static const struct fence *find_alias(const struct fence_model *model, struct alias key)

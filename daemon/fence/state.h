@@ -78,6 +78,9 @@ struct fence_model {
 	struct table *contexts;
 	struct table *threads;
 	struct table *crtcs;
+	/* One event often asks for each of these twice. Entries are reused but never removed. */
+	struct thread *last_thread;
+	struct context *last_context;
 	struct ledger timelines;
 	struct ledger processes;
 	uint64_t kept;

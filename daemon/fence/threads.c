@@ -9,8 +9,10 @@
 
 static struct thread *named_thread(struct fence_model *model, uint32_t tid, const char *comm)
 {
-	bool added;
-	struct thread *thread = table_get(model->threads, &tid, &added);
+	struct thread *thread = model->last_thread;
+
+	if (!thread || thread->tid != tid)
+		thread = model->last_thread = table_get(model->threads, &tid, NULL);
 
 	if (!*comm || strcmp(comm, "<...>") == 0)
 		return thread;

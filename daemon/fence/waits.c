@@ -70,12 +70,11 @@ static struct wait *add_wait(struct fence_model *model, struct fence *fence)
 {
 	for (unsigned int slot = 0; slot < WAIT_SLOTS; slot++) {
 		uint64_t key[] = { fence->id, slot };
-		bool added;
 
 		if (waits_at(model, fence, slot))
 			continue;
 		fence->wait_slots |= 1U << slot;
-		return table_get(model->waits.open, key, &added);
+		return table_get(model->waits.open, key, NULL);
 	}
 	return NULL;
 }

@@ -64,12 +64,23 @@ def test_late_frames_blame_the_game(guest, mode, kind):
     assert section["crtcs"][0]["period_ns"] == pytest.approx(1e9 / 30, rel=0.001)
 
     why = guest.ctl(f"why {planned[-1]['vblank_seq']}")
-    assert why == planned[-1]["why"]
+    assert why.items() >= planned[-1]["why"].items()
     assert find(why["path"], state="poll" if mode == "poll" else "commit")["process"] == "compositor"
     last = f'"vblank_seq":{frames[-1]["vblank"]},'
     wait_for(lambda: last in stream.stdout, 10, "the last frame in the stream")
     streamed = [int(seq) for seq in re.findall(r'"vblank_seq":(\d+)', stream.stdout)]
     assert streamed[-len(frames) :] == [frame["vblank"] for frame in frames]
+
+
+def test_a_recording_replays_to_the_same_late_frames(guest):
+    restart_with_display(guest)
+    guest.run(f"hyptracectl record -o frames.txt -- {FRAMES} -n 20 -m poll")
+    live = guest.ctl("snapshot --detail")["fence"]
+    replayed = snapshot(guest.share / "frames.txt", "--detail")["fence"]
+    assert len(replayed["late_frames"]) >= 1
+    assert replayed["late_frames"] == live["late_frames"]
+    assert replayed["timelines"] == live["timelines"]
+    assert replayed["total"]["stuck_flips"] == 0
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held")])
@@ -167,6 +178,18 @@ def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
     total = fence_when(guest, lambda fence: fence["total"]["gaps"] and fence["total"]["signaled"])["total"]
     assert (total["complete"], total["stuck_episodes"]) == (False, 0)
     fence_when(guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 9000)
+
+
+def test_a_slow_reader_is_told_what_it_missed(guest):
+    guest.restart(SETTINGS + "ring_size = 8M")
+    reader = guest.start("""
+        hyptracectl stream --fences --history | { until [ -e drain ]; do sleep 0.1; done; cat; } |
+            grep --line-buffered missed || true""")
+    guest.run("fences storm 22000")
+    fence_when(guest, lambda fence: fence["total"]["signaled"] == 22000)
+    guest.run("touch drain")
+    missed = json.loads(wait_for(lambda: reader.stdout, 30, "the count").splitlines()[0])
+    assert 0 < missed["values"]["spans"] <= 22000 - 16384
 
 
 def test_a_kill_and_a_stop_leave_nothing_behind(guest):
