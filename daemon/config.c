@@ -145,6 +145,22 @@ static int take_key(void *argument, const char *header, const char *key, const c
 	return 1;
 }
 
+/* CRLF and a lone CR are newlines, and the no-break space of a web page is a space. */
+static int next_byte(FILE *file)
+{
+	int byte = getc(file);
+	int next;
+
+	if (byte != '\r' && byte != 0xc2)
+		return byte;
+	next = getc(file);
+	if (byte == 0xc2 && next == 0xa0)
+		return ' ';
+	if (byte == 0xc2 || next != '\n')
+		ungetc(next, file);
+	return byte == '\r' ? '\n' : byte;
+}
+
 /* False at the end, or once the file has been found to be no configuration. */
 static bool read_whole_line(struct reader *reader, char *line)
 {
@@ -152,7 +168,7 @@ static bool read_whole_line(struct reader *reader, char *line)
 	int byte;
 
 	reader->line++;
-	while ((byte = getc(reader->file)) != EOF && byte != '\n') {
+	while ((byte = next_byte(reader->file)) != EOF && byte != '\n') {
 		if (!byte || length == CONFIG_LINE_LIMIT_BYTES - 1) {
 			fault(reader, "%s",
 			      byte ? "the line has more than 4095 bytes; shorten it" :

@@ -27,6 +27,8 @@ def check(path):
     [
         CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        "# ours\r" + CLEAN.replace("\n", "\r"),
+        CLEAN.replace(" ", "\xa0"),
         "\ufeff" + CLEAN,
         CLEAN.upper(),
         CLEAN.rstrip(),

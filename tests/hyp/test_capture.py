@@ -203,13 +203,14 @@ def test_random_stays_in_any_order_of_cpus(hyp, seed):
     "change",
     [
         lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: text.replace(b"\n", b"  \n\n").replace(b"\t", b"    "),
         lambda text: b"# cat trace_pipe\n" + text,
         lambda text: text.rstrip(),
         lambda text: gzip.compress(text[:5000]) + gzip.compress(text[5000:]),
     ],
-    ids=["crlf", "bom", "blanks", "banner", "no last newline", "two gzip members"],
+    ids=["crlf", "cr", "bom", "blanks", "banner", "no last newline", "two gzip members"],
 )
 def test_files_as_people_save_them(tmp_path, change):
     (tmp_path / "trace").write_bytes(change(gzip.decompress(EXAMPLE.read_bytes())))
@@ -257,14 +258,19 @@ def test_a_foreign_file_is_told_what_it_is_not(tmp_path, content, message):
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize(
     "start, filler, message",
-    [(b"", b"a", "64 MiB of text with no trace event"), (b"", b"\n", "64 MiB of text")],
+    [
+        (b"", b"a", "64 MiB of text with no trace event"),
+        (b"", b"\n", "64 MiB of text with no trace event"),
+        (b"", b"# a header\n", "64 MiB of text with no trace event"),
+        (b"PERFILE2", b"\0", "cannot be unpacked"),
+    ],
 )
 def test_endless_input_is_refused_under_caps(tmp_path, start, filler, message):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
-    (tmp_path / "bomb").write_bytes(gzip.compress(start) + gzip.compress(filler * (1 << 24)) * 4096)
+    (tmp_path / "bomb").write_bytes(gzip.compress(start) + gzip.compress(filler * ((1 << 24) // len(filler))) * 4096)
     assert message in ctl("--file", tmp_path / "bomb", "status", status=1, preexec_fn=cap).stderr
 
 

@@ -22,7 +22,7 @@ struct reader {
 	uint64_t line;
 	uint64_t odd_lines;
 	uint64_t first_odd_line;
-	/* Bytes since the last line that was not odd. */
+	/* Bytes since the last event. */
 	uint64_t odd_bytes;
 	bool in_long_line;
 };
@@ -55,7 +55,7 @@ static void take_other_line(struct reader *reader, char *line, size_t length)
 	if (!length)
 		reader->odd_bytes++;
 	else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length))
-		reader->odd_bytes = 0;
+		reader->odd_bytes = line[0] == '#' ? reader->odd_bytes + length : 0;
 	else
 		count_odd(reader, length);
 }
@@ -125,15 +125,26 @@ static void take_last_line(struct reader *reader, char *block, size_t length)
 			    reader->replay->hub->capture, reader->line);
 }
 
+static bool ends_lines_with_cr(const struct capture *capture)
+{
+	size_t length;
+	const char *head = capture_head(capture, &length);
+
+	return !memchr(head, '\n', length) && memchr(head, '\r', length);
+}
+
 static int read_lines(struct reader *reader)
 {
 	CLEANUP(cleanup_free) char *block = memory_new(1, BLOCK_BYTES + 1 + HYP_TEXT_PADDING);
 	const char *name = reader->replay->hub->capture;
+	bool has_cr = ends_lines_with_cr(reader->replay->capture);
 	size_t held = 0;
 	ssize_t count;
 
 	while ((count = capture_read(reader->replay->capture, block + held, BLOCK_BYTES - held)) >
 	       0) {
+		for (char *cr = block; has_cr && (cr = memchr(cr, '\r', block + held + count - cr));)
+			*cr = '\n';
 		held = take_block(reader, block, held + count);
 		if (reader->odd_bytes > PREAMBLE_LIMIT_BYTES) {
 			log_error(
