@@ -144,7 +144,7 @@ static __always_inline void on_array(const __u64 *args)
 	for (int i = 0; i < MEMBER_LIMIT && i < (int)args[0]; i++) {
 		struct dma_fence *member = NULL;
 
-		bpf_probe_read_kernel(&member, sizeof(member), members + i);
+		bpf_probe_read_kernel(&member, sizeof(void *), members + i);
 		send_part(&record, RECORD_MEMBER, member);
 	}
 }

@@ -157,7 +157,8 @@ uint64_t commits_judge(struct fence_model *model, uint64_t time_ns)
 		struct commit *commit = &crtc->commits[0];
 		uint64_t due_ns = commit->begin_ns + model->limits->stuck_ns;
 
-		if (!crtc->commit_count || !commit->number || commit->stuck)
+		if (!crtc->commit_count || !commit->number || commit->stuck ||
+		    commit->begin_ns < model->gap_ns || model->blind_since_ns)
 			continue;
 		if (due_ns <= time_ns)
 			announce(model, crtc, commit, time_ns);

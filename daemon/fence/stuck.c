@@ -31,6 +31,11 @@ void stuck_watch(struct fence_model *model, struct fence *fence, uint64_t time_n
 	fence->last_waiter_left_ns = 0;
 	if (fence->watched_ns || !fence_is_pending(fence))
 		return;
+	/* A loss or a pause may be announced ahead of the events of its time. */
+	if (time_ns < model->gap_ns || model->blind_since_ns) {
+		list->dropped++;
+		return;
+	}
 	fence->watched_ns = time_ns;
 	fence->older = list->newest;
 	*(list->newest ? &list->newest->newer : &list->oldest) = fence;

@@ -11,11 +11,15 @@ from support.paths import BUILD
 
 NEW_NAMES = r"""BEGIN {
     for (n = 1; n <= count; n++) {
-        head = sprintf("p%d-%d [000] ..... %d.%06d:", n, 1 + n % 4000000, 100 + n / 100000, n % 100000 * 10)
+        time = sprintf("%d.%06d:", 100 + n / 100000, n % 100000 * 10)
+        head = sprintf("p%d-%d [000] ..... %s", n, 1 + n % 4000000, time)
         tail = sprintf("driver=sw_sync timeline=t%d context=%d seqno=1", n, n)
         print head, "dma_fence_init:", tail
         if (n % 4 == 0) print head, "dma_fence_wait_start:", tail
-        if (n % 4 == 1) printf "%s drm_sched_job_queue: dev=d%d, fence=%d:1, ring=r%d, job count:0, hw job count:0, client_id:1\n", head, n, n, n
+        if (n % 4 == 1) {
+            printf "%s drm_sched_job_queue: dev=d%d, fence=%d:1, ring=r%d, ", head, n, n, n
+            print "job count:0, hw job count:0, client_id:1"
+        }
         if (n % 8 > 1) print head, "dma_fence_signaled:", tail
     }
 }"""
@@ -37,11 +41,18 @@ def test_trace_dat_to_snapshot(tmp_path, millions):
 
 def peak_megabytes(fences):
     command = ["awk", "-v", f"count={fences}", NEW_NAMES]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as text, serve("-", stdin=text.stdout) as server:
-        assert server.call("Snapshot")["parameters"]["fence"]["total"]["signaled"] == fences * 3 // 4
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE) as text,
+        serve("-", stdin=text.stdout) as server,
+    ):
+        assert (
+            server.call("Snapshot")["parameters"]["fence"]["total"]["signaled"] == fences * 3 // 4
+        )
         return resident_bytes(server.process.pid, "VmHWM") / 1e6
 
 
 def test_memory_is_flat():
     first, last = peak_megabytes(10**6), peak_megabytes(10**7)
-    report("peak memory, 10M fences with new names", "1M fences, plus 2%", 1, last, first * 1.02, "MB")
+    report(
+        "peak memory, 10M fences with new names", "1M fences, plus 2%", 1, last, first * 1.02, "MB"
+    )

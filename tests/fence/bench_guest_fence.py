@@ -14,7 +14,8 @@ PEER = """
     TIMEFORMAT='%3U %3S'
     echo 'TIMEFORMAT="%3U %3S"; time fences storm {fences}' >/tmp/storm
     {{ time {{
-        trace-cmd record -q -b 16384 -o /tmp/dat -e dma_fence sh -c 'bash /tmp/storm 2>/tmp/own' >/dev/null 2>&1
+        trace-cmd record -q -b 16384 -o /tmp/dat -e dma_fence \
+            sh -c 'bash /tmp/storm 2>/tmp/own' >/dev/null 2>&1
         trace-cmd report /tmp/dat >/tmp/txt 2>/dev/null
     }}; }} 2>&1
     cat /tmp/own
@@ -23,14 +24,20 @@ PEER = """
 
 
 def peer_ns(guest, fences):
-    user, system, own_user, own_system = map(float, guest.run(PEER.format(fences=fences), 600).split())
+    user, system, own_user, own_system = map(
+        float, guest.run(PEER.format(fences=fences), 600).split()
+    )
     return (user + system - own_user - own_system) * 1e9
 
 
 def daemon_ns(guest, fences):
     guest.restart(SETTINGS + "ring_size = 16M")
-    before, after = guest.run(f"{DAEMON_NS}; fences storm {fences}; sleep 1; {DAEMON_NS}", 600).split()
-    assert fence_when(guest, lambda fence: fence["total"]["signaled"] == fences)["total"]["complete"]
+    before, after = guest.run(
+        f"{DAEMON_NS}; fences storm {fences}; sleep 1; {DAEMON_NS}", 600
+    ).split()
+    assert fence_when(guest, lambda fence: fence["total"]["signaled"] == fences)["total"][
+        "complete"
+    ]
     guest.run("systemctl stop hyptraced")
     return int(after) - int(before)
 
@@ -44,4 +51,6 @@ def test_instructions_for_each_event():
             (cost(guest, large) - cost(guest, small)) / (large - small) / EVENTS_PER_FENCE
             for cost in (daemon_ns, peer_ns)
         )
-    report("live fence collection, for each event", "trace-cmd record, report", 5, ours, theirs, "insn")
+    report(
+        "live fence collection, for each event", "trace-cmd record, report", 5, ours, theirs, "insn"
+    )

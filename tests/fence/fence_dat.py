@@ -5,16 +5,22 @@ import struct
 PAGE = 4096
 CPUS = 4
 EVENTS_PER_JOB = 12
-COMMON = "unsigned short common_type:2,unsigned char common_flags:1,unsigned char common_preempt_count:1,int common_pid:4"
+COMMON = (
+    "unsigned short common_type:2,unsigned char common_flags:1,"
+    "unsigned char common_preempt_count:1,int common_pid:4"
+)
 FENCE = (
-    "__data_loc char[] driver:4,__data_loc char[] timeline:4,unsigned int context:4,unsigned int seqno:4",
-    '"driver=%s timeline=%s context=%u seqno=%u", __get_str(driver), __get_str(timeline), REC->context, REC->seqno',
+    "__data_loc char[] driver:4,__data_loc char[] timeline:4,"
+    "unsigned int context:4,unsigned int seqno:4",
+    '"driver=%s timeline=%s context=%u seqno=%u", '
+    "__get_str(driver), __get_str(timeline), REC->context, REC->seqno",
 )
 JOB = (
     "__data_loc char[] name:4,u32 job_count:4,int hw_job_count:4,__data_loc char[] dev:4,"
     "u64 fence_context:8,u64 fence_seqno:8,u64 client_id:8",
-    '"dev=%s, fence=%llu:%llu, ring=%s, job count:%u, hw job count:%d, client_id:%llu", __get_str(dev), '
-    "REC->fence_context, REC->fence_seqno, __get_str(name), REC->job_count, REC->hw_job_count, REC->client_id",
+    '"dev=%s, fence=%llu:%llu, ring=%s, job count:%u, hw job count:%d, client_id:%llu", '
+    "__get_str(dev), REC->fence_context, REC->fence_seqno, __get_str(name), "
+    "REC->job_count, REC->hw_job_count, REC->client_id",
 )
 DONE = (
     "u64 fence_context:8,u64 fence_seqno:8",
@@ -22,8 +28,16 @@ DONE = (
 )
 INIT, SIGNALED, DESTROY, QUEUE, RUN, JOB_DONE = range(1, 7)
 SYSTEMS = {
-    "dma_fence": {INIT: ("dma_fence_init", FENCE), SIGNALED: ("dma_fence_signaled", FENCE), DESTROY: ("dma_fence_destroy", FENCE)},
-    "gpu_scheduler": {QUEUE: ("drm_sched_job_queue", JOB), RUN: ("drm_sched_job_run", JOB), JOB_DONE: ("drm_sched_job_done", DONE)},
+    "dma_fence": {
+        INIT: ("dma_fence_init", FENCE),
+        SIGNALED: ("dma_fence_signaled", FENCE),
+        DESTROY: ("dma_fence_destroy", FENCE),
+    },
+    "gpu_scheduler": {
+        QUEUE: ("drm_sched_job_queue", JOB),
+        RUN: ("drm_sched_job_run", JOB),
+        JOB_DONE: ("drm_sched_job_done", DONE),
+    },
 }
 
 
@@ -50,7 +64,14 @@ def head():
             layout = "".join(fields(COMMON)) + "\n" + "".join(fields(own, 8))
             out += sized(f"name: {name}\nID: {number}\nformat:\n{layout}\nprint fmt: {words}\n")
     tasks = "".join(f"{100 + app} app{app}\n" for app in range(8)) + "9 kworker/u8:1\n"
-    return out + sized("", "<I") + sized("", "<I") + sized(tasks) + struct.pack("<I", CPUS) + b"flyrecord\0"
+    return (
+        out
+        + sized("", "<I")
+        + sized("", "<I")
+        + sized(tasks)
+        + struct.pack("<I", CPUS)
+        + b"flyrecord\0"
+    )
 
 
 class Cpu:
@@ -58,7 +79,9 @@ class Cpu:
         self.pages, self.page, self.first_ns, self.last_ns = bytearray(), bytearray(), 0, 0
 
     def close_page(self):
-        self.pages += (struct.pack("<QQ", self.first_ns, len(self.page)) + self.page).ljust(PAGE, b"\0")
+        self.pages += (struct.pack("<QQ", self.first_ns, len(self.page)) + self.page).ljust(
+            PAGE, b"\0"
+        )
         self.page = bytearray()
 
     def add(self, time_ns, record):
@@ -79,13 +102,32 @@ def job_events(number):
 
     def fence(kind, pid, which):
         driver, context, seqno = which
-        return struct.pack("<HHiIIII12s8s", kind, 0, pid, 12 << 16 | 24, 8 << 16 | 36, context, seqno, driver, ring)
+        return struct.pack(
+            "<HHiIIII12s8s", kind, 0, pid, 12 << 16 | 24, 8 << 16 | 36, context, seqno, driver, ring
+        )
 
     def job(kind, pid):
-        return struct.pack("<HHiIIiIQQQ8s16s", kind, 0, pid, 8 << 16 | 48, 0, 0, 16 << 16 | 56, *finished[1:], 1, ring, b"0000:03:00.0")
+        return struct.pack(
+            "<HHiIIiIQQQ8s16s",
+            kind,
+            0,
+            pid,
+            8 << 16 | 48,
+            0,
+            0,
+            16 << 16 | 56,
+            *finished[1:],
+            1,
+            ring,
+            b"0000:03:00.0",
+        )
 
     own = app % CPUS
-    yield from ((own, fence(INIT, pid, scheduled)), (own, fence(INIT, pid, finished)), (own, job(QUEUE, pid)))
+    yield from (
+        (own, fence(INIT, pid, scheduled)),
+        (own, fence(INIT, pid, finished)),
+        (own, job(QUEUE, pid)),
+    )
     yield from ((1, job(RUN, 9)), (1, fence(INIT, 9, hardware)), (1, fence(SIGNALED, 9, scheduled)))
     yield 0, fence(SIGNALED, 0, hardware)
     yield 0, struct.pack("<HHiQQ", JOB_DONE, 0, 0, *finished[1:])

@@ -56,7 +56,11 @@ def check_late_frames(frames, section, kind):
         assert reported["missed_vblanks"] <= frame["missed"], (frame, reported)
         if frame["planned"] and (is_steady(frames, index) or "cause" in reported):
             cause = reported["cause"]
-            assert (reported["kind"], cause["timeline"], cause["process"]) == (kind, "game", "game"), reported
+            assert (reported["kind"], cause["timeline"], cause["process"]) == (
+                kind,
+                "game",
+                "game",
+            ), reported
             assert cause["pid"] == frame["game"]
             planned.append(reported)
     missed = sum(frame["missed"] > 0 for frame in frames)

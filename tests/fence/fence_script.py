@@ -99,4 +99,6 @@ class Script:
 
 
 def late_frames(section):
-    return [(one["vblank_seq"], one["missed_vblanks"], one["kind"]) for one in section["late_frames"]]
+    return [
+        (one["vblank_seq"], one["missed_vblanks"], one["kind"]) for one in section["late_frames"]
+    ]

@@ -54,18 +54,26 @@ def test_drm_may_load_after_the_daemon(guest):
     assert sources(guest)["flips"]["state"] == "flowing"
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held"), ("blocking", "fence")])
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("fence", "fence"), ("poll", "held"), ("blocking", "fence")]
+)
 def test_late_frames_blame_the_game(guest, mode, kind):
     restart_with_display(guest)
-    stream = guest.start("exec timeout 100 hyptracectl stream --fences --history --process compositor")
-    frames, section = show_frames(guest, f"{FRAMES} -m {mode} -n {40 if mode == 'blocking' else 120}")
+    stream = guest.start(
+        "exec timeout 100 hyptracectl stream --fences --history --process compositor"
+    )
+    frames, section = show_frames(
+        guest, f"{FRAMES} -m {mode} -n {40 if mode == 'blocking' else 120}"
+    )
     planned = check_late_frames(frames, section, kind)
     assert not any(late["inferred"] or late["incomplete"] for late in planned)
     assert section["crtcs"][0]["period_ns"] == pytest.approx(1e9 / 30, rel=0.001)
 
     why = guest.ctl(f"why {planned[-1]['vblank_seq']}")
     assert why.items() >= planned[-1]["why"].items()
-    assert find(why["path"], state="poll" if mode == "poll" else "commit")["process"] == "compositor"
+    assert (
+        find(why["path"], state="poll" if mode == "poll" else "commit")["process"] == "compositor"
+    )
     last = f'"vblank_seq":{frames[-1]["vblank"]},'
     wait_for(lambda: last in stream.stdout, 10, "the last frame in the stream")
     streamed = [int(seq) for seq in re.findall(r'"vblank_seq":(\d+)', stream.stdout)]
@@ -96,11 +104,16 @@ def test_a_fence_that_never_signals_is_stuck_until_it_does(guest):
     workload = guest.start("fences stuck release")
     (stuck,) = fence_when(guest, lambda fence: fence["total"]["stuck"] == 1)["stuck"]
     assert (stuck["root"]["timeline"], stuck["root"]["process"]) == ("hung", "hung")
-    assert [(waiter["process"], waiter["how"]) for waiter in stuck["waiters"]] == [("viewer", "poll")]
+    assert [(waiter["process"], waiter["how"]) for waiter in stuck["waiters"]] == [
+        ("viewer", "poll")
+    ]
     assert guest.ctl(f"why {stuck['fence']}")["cause"] == stuck["root"]
     guest.run("touch release")
     workload.wait()
-    assert fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)["total"]["stuck_episodes"] == 1
+    assert (
+        fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)["total"]["stuck_episodes"]
+        == 1
+    )
 
 
 def test_a_commit_that_never_flips_is_stuck(guest):
@@ -110,7 +123,9 @@ def test_a_commit_that_never_flips_is_stuck(guest):
     flip = find(section["stuck"], kind="flip")
     assert (flip["process"], flip["root"]["process"]) == ("compositor", "game")
     workload.wait()
-    fence_when(guest, lambda fence: (fence["total"]["stuck_flips"], fence["total"]["stuck"]) == (0, 0))
+    fence_when(
+        guest, lambda fence: (fence["total"]["stuck_flips"], fence["total"]["stuck"]) == (0, 0)
+    )
 
 
 def test_fences_that_nobody_waits_for_are_no_hang_and_their_errors_count(guest):
@@ -174,10 +189,16 @@ def test_the_schedulers_own_tests_are_all_accounted_for(guest):
 def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
     guest.restart(SETTINGS + "ring_size = 16K")
     fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)
-    guest.run("systemctl kill -s STOP hyptraced; fences storm 3000; systemctl kill -s CONT hyptraced")
-    total = fence_when(guest, lambda fence: fence["total"]["gaps"] and fence["total"]["signaled"])["total"]
+    guest.run(
+        "systemctl kill -s STOP hyptraced; fences storm 3000; systemctl kill -s CONT hyptraced"
+    )
+    total = fence_when(guest, lambda fence: fence["total"]["gaps"] and fence["total"]["signaled"])[
+        "total"
+    ]
     assert (total["complete"], total["stuck_episodes"]) == (False, 0)
-    fence_when(guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 9000)
+    fence_when(
+        guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 9000
+    )
 
 
 def test_a_slow_reader_is_told_what_it_missed(guest):
@@ -219,15 +240,21 @@ def test_the_proposed_events_in_raw_form(guest):
         "trace-cmd record -o /tmp/raw.dat -e dma_fence -e amdgpu -e gpu_scheduler"
         " sh -c 'echo 5 >/sys/module/proposed_events/parameters/submit'; cp /tmp/raw.dat ."
     )
-    live = fence_when(guest, lambda fence: sum(ring["total"]["done"] for ring in fence["rings"]) == 10)
+    live = fence_when(
+        guest, lambda fence: sum(ring["total"]["done"] for ring in fence["rings"]) == 10
+    )
     for section in (live, snapshot(guest.share / "raw.dat")["fence"]):
         assert section["total"]["submissions"] == 5
-        assert {(ring["device"], ring["ring"]): ring["total"]["queued"] for ring in section["rings"]} == {
+        assert {
+            (ring["device"], ring["ring"]): ring["total"]["queued"] for ring in section["rings"]
+        } == {
             (device, ring): count
             for device, count in (("0000:03:00.0", 3), ("0000:0a:00.0", 2))
             for ring in ("gfx_0.0.0", "sdma0")
         }
-    line = guest.attempt("timeout 5 hyptracectl stream --fences --history --timeline gfx_0.0.0").stdout
+    line = guest.attempt(
+        "timeout 5 hyptracectl stream --fences --history --timeline gfx_0.0.0"
+    ).stdout
     context, seqno = divmod(int(json.loads(line.splitlines()[-1])["id"]), 2**32)
     path = guest.ctl(f"why {context}:{seqno}")["path"]
     fill = find(path, cause=True)

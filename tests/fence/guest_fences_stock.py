@@ -20,7 +20,9 @@ HOOKED = ("flips", "commits", "members", "polls", "timeouts")
 )
 def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider):
     display = ("-device", "virtio-gpu-pci,addr=7")
-    with boot(kernel, arch, cpus=2, limit=300, append="drm_kms_helper.fbdev_emulation=0", qemu=display) as guest:
+    with boot(
+        kernel, arch, cpus=2, limit=300, append="drm_kms_helper.fbdev_emulation=0", qemu=display
+    ) as guest:
         guest.run("modprobe virtio_pci; modprobe virtio-gpu; modprobe gpu-sched")
         guest.restart(SETTINGS)
         await_provider(guest, "flips", provider)

@@ -11,13 +11,6 @@ tests_fence_fences_SOURCES = tests/fence/fences.c $(fence_workload_sources)
 tests_fence_fences_CPPFLAGS = $(fence_workload_flags)
 tests_fence_fences_LDADD =
 
-EXTRA_DIST += tests/fence/packages.txt tests/fence/packages-bench.txt \
-	tests/fence/conftest.py tests/fence/fence_script.py \
-	tests/fence/test_captures.py tests/fence/test_frames.py tests/fence/test_jobs.py \
-	tests/fence/test_stuck.py tests/fence/fence_guest.py tests/fence/guest_fences.py \
-	tests/fence/guest_fences_stock.py tests/fence/proposed tests/fence/fuzz_why.c \
-	tests/fence/fence_dat.py tests/fence/bench_fence.py tests/fence/bench_guest_fence.py
-
 check_PROGRAMS += tests/fence/test_job_graphs tests/fence/test_bounds
 tests_fence_test_job_graphs_SOURCES = tests/fence/test_job_graphs.c tests/fence/plant.c \
 	tests/fence/plant.h

@@ -89,6 +89,8 @@ static void a_pause_is_a_gap_with_unknown_figures(void **state)
 	set_sources(model, on, 10 * NS_PER_S);
 	feed(model, FACT_WAIT_BEGIN, 11 * NS_PER_S, fence_id(5, 1), "waiter");
 	set_sources(model, on | 1 << SOURCE_BLIND, 12 * NS_PER_S);
+	feed(model, FACT_WAIT_BEGIN, 12 * NS_PER_S + 9, fence_id(6, 1), "straggler");
+	fence_model_judge(model, 15 * NS_PER_S);
 	fence_report_fill(&report, model, 15 * NS_PER_S, false);
 	assert_int_equal(total->stuck, UNKNOWN);
 	assert_int_equal(report.windows[WINDOW_1S].counts.late_frames, UNKNOWN);
@@ -97,7 +99,8 @@ static void a_pause_is_a_gap_with_unknown_figures(void **state)
 	assert_int_equal(fence_model_judge(model, 20 * NS_PER_S), NEVER);
 	fence_report_fill(&report, model, 20 * NS_PER_S, false);
 	assert_int_equal(total->stuck, 0);
-	assert_int_equal(report.unjudged, 1);
+	assert_int_equal(total->counts.stuck_episodes, 0);
+	assert_int_equal(report.unjudged, 2);
 	assert_float_equal(total->coverage, 0.5, 1e-9);
 	assert_false(total->complete);
 	assert_true(report.windows[WINDOW_1S].complete);

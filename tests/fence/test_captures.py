@@ -34,7 +34,9 @@ def test_the_schedulers_own_tests_are_all_accounted_for():
     assert all(sum(job["values"].values()) == job["duration_ns"] for job in jobs)
 
 
-@pytest.mark.parametrize(("folder", "name"), [("steamvr", "repaired-v7.dat"), ("busy", "trace.dat.gz")])
+@pytest.mark.parametrize(
+    ("folder", "name"), [("steamvr", "repaired-v7.dat"), ("busy", "trace.dat.gz")]
+)
 def test_amdgpu(folder, name):
     expected = json.loads(shared(f"fence/amdgpu-{folder}/expected.json").read_text())
     section = fence(f"amdgpu-{folder}/{name}")
@@ -48,7 +50,9 @@ def test_amdgpu(folder, name):
     assert not section["total"]["complete"]
 
 
-@pytest.mark.parametrize(("name", "requests"), [("default-events.txt", 198), ("preemption.txt", 545)])
+@pytest.mark.parametrize(
+    ("name", "requests"), [("default-events.txt", 198), ("preemption.txt", 545)]
+)
 def test_i915_requests(name, requests):
     expected = json.loads(shared("fence/i915/expected.json").read_text())[name]
     section = fence(f"i915/{name}")
@@ -62,7 +66,11 @@ def test_i915_requests(name, requests):
 def test_i915_waits_count_and_retiring_is_no_completion():
     section = fence("i915/default-events.txt")
     total = section["total"]
-    assert (total["cpu_waits"], total["cpu_wait_ns"], total["max_cpu_wait_ns"]) == (45, 13706000, 871000)
+    assert (total["cpu_waits"], total["cpu_wait_ns"], total["max_cpu_wait_ns"]) == (
+        45,
+        13706000,
+        871000,
+    )
     for ring in section["rings"]:
         assert (ring["total"]["done"], ring["total"]["run_to_done"]["max_ns"]) == (None, None)
 

@@ -8,8 +8,11 @@ def counts(ring):
 
 
 def old_job(scene, number, context, queued, run, done, amdgpu=False, dev=""):
-    text = f"entity=00000000aa, id={number}, fence=00000000f00d, ring=gfx, job count:0, hw job count:0"
-    own = f"sched_job={number}, timeline=gfx, context={context}, seqno={number}, ring_name=gfx, num_ibs=1"
+    text = (
+        f"entity=00000000aa, id={number}, fence=00000000f00d, ring=gfx, job count:0, hw job count:0"
+    )
+    own = f"sched_job={number}, timeline=gfx, context={context}, seqno={number}"
+    own += ", ring_name=gfx, num_ibs=1"
     scene.fence(queued, "app-5", "init", (context - 1, number), "gfx", "drm_sched")
     scene.fence(queued, "app-5", "init", (context, number), "gfx", "drm_sched")
     if amdgpu:
@@ -31,7 +34,11 @@ def test_the_old_scheduler_links_by_a_pointer_that_is_used_again(scene):
     scene.fence(15, "camera-8", "signaled", (3, 1))
     (ring,) = scene.snapshot()["rings"]
     assert counts(ring) == (2, 2, 2, 0)
-    assert [ring["total"][f"{key}_ns"] for key in ("dependency", "queue", "executing")] == [5e6, 2e6, 4e6]
+    assert [ring["total"][f"{key}_ns"] for key in ("dependency", "queue", "executing")] == [
+        5e6,
+        2e6,
+        4e6,
+    ]
     assert scene.why("11:2")["cause"]["process"] == "camera"
 
 
@@ -43,7 +50,16 @@ def test_amdgpus_events_beside_the_schedulers_count_once(scene):
 def test_the_proposed_device_keeps_two_gpus_apart(scene):
     for number in range(1, 6):
         context, dev = (11, "0000:03:00.0") if number % 2 else (21, "0000:0a:00.0")
-        old_job(scene, number, context, number * 10, number * 10 + 1, number * 10 + 2, True, f", dev={dev}")
+        old_job(
+            scene,
+            number,
+            context,
+            number * 10,
+            number * 10 + 1,
+            number * 10 + 2,
+            True,
+            f", dev={dev}",
+        )
     rings = scene.snapshot()["rings"]
     assert {ring["device"]: counts(ring) for ring in rings} == {
         "0000:03:00.0": (3, 3, 3, 0),
@@ -55,10 +71,16 @@ def test_a_dependency_on_a_scheduled_fence_is_met_at_the_run(scene):
     scene.fence(0, "a-1", "init", (10, 1), "gfx", "drm_sched")
     scene.job("a-1", (11, 1), 0, 4, 9)
     scene.job("b-2", (21, 1), 1, 5, 10, needs=[(11, 1)])
-    scene.event(2, "gfx-6", "drm_sched_job_unschedulable", "fence=21:1 depends on unsignalled fence=10:1")
+    scene.event(
+        2, "gfx-6", "drm_sched_job_unschedulable", "fence=21:1 depends on unsignalled fence=10:1"
+    )
     section = scene.snapshot()
     process = find(section["processes"], process="b")
-    assert (process["dependency_ns"], process["queue_ns"], process["executing_ns"]) == (3e6, 5e6, 1e6)
+    assert (process["dependency_ns"], process["queue_ns"], process["executing_ns"]) == (
+        3e6,
+        5e6,
+        1e6,
+    )
     assert section["total"]["dependencies"] == 1
 
 

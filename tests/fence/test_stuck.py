@@ -17,7 +17,11 @@ def test_a_hung_job_is_the_root_of_all_that_wait_behind_it(scene):
     scene.wait("viewer-68", (31, 2), 5, driver="drm_sched")
     assert stuck_after(scene) == 3
     last = find(scene.snapshot()["stuck"], fence="31:2")
-    assert (last["root"]["fence"], last["root"]["process"], last["cycle"]) == ("41:1", "ffmpeg", False)
+    assert (last["root"]["fence"], last["root"]["process"], last["cycle"]) == (
+        "41:1",
+        "ffmpeg",
+        False,
+    )
     assert [waiter["process"] for waiter in last["waiters"]] == ["viewer"]
     why = scene.why("31:2")
     assert why["kind"] == "stuck"
