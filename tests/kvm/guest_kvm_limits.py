@@ -28,10 +28,12 @@ def test_the_counter_gives_each_cpus_share_with_no_trace(guest):
 
 def test_a_stopped_daemon_loses_nothing_but_what_is_past_the_limit(guest):
     before = guest.ctl("snapshot")["hyp"]["kvm"]["untracked_exits"]
-    runs = loads(guest.run("""
+    runs = loads(
+        guest.run("""
         systemctl kill -s STOP hyptraced
         for name in a b c; do vmload --name $name --exits 100; done
-        systemctl kill -s CONT hyptraced"""))
+        systemctl kill -s CONT hyptraced""")
+    )
     hyp, *vcpus = ended(guest, *runs[:2])
     assert [(v["vm"], exit_counts(v)["DABT_LOW"]) for v in vcpus] == [("a", 100), ("b", 100)]
     assert before == 0

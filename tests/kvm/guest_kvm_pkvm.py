@@ -57,8 +57,13 @@ def test_nanoseconds_agree_with_the_text_of_the_same_events(guest):
     hyp, vcpu = ended(guest, load)
     text = [stay for stay in stays_in_text(guest.share.glob("reads.*")) if stay[0] == 1]
     first, last = text[0][2], text[-1][3]
-    wait_for(lambda: any(s["kind"] == "second" and s["start_ns"] > last * 1000 for s in spans())
-             or not guest.run("vmload --exits 1"), interval=0.5)
+    wait_for(
+        lambda: (
+            any(s["kind"] == "second" and s["start_ns"] > last * 1000 for s in spans())
+            or not guest.run("vmload --exits 1")
+        ),
+        interval=0.5,
+    )
     stays = [s for s in spans() if s["kind"] == "stay" and s["cpu"] == 1]
     ours = [
         (1, s["label"], s["start_ns"] // 1000, (s["start_ns"] + s["duration_ns"]) // 1000)
@@ -105,13 +110,9 @@ def test_the_el2_counter_follows_the_traced_share(guest):
 
 
 def test_a_recording_replays_to_the_same_counts_and_name(guest):
-    recording = guest.start("hyptracectl record -o vm.txt --duration 6s")
     instance = "/sys/kernel/tracing/instances/hyptraced-hyp"
-    printed = guest.run(f"""
-        until grep -qs 1 {instance}/events/sched/sched_wakeup/enable; do sleep 0.1; done
-        exec -a firecracker vmload --exits 40 --halt-us 3000 -- --id fn-7""")
-    (load,) = loads(printed)
-    recording.wait()
+    load = "exec -a firecracker vmload --exits 40 --halt-us 3000 -- --id fn-7 > load"
+    (load,) = loads(guest.run(f"hyptracectl record -o vm.txt -- bash -c '{load}' >&2; cat load"))
     _, live = ended(guest, load)
     replayed = find(snapshot(guest.share / "vm.txt")["hyp"]["vcpus"], tid=load["tid"])
     assert (replayed["vm"], exit_counts(replayed)) == ("fn-7", exit_counts(live))
@@ -147,9 +148,16 @@ def test_without_the_opener_the_text_goes_on_and_bpf_comes_later(guest):
     guest.run("systemctl stop hyptraced; systemctl start hyptraced-opener.socket")
     guest.run(f"mv {OPENER} {OPENER}.away; systemctl start hyptraced")
     (load,) = loads(guest.run("vmload --exits 50"))
-    hyp = guest.until(lambda r: any(v["total"]["guest_exits"] >= 50 for v in r["hyp"]["vcpus"]))["hyp"]
+    hyp = guest.until(lambda r: any(v["total"]["guest_exits"] >= 50 for v in r["hyp"]["vcpus"]))[
+        "hyp"
+    ]
     guest.run(f"mv {OPENER}.away {OPENER}")
     assert (hyp["state"], hyp["resolution_ns"], hyp["kvm"]) == ("degraded", 1000, None)
     assert "hyptraced-opener.socket" in hyp["remedy"]
     assert find(hyp["vcpus"], tid=load["tid"])["total"]["wall_ns"] is None
     guest.until(lambda reply: reply["hyp"]["state"] == "running")
+
+
+def test_with_no_socket_root_runs_the_opener_as_a_child(guest):
+    guest.run("systemctl stop hyptraced hyptraced-opener.socket")
+    assert guest.run("attach kvm guest_exit") == "guest_exit attached raw_tp/kvm_exit\n"

@@ -7,4 +7,3 @@ tests_kvm_attach_LDADD = libopen.a libbase.a $(EVENT_LIBS) $(SYSTEMD_LIBS)
 
 check_PROGRAMS += tests/kvm/test_account tests/kvm/test_name tests/kvm/test_opener \
 	tests/kvm/test_stamps
-EXTRA_DIST += tests/kvm/fuzz_name.c

@@ -52,7 +52,15 @@ def test_text_and_trace_dat_give_the_same_figures():
 def test_what_was_not_traced_is_null(tmp_path):
     total = only_vcpu(capture(tmp_path, (0, ENTRY), (30, MMIO), (50, ENTRY)))["total"]
     assert (total["guest_ns"], total["kernel_ns"]) == (30_000, 20_000)
-    unknown = ("vmm_ns", "halted_ns", "poll_ns", "wait_ns", "wait_share", "overhead_share", "hyp_ns")
+    unknown = (
+        "vmm_ns",
+        "halted_ns",
+        "poll_ns",
+        "wait_ns",
+        "wait_share",
+        "overhead_share",
+        "hyp_ns",
+    )
     assert {total[key] for key in unknown} == {None}
 
 

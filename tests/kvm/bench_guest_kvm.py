@@ -4,6 +4,7 @@ With -icount the guest's clock counts instructions, so the CPU time of its one C
 is the instructions that the kernel and all programs ran together.
 """
 
+from support.bench import report
 from support.guest import boot
 
 SIZES = (2_000, 20_000)
@@ -23,7 +24,8 @@ WAYS = {
     "ftrace, never read": (f"trace-cmd start {RING} {EVENTS}", "{load}", "trace-cmd reset"),
     "trace-cmd record, report": (
         "true",
-        f"trace-cmd record {RING} -o /tmp/dat {EVENTS} {{load}}; trace-cmd report /tmp/dat > /tmp/txt",
+        f"trace-cmd record {RING} -o /tmp/dat {EVENTS} {{load}}; "
+        "trace-cmd report /tmp/dat > /tmp/txt",
         "test $(grep -c kvm_userspace_exit /tmp/txt) = {exits}; trace-cmd reset",
     ),
 }
@@ -33,13 +35,18 @@ def instructions(guest, way, exits):
     before, command, after = (
         part.format(load=f"vmload --exits {exits}", exits=exits) for part in WAYS[way]
     )
-    return int(guest.run(f"""
+    return int(
+        guest.run(
+            f"""
         busy() {{ awk '$1 == "cpu0" {{ print $8 }}' /proc/schedstat; }}
         {{ {before}; }} >&2
         began=$(busy)
         {{ {command}; }} >&2
         echo $(($(busy) - began))
-        {{ {after}; }} >&2""", timeout=600))
+        {{ {after}; }} >&2""",
+            timeout=600,
+        )
+    )
 
 
 def test_instructions_for_each_exit():
@@ -48,7 +55,9 @@ def test_instructions_for_each_exit():
         cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
 
     base = cost.pop("nothing")
-    print(f"\nAn MMIO exit takes {(base[1] - base[0]) // (SIZES[1] - SIZES[0])} instructions. Added:")
+    print(
+        f"\nAn MMIO exit takes {(base[1] - base[0]) // (SIZES[1] - SIZES[0])} instructions. Added:"
+    )
     print(f"{'':26}{f'{SIZES[0]} exits':>14}{f'{SIZES[1]} exits':>14}{'each more':>14}")
     margin = {}
     for way, (few, many) in cost.items():
@@ -56,4 +65,6 @@ def test_instructions_for_each_exit():
         margin[way] = (many - few) / (SIZES[1] - SIZES[0])
         print(f"{way:26}{few / SIZES[0]:14.0f}{many / SIZES[1]:14.0f}{margin[way]:14.0f}")
     for way, target in (("ftrace, never read", 1), ("trace-cmd record, report", 10)):
-        print(f"{way}: {margin[way] / margin['hyptraced']:.1f} times ours (target: {target})")
+        report(
+            "KVM accounting, for each exit", way, target, margin["hyptraced"], margin[way], "insn"
+        )
