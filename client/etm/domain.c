@@ -54,9 +54,10 @@ static void print_figures(const json_t *section, const json_t *figures)
 {
 	char text[256];
 
-	snprintf(text, sizeof(text), "%s windows (%s empty, %s dropped), %s with a call stack",
-		 count_at(figures, "windows").text, count_at(figures, "empty_windows").text,
-		 count_at(figures, "dropped_windows").text,
+	snprintf(text, sizeof(text), "%s window%s, %s empty, %s dropped; %s joined to a call stack",
+		 count_at(figures, "windows").text,
+		 reply_number(figures, "windows") == 1 ? "" : "s",
+		 count_at(figures, "empty_windows").text, count_at(figures, "dropped_windows").text,
 		 format_share(reply_number(figures, "joined_share")).text);
 	print_wrapped("  Taken:  ", 0, text);
 	snprintf(text, sizeof(text), "%s instructions on average, median %s; duty cycle %s",

@@ -41,7 +41,7 @@ static void probe(struct etm *self, uint64_t now_ns)
 			   "no CPU has a CoreSight trace unit, or coresight-etm4x is not loaded");
 		return;
 	}
-	status_set(status, STATE_UNAVAILABLE, NULL, "the first burst has not begun");
+	status_set_running(status);
 	status->starting = !self->paused;
 	self->watched.from_ns = self->watched.from_ns ?: now_ns;
 	self->next_burst_ns = now_ns;

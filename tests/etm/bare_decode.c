@@ -19,8 +19,16 @@ static ocsd_datapath_resp_t count(const void *sum, ocsd_trc_index_t index, uint8
 
 int main(int argc, char **argv)
 {
-	static const ocsd_etmv4_cfg unit = { .reg_idr0 = 0x28000ea1, .reg_idr1 = 0x4100f400, .reg_idr2 = 0x488, .reg_configr = 1, .reg_traceidr = 0x12, .arch_ver = ARCH_V8, .core_prof = profile_CortexA };
-	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED, OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
+	static const ocsd_etmv4_cfg unit = { .reg_idr0 = 0x28000ea1,
+					     .reg_idr1 = 0x4100f400,
+					     .reg_idr2 = 0x488,
+					     .reg_configr = 1,
+					     .reg_traceidr = 0x12,
+					     .arch_ver = ARCH_V8,
+					     .core_prof = profile_CortexA };
+	dcd_tree_handle_t tree =
+		ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED,
+				     OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
 	FILE *traces = argc == 4 ? fopen(argv[1], "re") : NULL;
 	FILE *image = traces ? fopen(argv[2], "re") : NULL;
 	uint64_t instructions = 0;
@@ -28,9 +36,11 @@ int main(int argc, char **argv)
 
 	if (!image)
 		exit(EXIT_FAILURE);
-	ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &unit, &(unsigned char){ 0 });
+	ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &unit,
+			       &(unsigned char){ 0 });
 	ocsd_dt_set_gen_elem_outfn(tree, count, &instructions);
-	ocsd_dt_add_buffer_mem_acc(tree, strtoull(argv[3], NULL, 0), OCSD_MEM_SPACE_ANY, code, fread(code, 1, sizeof(code), image));
+	ocsd_dt_add_buffer_mem_acc(tree, strtoull(argv[3], NULL, 0), OCSD_MEM_SPACE_ANY, code,
+				   fread(code, 1, sizeof(code), image));
 	while ((size = fread(trace, 1, sizeof(trace), traces))) {
 		ocsd_dt_process_data(tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 		ocsd_dt_process_data(tree, OCSD_OP_DATA, 0, size, trace, &(uint32_t){ 0 });

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from etm_encoder import output
+
 from support.bench import cpu_seconds, report
 from support.cli import snapshot
 from support.paths import BUILD, shared
@@ -22,7 +23,11 @@ def repeated(capture, times):
         kind, _, length = struct.unpack_from("<IHH", capture, at)
         places[kind] = at
         at += length
-    aux, piece, trace = bytearray(capture[places[11] : places[71]]), bytearray(capture[places[71] : at]), capture[at:][:MIB]
+    aux, piece, trace = (
+        bytearray(capture[places[11] : places[71]]),
+        bytearray(capture[places[71] : at]),
+        capture[at:][:MIB],
+    )
     out, index = bytearray(capture[: places[11]]), struct.pack("<Q", times)
     (time,) = struct.unpack_from("<Q", aux, 40)
     for number in range(times):
@@ -44,7 +49,9 @@ def repeated(capture, times):
 
 def peak_megabytes(command):
     """Of the largest of the processes."""
-    run = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, check=True)
+    run = subprocess.run(
+        ["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, check=True
+    )
     return int(run.stderr.split()[-1]) / 1024
 
 
@@ -65,8 +72,17 @@ def test_trace_to_profile(tmp_path, times):
     assert output(*commands[2]).count("\n") >= times * INSTRUCTIONS // 1000
 
     # In turns, so that all three meet the same noise.
-    rounds = [[cpu_seconds(command, 1) for command in commands] for _ in range(7 if times == 1 else 3)]
-    ours, bare, perfs = map(min, zip(*rounds))
+    rounds = [
+        [cpu_seconds(command, 1) for command in commands] for _ in range(7 if times == 1 else 3)
+    ]
+    ours, bare, perfs = map(min, zip(*rounds, strict=True))
     report(f"ETM trace to profile, {times} MiB", "perf script", 2.5, ours, perfs)
     report(f"ETM trace to profile, {times} MiB", "bare libopencsd", 1 / 1.1, ours, bare)
-    report(f"ETM trace to profile, {times} MiB: memory", "bound", 1, peak_megabytes(commands[0]), 32, "MB")
+    report(
+        f"ETM trace to profile, {times} MiB: memory",
+        "bound",
+        1,
+        peak_megabytes(commands[0]),
+        32,
+        "MB",
+    )

@@ -18,7 +18,9 @@ OPENING = bytes(11) + bytes([0x80, 0x01, 0x01, 0x00, 0x04])
 
 
 def output(*command, **options):
-    run = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    run = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=False, **options
+    )
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout
 
@@ -58,7 +60,10 @@ class Program:
                 stack = stack[1:]
 
     def _read_layout(self):
-        (table,), (count,) = struct.unpack_from("<Q", self.bytes, 32), struct.unpack_from("<H", self.bytes, 56)
+        (table,), (count,) = (
+            struct.unpack_from("<Q", self.bytes, 32),
+            struct.unpack_from("<H", self.bytes, 56),
+        )
         headers = [struct.unpack_from("<IIQQQQ", self.bytes, table + 56 * i) for i in range(count)]
         loads = [header for header in headers if header[0] == 1]
         self.base = loads[0][3]

@@ -87,10 +87,14 @@ class Recording:
     def _attr(event):
         sample_type = SAMPLE_TYPE | (0x20 if event == PAUSE else 0)
         head = struct.pack("<IIQQQQQ", 8, 128, 0x4000, 1, sample_type, 0, 1 << 18)
-        return head.ljust(116, b"\0") + struct.pack("<IQ", {TRACE: 1, PAUSE: 2, RESUME: 4}[event], 0)
+        return head.ljust(116, b"\0") + struct.pack(
+            "<IQ", {TRACE: 1, PAUSE: 2, RESUME: 4}[event], 0
+        )
 
     def piped(self):
-        attrs = [self._plain(64, self._attr(e) + struct.pack("<Q", e)) for e in (TRACE, RESUME, PAUSE)]
+        attrs = [
+            self._plain(64, self._attr(e) + struct.pack("<Q", e)) for e in (TRACE, RESUME, PAUSE)
+        ]
         return b"".join([b"PERFILE2", struct.pack("<Q", 16), *attrs, *self.records])
 
     def save(self, path):
@@ -115,6 +119,9 @@ def autofdo(profile, base=0):
     """The ranges and the branches of an AutoFDO text, each as {(from, to): count}."""
     lines, tables = iter(profile.splitlines()), []
     for _ in range(3):
-        rows = [next(lines).replace("->", "-").replace(":", "-").split("-") for _ in range(int(next(lines)))]
+        rows = [
+            next(lines).replace("->", "-").replace(":", "-").split("-")
+            for _ in range(int(next(lines)))
+        ]
         tables.append({(int(a, 16) + base, int(b, 16) + base): int(n) for a, b, n in rows})
     return tables[0], tables[2]

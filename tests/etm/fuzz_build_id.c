@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(cleanup_close) int fd = memfd_create("input", 0);
 
 	file_write_all(fd, data, size);
-	if (build_id_from_file(fd).size > BUILD_ID_BYTES || build_id_from_notes(data, size).size > BUILD_ID_BYTES)
+	if (build_id_from_file(fd).size > BUILD_ID_BYTES ||
+	    build_id_from_notes(data, size).size > BUILD_ID_BYTES)
 		abort();
 	return 0;
 }

@@ -8,16 +8,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void read_record(int fd, struct perf_file *file, struct spaces *spaces, const struct perf_record *record)
+static void read_record(int fd, struct perf_file *file, struct spaces *spaces,
+			const struct perf_record *record)
 {
 	struct perf_mapping mapping;
 	struct perf_section trace;
 
 	if (perf_record_mapping(record, &mapping)) {
 		spaces_map(spaces, &mapping, record->time_ns);
-		spaces_locate(spaces, &(struct locate){ mapping.start, mapping.pid }, (struct interval){ 0, NEVER });
+		spaces_locate(spaces, &(struct locate){ mapping.start, mapping.pid },
+			      (struct interval){ 0, NEVER });
 	}
-	if (perf_file_find_trace(file, record, &trace) && trace.size && !cut_first_window(fd, trace))
+	if (perf_file_find_trace(file, record, &trace) && trace.size &&
+	    !cut_first_window(fd, trace))
 		abort();
 }
 
@@ -29,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct perf_file *file;
 	char error[256];
 
-	if (file_write_all(fd, data, size) < 0 || perf_file_open(fd, &file, error, sizeof(error)) < 0)
+	if (file_write_all(fd, data, size) < 0 ||
+	    perf_file_open(fd, &file, error, sizeof(error)) < 0)
 		return 0;
 	spaces = spaces_new();
 	while (perf_file_next(file, &record))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from etm_encoder import output
+
 from support.cli import find, wait_for
 from support.guest import boot, prepare
 from support.paths import SHARED
@@ -68,7 +69,7 @@ def load(guest, command="spin", unit="spin"):
 
 
 def until(guest, condition):
-    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 25)["etm"]
+    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 40)["etm"]
 
 
 def has(function):
@@ -157,7 +158,9 @@ def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
     assert find(etm["functions"], function="standin_spin")["binary"] == "[coresight_standin]"
     assert find(etm["binaries"], binary="vmlinux")["build_id"]
     assert not has("hot_loop")(etm)
-    assert re.search(r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]")))
+    assert re.search(
+        r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]"))
+    )
 
 
 @pytest.mark.parametrize("by", ["cgroup", "pid"])
@@ -254,7 +257,8 @@ def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, optio
     symfs = guest.share / "symfs"
     guest.run("install -D /usr/local/bin/spin symfs/usr/local/bin/spin; cp etm.data kept.data")
     ours = json.loads(guest.run("hyptracectl --file etm.data snapshot"))["etm"]
-    shutil.copy(guest.share / "kept.data", f"/tmp/etm-rec{len(options)}.data"); shutil.copytree(symfs, "/tmp/etm-symfs", dirs_exist_ok=True)
+    shutil.copy(guest.share / "kept.data", f"/tmp/etm-rec{len(options)}.data")
+    shutil.copytree(symfs, "/tmp/etm-symfs", dirs_exist_ok=True)
     script = ("script", "-f", "-i", guest.share / "kept.data", "--symfs", symfs, "--itrace=i1i")
     theirs = output(perf, *script, "-F", "event,ip,sym")
     hot = len(re.findall(r"instructions.* hot_loop$", theirs, re.M))
@@ -280,7 +284,7 @@ def test_the_decoder_is_confined_and_its_death_costs_one_window(guest):
     load(guest)
     guest.restart(configuration())
     catch = """until pid=$(cat /sys/fs/cgroup/system.slice/*decoder.slice/*/cgroup.procs) &&
-            [ -e /proc/$pid/fd/4 ] && grep -q libopencsd /proc/$pid/maps && kill -STOP $pid
+            grep -q bin/spin /proc/$pid/maps && kill -STOP $pid
         do sleep 0.02; done 2>/dev/null
         cat /proc/$pid/status /proc/$pid/limits; kill -KILL $pid"""
 

@@ -7,6 +7,7 @@ import etm_encoder
 import pytest
 from etm_encoder import COMPILE, SOURCE, output
 from etm_recording import record
+
 from support.cli import ctl
 
 PROFGEN = ("llvm-profgen-19", "--format=text", "--output=code.prof")
@@ -31,13 +32,26 @@ def convert(program, tmp_path):
 
 
 def totals(profile):
-    return collections.Counter({name: int(n) for name, n in re.findall(r"^(\S.*):(\d+):\d+$", profile, re.M)})
+    return collections.Counter(
+        {name: int(n) for name, n in re.findall(r"^(\S.*):(\d+):\d+$", profile, re.M)}
+    )
 
 
 def assert_clang_takes_it(profile, folder):
-    ir = output(*COMPILE, f"-fprofile-sample-use={folder}/code.prof", "-Werror", "-S", "-emit-llvm", SOURCE, "-o-")
+    ir = output(
+        *COMPILE,
+        f"-fprofile-sample-use={folder}/code.prof",
+        "-Werror",
+        "-S",
+        "-emit-llvm",
+        SOURCE,
+        "-o-",
+    )
     entries = dict(re.findall(r'^!(\d+) = !{!"function_entry_count", i64 (-?\d+)', ir, re.M))
-    counts = {name: int(entries[n]) for name, n in re.findall(r"^define.* @(\w+)\(.*!prof !(\d+)", ir, re.M)}
+    counts = {
+        name: int(entries[n])
+        for name, n in re.findall(r"^define.* @(\w+)\(.*!prof !(\d+)", ir, re.M)
+    }
     assert counts["mix"] > 1 and counts["never"] <= 0, profile
     assert "branch_weights" in ir
 
@@ -45,11 +59,25 @@ def assert_clang_takes_it(profile, folder):
 @pytest.mark.parametrize(
     ("form", "command"),
     [
-        ("autofdo", ("create_llvm_prof", "--profiler=text", "--profile=ours", "--format=text", "--out=code.prof")),
-        ("llvm-ranges", (*PROFGEN, "--unsymbolized-profile=ours", "--use-first-loadable-segment-as-base")),
+        (
+            "autofdo",
+            (
+                "create_llvm_prof",
+                "--profiler=text",
+                "--profile=ours",
+                "--format=text",
+                "--out=code.prof",
+            ),
+        ),
+        (
+            "llvm-ranges",
+            (*PROFGEN, "--unsymbolized-profile=ours", "--use-first-loadable-segment-as-base"),
+        ),
     ],
 )
-def test_a_flat_profile_finds_the_hot_function_and_compiles(program, convert, tmp_path, form, command):
+def test_a_flat_profile_finds_the_hot_function_and_compiles(
+    program, convert, tmp_path, form, command
+):
     profile = convert(form, *command, f"--binary={program.path}")
     assert totals(profile).most_common(1)[0][0] == "mix"
     assert totals(profile)["never"] == 0
@@ -57,12 +85,21 @@ def test_a_flat_profile_finds_the_hot_function_and_compiles(program, convert, tm
 
 
 def test_the_context_sensitive_profile_tells_the_two_callers_apart(program, convert, tmp_path):
-    options = ("--perfscript=ours", "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--csprof-merge-cold-context=0")
+    options = (
+        "--perfscript=ours",
+        "--csspgo-preinliner=0",
+        "--gen-cs-nested-profile=0",
+        "--csprof-merge-cold-context=0",
+    )
     profile = convert("llvm", *PROFGEN, *options, f"--binary={program.path}")
     lines = {}
     for caller in ("often", "seldom"):
-        body = re.search(rf"^\[_start:\S+ @ {caller}:\S+ @ mix\]:\d+:\d+\n((?: .*\n)+)", profile, re.M)[1]
-        lines[caller] = {line: int(n) for line, n in re.findall(r"^ (\d+)[.\d]*: (\d+)", body, re.M)}
+        body = re.search(
+            rf"^\[_start:\S+ @ {caller}:\S+ @ mix\]:\d+:\d+\n((?: .*\n)+)", profile, re.M
+        )[1]
+        lines[caller] = {
+            line: int(n) for line, n in re.findall(r"^ (\d+)[.\d]*: (\d+)", body, re.M)
+        }
 
     # Lines 5 and 7 of mix() are the two arms of its `if`.
     assert lines["often"]["5"] > lines["seldom"]["7"] > 0
@@ -71,7 +108,16 @@ def test_the_context_sensitive_profile_tells_the_two_callers_apart(program, conv
 
 
 def test_bolt_finds_the_hot_function_with_the_runs_own_counts(program, convert, tmp_path):
-    fdata = convert("bolt", "/usr/lib/llvm-19/bin/perf2bolt", program.path, "--pa", "-p", "ours", "-o", "code.prof")
+    fdata = convert(
+        "bolt",
+        "/usr/lib/llvm-19/bin/perf2bolt",
+        program.path,
+        "--pa",
+        "-p",
+        "ours",
+        "-o",
+        "code.prof",
+    )
     counts, calls = collections.Counter(), 0
     for _, source, _, _, target, offset, _, count in map(str.split, fdata.splitlines()):
         counts[source.split("/")[0]] += int(count)
@@ -79,6 +125,16 @@ def test_bolt_finds_the_hot_function_with_the_runs_own_counts(program, convert, 
     assert counts.most_common(1)[0][0] == "mix"
 
     entry = int(re.search(r"(\w+) t mix", output("llvm-nm", program.path))[1], 16) - program.base
-    assert calls == sum(n for (_, to), n in program.branches(program.windows()).items() if to == entry)
-    log = output("llvm-bolt-19", program.path, "-data=code.prof", "-reorder-blocks=ext-tsp", "-o", "out", cwd=tmp_path)
+    assert calls == sum(
+        n for (_, to), n in program.branches(program.windows()).items() if to == entry
+    )
+    log = output(
+        "llvm-bolt-19",
+        program.path,
+        "-data=code.prof",
+        "-reorder-blocks=ext-tsp",
+        "-o",
+        "out",
+        cwd=tmp_path,
+    )
     assert "4 out of 5 functions" in log and "invalid" not in log

@@ -4,13 +4,23 @@ import gzip
 import hashlib
 import json
 import struct
+from pathlib import Path
 
 import pytest
 from etm_recording import autofdo
+
 from support.cli import ctl, find, snapshot, spans
 from support.paths import shared
 
-FIGURES = ("trace_bytes", "instructions", "ranges", "taken_branches", "branch_pairs", "exceptions", "overflows")
+FIGURES = (
+    "trace_bytes",
+    "instructions",
+    "ranges",
+    "taken_branches",
+    "branch_pairs",
+    "exceptions",
+    "overflows",
+)
 
 
 def expected(name, file="perf.data"):
@@ -51,9 +61,7 @@ def test_every_range_and_branch_is_the_librarys(name, file, base):
 def test_interleaved_cpus_are_kept_apart_or_their_wrong_code_is_found():
     """Which of the two depends on the library: it has the checks from 1.5.4 on."""
     want, etm = expected("juno-kernel"), etm_of("juno-kernel")
-    with open("/usr/include/opencsd/ocsd_if_types.h") as header:
-        checks = "OCSD_OPFLG_CHK_RANGE_CONTINUE" in header.read()
-    if checks:
+    if "CHK_RANGE_CONTINUE" in Path("/usr/include/opencsd/ocsd_if_types.h").read_text():
         assert etm["total"]["mismatches"] > 0
         assert etm["total"]["instructions"] <= want["perf"]["instruction_samples"]
         return
@@ -66,7 +74,10 @@ def test_interleaved_cpus_are_kept_apart_or_their_wrong_code_is_found():
 @pytest.mark.parametrize("name", ["pixel5-loop", "model-trbe-loop"])
 def test_missing_code_is_counted_and_named(name):
     etm, program = etm_of(name), "/data/local/tmp/etm_test_loop"
-    assert (etm["total"]["instructions"], etm["total"]["trace_bytes"]) == (0, expected(name)["trace_bytes"])
+    assert (etm["total"]["instructions"], etm["total"]["trace_bytes"]) == (
+        0,
+        expected(name)["trace_bytes"],
+    )
     assert find(etm["missing_code"], mapping=program)["reason"] == "not_found"
     error = ctl("--file", shared(f"etm/{name}/perf.data"), "profile", status=1).stderr
     assert "empty" in error and program in error and "--symfs" in error
@@ -81,8 +92,18 @@ def test_trace_that_was_never_saved_is_lost_bytes():
 
 def test_a_gzipped_pipe_reads_like_the_file():
     path = shared("etm/model-ete/perf.data")
-    run = ctl("--file", "-", "--symfs", path.with_name("symfs"), "snapshot", stdin=gzip.compress(path.read_bytes()))
-    assert json.loads(run.stdout)["etm"]["total"]["instructions"] == expected("model-ete")["instructions"]
+    run = ctl(
+        "--file",
+        "-",
+        "--symfs",
+        path.with_name("symfs"),
+        "snapshot",
+        stdin=gzip.compress(path.read_bytes()),
+    )
+    assert (
+        json.loads(run.stdout)["etm"]["total"]["instructions"]
+        == expected("model-ete")["instructions"]
+    )
 
 
 def test_a_recording_of_other_events_is_refused_by_name(tmp_path):

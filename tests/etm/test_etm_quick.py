@@ -5,6 +5,7 @@ import random
 import etm_encoder
 import pytest
 from etm_recording import PID, Recording
+
 from support.cli import ctl, snapshot
 from support.paths import shared
 

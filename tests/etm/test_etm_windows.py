@@ -13,6 +13,7 @@ import etm_encoder
 import pytest
 from etm_encoder import frames, output
 from etm_recording import ETMV4, PAUSE, PID, TRACE_ID, Recording, autofdo, record
+
 from support.cli import ctl, find, snapshot, spans, wait_for
 from support.paths import BUILD
 
@@ -52,9 +53,12 @@ def folded(data):
 
 def test_the_librarys_lister_reads_the_encoder_as_the_run(program, tmp_path):
     whole = range(len(program.pcs) - 1)
-    registers = dict(zip(("IDR0", "IDR1", "IDR2", "IDR8"), ETMV4[1:]), CONFIGR=0, TRACEIDR=TRACE_ID)
+    registers = dict(
+        zip(("IDR0", "IDR1", "IDR2", "IDR8"), ETMV4[1:5], strict=True), CONFIGR=0, TRACEIDR=TRACE_ID
+    )
     files = {
-        "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\nd0=cpu.ini\nd1=etm.ini\n[trace]\nmetadata=trace.ini",
+        "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\nd0=cpu.ini\nd1=etm.ini\n"
+        "[trace]\nmetadata=trace.ini",
         "cpu.ini": "[device]\nname=cpu\nclass=core\ntype=Cortex-A53\n[dump]\nfile=code.bin\n"
         f"address={program.text:#x}",
         "etm.ini": "[device]\nname=etm\nclass=trace_source\ntype=ETM4\n[regs]\n"
@@ -87,7 +91,11 @@ def test_every_instruction_branch_and_stack_is_the_runs(program, data, raw, shif
     assert branches == program.branches(windows)
     assert results(data) == ["joined"] * len(windows)
 
-    leaves = [f"{frame - 1 + (i == 0):#x}" for w in windows for i, frame in enumerate(program.stacks[w.stop])]
+    leaves = [
+        f"{frame - 1 + (i == 0):#x}"
+        for w in windows
+        for i, frame in enumerate(program.stacks[w.stop])
+    ]
     names = iter(output("llvm-addr2line", "-f", "-e", program.path, *leaves).splitlines()[::2])
     stacks = [";".join([next(names) for _ in program.stacks[w.stop]][::-1]) for w in windows]
     assert folded(data) == collections.Counter(stacks)
@@ -96,7 +104,9 @@ def test_every_instruction_branch_and_stack_is_the_runs(program, data, raw, shif
 
 def window_into_mix(program):
     """It opens in _start and ends in mix() under seldom(), so the trace shows both calls."""
-    start = next(i for i in range(100, 2000) if len(program.stacks[i]) == 1 < len(program.stacks[i + 1]))
+    start = next(
+        i for i in range(100, 2000) if len(program.stacks[i]) == 1 < len(program.stacks[i + 1])
+    )
     window = range(start, start + 40)
     assert len(program.stacks[window.stop]) == 3
     return window, program.stacks[window.stop]
@@ -123,7 +133,9 @@ def test_windows_that_cannot_be_paired_by_order_are_joined_only_if_unambiguous(p
     for index in range(500, 5000):
         by_ip[program.pcs[index]][program.stacks[index]] = range(index - 12, index)
     first, second = next(w for w in by_ip.values() if len(w) == 2).values()
-    other = next(w for ip, ws in by_ip.items() for w in ws.values() if ip != program.pcs[first.stop])
+    other = next(
+        w for ip, ws in by_ip.items() for w in ws.values() if ip != program.pcs[first.stop]
+    )
     recording = started(program)
     recording.window(b"", program.stacks[0])
     recording.sample(PAUSE, program.stacks[0])
@@ -146,7 +158,10 @@ def test_each_window_meets_the_mappings_of_its_own_time(program, data):
 
     assert results(data) == ["joined"] * 2 + ["no_code"] * 2 + ["joined"] * 2 + ["no_code"] * 2
     missing = snapshot(data)["etm"]["missing_code"]
-    assert {(row["mapping"], row["reason"]) for row in missing} == {("/gone", "not_found"), (None, "unmapped")}
+    assert {(row["mapping"], row["reason"]) for row in missing} == {
+        ("/gone", "not_found"),
+        (None, "unmapped"),
+    }
 
 
 def test_code_that_changed_during_a_window_is_not_guessed(program, data):
@@ -156,7 +171,10 @@ def test_code_that_changed_during_a_window_is_not_guessed(program, data):
     recording.map(program)
     recording.run(program, program.windows()[:1])
     etm = snapshot(recording.save(data))["etm"]
-    assert (etm["total"]["instructions"], etm["missing_code"][0]["reason"]) == (0, "mapping_changed")
+    assert (etm["total"]["instructions"], etm["missing_code"][0]["reason"]) == (
+        0,
+        "mapping_changed",
+    )
 
 
 @pytest.mark.parametrize("reason", ["other_build", "unrelocated", "not_arm_code", "anonymous"])
@@ -210,7 +228,9 @@ def descendants(pid):
             yield from descendants(child)
 
 
-@pytest.mark.parametrize(("how", "result"), [(signal.SIGKILL, "decoder_died"), (signal.SIGSTOP, "decoder_hung")])
+@pytest.mark.parametrize(
+    ("how", "result"), [(signal.SIGKILL, "decoder_died"), (signal.SIGSTOP, "decoder_hung")]
+)
 def test_a_decoder_that_dies_or_hangs_costs_one_window(program, data, how, result):
     """The replay waits for us to read its stream, so its decoder is still there."""
     windows = program.windows(20, 5)
@@ -226,10 +246,24 @@ def test_a_decoder_that_dies_or_hangs_costs_one_window(program, data, how, resul
         os.kill(decoder, how)
         lines += client.stdout.readlines()
 
-    labels = collections.Counter(span["label"] for span in map(json.loads, lines) if span["kind"] == "window")
+    labels = collections.Counter(
+        span["label"] for span in map(json.loads, lines) if span["kind"] == "window"
+    )
     assert labels[result] == 1
     assert labels["joined"] + labels["decoded"] == len(windows) - 1
-    assert sanitized or ("Seccomp:\t2" in status and "NoNewPrivs:\t1" in status and "Uid:\t0" not in status)
+    assert sanitized or (
+        "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status and "Uid:\t0" not in status
+    )
+
+
+def test_a_binary_of_gigabytes_is_no_harder(program, data):
+    large = data.with_name("large")
+    large.write_bytes(program.bytes)
+    os.truncate(large, 3 << 30)
+    recording = Recording()
+    recording.map(program, str(large))
+    recording.run(program, program.windows()[:3])
+    assert snapshot(recording.save(data))["etm"]["functions"][0]["function"] == "mix"
 
 
 def test_only_the_decoder_links_the_decoding_libraries():
@@ -237,7 +271,9 @@ def test_only_the_decoder_links_the_decoding_libraries():
         return set(re.findall(r"\[lib(opencsd|dw)[._]", output("llvm-readelf", "-d", BUILD / name)))
 
     assert libraries("hyptraced-decoder") == {"opencsd", "dw"}
-    assert not any(map(libraries, ("hyptraced", "hyptraced-replay", "hyptraced-opener", "hyptracectl")))
+    assert not any(
+        map(libraries, ("hyptraced", "hyptraced-replay", "hyptraced-opener", "hyptracectl"))
+    )
 
 
 def test_a_pipe_of_perfs_and_a_cut_file_are_read(program, data):
@@ -249,7 +285,9 @@ def test_a_pipe_of_perfs_and_a_cut_file_are_read(program, data):
     for size in random.Random(6).sample(range(8, len(whole)), 12):
         run = ctl("--file", "-", "snapshot", stdin=whole[:size], status=None)
         assert re.search("cut short|damaged|no ETMv4|little-endian", run.stderr), size
-        assert run.returncode == 1 or json.loads(run.stdout)["etm"]["total"]["instructions"] % 150 == 0
+        assert (
+            run.returncode == 1 or json.loads(run.stdout)["etm"]["total"]["instructions"] % 150 == 0
+        )
 
 
 @pytest.mark.parametrize("form", ["autofdo", "llvm", "llvm-ranges", "bolt", "folded"])
@@ -274,12 +312,19 @@ def test_several_binaries_are_listed_chosen_and_written_apart(program, data, tmp
     recording.save(data)
 
     listed = json.loads(profile(data, "--list"))["binaries"]
-    assert [(row["build_id"], row["instructions"]) for row in listed] == [(program.build_id, 1350), ("ee" * 20, 600)]
+    assert [(row["build_id"], row["instructions"]) for row in listed] == [
+        (program.build_id, 1350),
+        ("ee" * 20, 600),
+    ]
     assert "--list" in ctl("--file", data, "profile", status=1).stderr
     assert "no window has caught" in ctl("--file", data, "profile", "absent", status=1).stderr
-    assert "\x1b" not in profile(data, "EEEEEEEE") + ctl("--file", data, "snapshot", "--text").stdout
+    assert (
+        "\x1b" not in profile(data, "EEEEEEEE") + ctl("--file", data, "snapshot", "--text").stdout
+    )
     profile(data, "--all", tmp_path / "all")
-    assert (tmp_path / f"all/hot-{program.build_id[:12]}.autofdo").read_text() == profile(data, "hot")
+    assert (tmp_path / f"all/hot-{program.build_id[:12]}.autofdo").read_text() == profile(
+        data, "hot"
+    )
 
     (tmp_path / "kept").write_text("old")
     profile(data, "absent", "-o", tmp_path / "kept", status=1)

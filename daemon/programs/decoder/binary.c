@@ -13,7 +13,15 @@ static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwar
 	return -1;
 }
 
-static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing };
+/* libdw would map the file writable, and a large one would then pass our limit on data. */
+static int give_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+		    char **path, Elf **elf)
+{
+	*elf = TAKE_PTR(*data);
+	return -1;
+}
+
+static const Dwfl_Callbacks callbacks = { .find_elf = give_elf, .find_debuginfo = find_nothing };
 
 /* @anchor is the address from which locations count, or UNKNOWN for file offsets. */
 static void add_segment(struct binary *binary, Elf *elf, const GElf_Phdr *header, uint64_t anchor)
@@ -56,41 +64,44 @@ static enum miss_reason read_module(struct binary *binary, Dwfl_Module *module,
 {
 	char name[sizeof(code->anchor)];
 	uint64_t anchor = UNKNOWN;
-	GElf_Ehdr header;
-	Elf *elf = dwfl_module_getelf(module, &(GElf_Addr){ 0 });
+	GElf_Addr bias;
+	Elf *elf = dwfl_module_getelf(module, &bias);
 
-	if (!elf || !gelf_getehdr(elf, &header) ||
-	    (header.e_machine != EM_AARCH64 && header.e_machine != EM_ARM))
+	if (!elf)
 		return MISS_NOT_CODE;
 	if (code->kind == CODE_VMLINUX) {
 		TEXT_SET(name, code->anchor);
 		anchor = symbols_address(module, name[0] ? name : "_text");
+		if (anchor == UNKNOWN)
+			return MISS_UNRELOCATED;
+		anchor -= bias;
 	}
-	if (code->kind == CODE_VMLINUX && anchor == UNKNOWN)
-		return MISS_UNRELOCATED;
 	add_segments(binary, elf, anchor);
-	symbols_from_module(&binary->symbols, module, binary->layout.base);
+	symbols_from_module(&binary->symbols, module, binary->layout.base + bias);
 	return binary->segment_count ? MISS_NONE : MISS_NOT_CODE;
 }
 
 static enum miss_reason load_elf(struct binary *binary, const struct code *code, int fd)
 {
-	Dwfl_Module *module = NULL;
-	Elf32_Ehdr header;
+	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+	Dwfl_Module *module;
+	GElf_Ehdr header;
+	void **data;
+	bool sound = gelf_getehdr(elf, &header) &&
+		     (header.e_machine == EM_AARCH64 || header.e_machine == EM_ARM);
 
-	/* Its branches are not yet filled in. */
-	if (pread(fd, &header, sizeof(header), 0) == sizeof(header) && header.e_type == ET_REL) {
-		close(fd);
-		return MISS_UNRELOCATED;
+	elf_cntl(elf, ELF_C_FDDONE);
+	close(fd);
+	/* The branches of an object file or a module are not yet filled in. */
+	if (!sound || header.e_type == ET_REL) {
+		elf_end(elf);
+		return sound ? MISS_UNRELOCATED : MISS_NOT_CODE;
 	}
-	binary->dwfl = dwfl_begin(&callbacks);
-	if (binary->dwfl)
-		module = dwfl_report_elf(binary->dwfl, "code", "code", fd, 0, true);
-	if (!module) {
-		close(fd);
-		return MISS_NOT_CODE;
-	}
+	binary->dwfl = memory_must(dwfl_begin(&callbacks));
+	module = memory_must(dwfl_report_module(binary->dwfl, "code", 0, UINT32_MAX));
 	dwfl_report_end(binary->dwfl, NULL, NULL);
+	dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+	*data = elf;
 	return read_module(binary, module, code);
 }
 

@@ -1,6 +1,6 @@
 #include "programs/decoder/regions.h"
 
-/* Each holds a descriptor and its symbols. */
+/* Each holds a mapping and its symbols. */
 #define KEPT_BINARY_LIMIT 128
 
 void regions_forget(struct regions *regions)

@@ -31,5 +31,5 @@ void symbols_from_kallsyms(struct symbols *symbols, const char *text, size_t siz
 /* NULL if no function covers @offset. */
 struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset);
 
-/* The ELF address of the symbol @name, or UNKNOWN. */
+/* The address of the symbol @name, with the module's bias; or UNKNOWN. */
 uint64_t symbols_address(Dwfl_Module *module, const char *name);

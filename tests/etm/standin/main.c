@@ -51,7 +51,8 @@ static void standin_remove(struct platform_device *parent)
 {
 	int cpu;
 
-	for_each_present_cpu(cpu) {
+	for_each_present_cpu(cpu)
+	{
 		if (!IS_ERR_OR_NULL(sources[cpu])) {
 			etm_perf_symlink(sources[cpu], false);
 			coresight_unregister(sources[cpu]);
@@ -74,7 +75,8 @@ static int standin_probe(struct platform_device *parent)
 		shared_sink = standin_add_sink(dev, -1);
 		result = PTR_ERR_OR_ZERO(shared_sink);
 	}
-	for_each_present_cpu(cpu) {
+	for_each_present_cpu(cpu)
+	{
 		if (!result && sinks && standin_trbe) {
 			own_sinks[cpu] = standin_add_sink(dev, cpu);
 			result = PTR_ERR_OR_ZERO(own_sinks[cpu]);

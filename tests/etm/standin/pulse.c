@@ -13,7 +13,8 @@
 
 static struct cscfg_config_desc configuration = { .name = "pmu_pulse", .description = "Stand-in" };
 static struct cscfg_config_desc *configurations[] = { &configuration, NULL };
-static struct cscfg_load_owner_info owner = { .type = CSCFG_OWNER_MODULE, .owner_handle = THIS_MODULE };
+static struct cscfg_load_owner_info owner = { .type = CSCFG_OWNER_MODULE,
+					      .owner_handle = THIS_MODULE };
 
 PMU_EVENT_ATTR_STRING(cpu_cycles, cycles_event, "event=0x0011");
 PMU_EVENT_ATTR_STRING(trcextout1, pulse_event, "event=0x4011");

@@ -29,7 +29,8 @@ static struct {
 } etr;
 static DEFINE_RAW_SPINLOCK(etr_lock);
 
-static void ring_write(struct perf_output_handle *handle, size_t offset, const u8 *bytes, size_t size)
+static void ring_write(struct perf_output_handle *handle, size_t offset, const u8 *bytes,
+		       size_t size)
 {
 	struct ring *ring = etm_perf_sink_config(handle);
 
@@ -56,7 +57,8 @@ static void free_buffer(void *ring)
 	kfree(ring);
 }
 
-static int trbe_enable(struct coresight_device *sink, enum cs_mode mode, struct coresight_path *path)
+static int trbe_enable(struct coresight_device *sink, enum cs_mode mode,
+		       struct coresight_path *path)
 {
 	if (standin_busy || mode != CS_MODE_PERF)
 		return -EBUSY;
@@ -160,8 +162,10 @@ static void put_frame(u8 *frame, u8 trace_id, const u8 *bytes, size_t size)
 static void etr_write(u8 trace_id, const u8 *bytes, size_t size)
 {
 	guard(raw_spinlock_irqsave)(&etr_lock);
-	for (size_t done = 0; done < size && etr.size < sizeof(etr.frames); done += FRAME_DATA_BYTES) {
-		put_frame(etr.frames + etr.size, trace_id, bytes + done, min(size - done, FRAME_DATA_BYTES));
+	for (size_t done = 0; done < size && etr.size < sizeof(etr.frames);
+	     done += FRAME_DATA_BYTES) {
+		put_frame(etr.frames + etr.size, trace_id, bytes + done,
+			  min(size - done, FRAME_DATA_BYTES));
 		etr.size += FRAME_BYTES;
 	}
 }
@@ -178,8 +182,8 @@ void standin_sink_write(u8 trace_id, const u8 *bytes, size_t size)
 
 static const struct coresight_ops_sink trbe_sink = { trbe_enable, trbe_disable, alloc_buffer,
 						     free_buffer, trbe_update };
-static const struct coresight_ops_sink etr_sink = { etr_enable, etr_disable, alloc_buffer, free_buffer,
-						    etr_update };
+static const struct coresight_ops_sink etr_sink = { etr_enable, etr_disable, alloc_buffer,
+						    free_buffer, etr_update };
 static const struct coresight_ops trbe_ops = { .sink_ops = &trbe_sink };
 static const struct coresight_ops etr_ops = { .sink_ops = &etr_sink };
 

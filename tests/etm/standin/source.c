@@ -79,7 +79,8 @@ static unsigned long loop_start(unsigned long pc, bool user)
 static u8 *put_address(u8 *at, u8 header, u64 address)
 {
 	*at++ = header;
-	put_unaligned_le64((address & ~0xffffULL) | (address >> 9 & 0x7f) << 8 | (address >> 2 & 0x7f), at);
+	put_unaligned_le64(
+		(address & ~0xffffULL) | (address >> 9 & 0x7f) << 8 | (address >> 2 & 0x7f), at);
 	return at + 8;
 }
 
@@ -144,11 +145,11 @@ static const struct coresight_ops_source pausing = { enable, disable, begin_wind
 static const struct coresight_ops_source plain = { enable, disable };
 static struct coresight_ops ops = { .trace_id = coresight_etm_get_trace_id };
 
-#define REGISTER(name, ete, etm)                                                              \
+#define REGISTER(name, ete, etm)                                                                 \
 	static ssize_t name##_show(struct device *dev, struct device_attribute *attr, char *out) \
-	{                                                                                     \
-		return sysfs_emit(out, "0x%x\n", standin_trbe ? ete : etm);                   \
-	}                                                                                     \
+	{                                                                                        \
+		return sysfs_emit(out, "0x%x\n", standin_trbe ? ete : etm);                      \
+	}                                                                                        \
 	static DEVICE_ATTR_RO(name)
 
 REGISTER(trcidr0, 0x28000ea1, 0x28000ea1);
