@@ -93,12 +93,34 @@ static void link_as_newest(struct table *table, uint32_t index)
 	head->older = index;
 }
 
-static void *find(const struct table *table, const void *key, uint32_t hash)
+/* Most keys are of these sizes, for which the compiler then makes no loop and no call. */
+static inline uint32_t hash_key(const struct table *table, const void *key)
+{
+	uint32_t word;
+
+	if (table->key_bytes == sizeof(uint64_t))
+		return (uint32_t)hash_bytes(key, sizeof(uint64_t));
+	if (table->key_bytes != sizeof(word))
+		return (uint32_t)hash_bytes(key, table->key_bytes);
+	memcpy(&word, key, sizeof(word));
+	return (uint32_t)hash_mix(0, word);
+}
+
+static inline bool is_key(const struct table *table, const void *entry, const void *key)
+{
+	if (table->key_bytes == sizeof(uint64_t))
+		return memcmp(entry, key, sizeof(uint64_t)) == 0;
+	if (table->key_bytes == sizeof(uint32_t))
+		return memcmp(entry, key, sizeof(uint32_t)) == 0;
+	return memcmp(entry, key, table->key_bytes) == 0;
+}
+
+static inline void *find(const struct table *table, const void *key, uint32_t hash)
 {
 	for (uint32_t index = table->buckets[hash & table->bucket_mask]; index;) {
 		struct node *node = node_at(table, index);
 
-		if (node->hash == hash && memcmp(node + 1, key, table->key_bytes) == 0)
+		if (node->hash == hash && is_key(table, node + 1, key))
 			return node + 1;
 		index = node->chain;
 	}
@@ -107,7 +129,7 @@ static void *find(const struct table *table, const void *key, uint32_t hash)
 
 void *table_find(const struct table *table, const void *key)
 {
-	return find(table, key, (uint32_t)hash_bytes(key, table->key_bytes));
+	return find(table, key, hash_key(table, key));
 }
 
 void table_touch(struct table *table, void *entry)
@@ -169,7 +191,7 @@ static void *add(struct table *table, const void *key, uint32_t hash)
 
 void *table_get(struct table *table, const void *key, bool *added)
 {
-	uint32_t hash = (uint32_t)hash_bytes(key, table->key_bytes);
+	uint32_t hash = hash_key(table, key);
 	void *entry = find(table, key, hash);
 
 	if (added)

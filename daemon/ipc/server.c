@@ -115,7 +115,8 @@ static void send_scratch(struct client *client)
 {
 	struct buffer *scratch = &client->server->scratch;
 
-	if (scratch->failed || (scratch->length && !send_reply(client, scratch->data, scratch->length)))
+	if (scratch->failed ||
+	    (scratch->length && !send_reply(client, scratch->data, scratch->length)))
 		drop(client);
 	if (scratch->capacity > SCRATCH_KEPT_BYTES)
 		buffer_free(scratch);

@@ -61,7 +61,8 @@ static const struct setting rule_rows[] = {
 	SETTING(struct rule, "clear_after", clear_after_ns, DURATION, "10s",
 		"How long it must stay there.", .max = 86400 * NS_PER_S),
 	SETTING(struct rule, "needed", needed, BOOL, "no",
-		"A null field makes the rule unknown if its collector is degraded or unavailable; with yes, also if it is running."),
+		"A null field makes the rule unknown if its collector is degraded or unavailable; "
+		"with yes, also if it is running."),
 	SETTING(struct rule, "text", text, TEXT, "", "What to call the field in messages."),
 };
 static const struct setting_table rule_settings =

@@ -1,15 +1,12 @@
 """100 million events through one process, whose memory must stay flat."""
 
-import itertools
 import json
 import socket
 import subprocess
-import threading
 
 from hyp import hyp_text
 from support import bench
-from support.cli import serve
-from support.paths import BUILD, EXAMPLES
+from support.paths import BUILD
 
 EVENTS = 100_000_000
 
@@ -19,7 +16,10 @@ def test_a_hundred_million_events():
     command = [BUILD / "hyptraced-replay", "--replay", "-", "--client", str(theirs.fileno())]
     each = next(hyp_text.rounds(1)).count(b"\n")
     rounds, sizes = -(-EVENTS // each), []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]) as process, ours:
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]) as process,
+        ours,
+    ):
         ours.sendall(b'{"method":"io.hyptraced.Snapshot"}\n')
         for index, text in enumerate(hyp_text.rounds(rounds)):
             process.stdin.write(text)
@@ -27,5 +27,10 @@ def test_a_hundred_million_events():
                 sizes.append(bench.resident_bytes(process.pid) / 1e6)
         process.stdin.close()
         with ours.makefile() as replies:
-            assert json.loads(replies.readline())["parameters"]["hyp"]["total"]["events"] == rounds * each
-    bench.report("soak: memory at 100 million events", "at 10 million", 0.98, sizes[1], sizes[0], "MB")
+            assert (
+                json.loads(replies.readline())["parameters"]["hyp"]["total"]["events"]
+                == rounds * each
+            )
+    bench.report(
+        "soak: memory at 100 million events", "at 10 million", 0.98, sizes[1], sizes[0], "MB"
+    )

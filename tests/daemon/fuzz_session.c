@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	while (size && !session.closing) {
 		size_t length = MIN(size, REQUEST_LIMIT_BYTES);
-		size_t used = session_serve(&session, (const char *)data, length, length == size, &out);
+		size_t used =
+			session_serve(&session, (const char *)data, length, length == size, &out);
 
 		/* A whole buffer, or the end of the input, must never be left waiting. */
 		if (!used || used > length)

@@ -42,7 +42,9 @@ def guest(machine):
     yield machine
     machine.run("systemctl stop hyptraced")
     wait_for(lambda: state_of(machine) == found, 30, f"a kernel as it was found: {found}")
-    assert machine.attempt("grep -E 'bpf_prog_[0-9a-f]+_' /proc/kallsyms | grep -v _sd_").status == 1
+    assert (
+        machine.attempt("grep -E 'bpf_prog_[0-9a-f]+_' /proc/kallsyms | grep -v _sd_").status == 1
+    )
 
 
 def guest_exits(reply):
@@ -80,7 +82,9 @@ def test_sigkill_at_any_point(guest):
     guest.run("systemctl restart hyptraced")
     assert_counts_again(guest)
     # The fixture's check then follows a kill, not a clean stop.
-    guest.run(f"kill -STOP {PID}; systemctl stop --no-block hyptraced; pkill -KILL -x hyptraced || true")
+    guest.run(
+        f"kill -STOP {PID}; systemctl stop --no-block hyptraced; pkill -KILL -x hyptraced || true"
+    )
 
 
 def test_sigstop_until_the_rings_overflow(guest):
@@ -121,7 +125,9 @@ def test_a_gpu_driver_is_unloaded_and_comes_back(guest):
     assert_counts_again(guest)
 
 
-@pytest.mark.parametrize("change", ["0 > tracing_on", "0 > events/enable", "8 > buffer_size_kb", "> trace"])
+@pytest.mark.parametrize(
+    "change", ["0 > tracing_on", "0 > events/enable", "8 > buffer_size_kb", "> trace"]
+)
 def test_another_tool_changes_our_instance(guest, change):
     guest.restart()
     guest.run(f"cd {TRACEFS}/instances/hyptraced-fence; echo {change}")
@@ -173,7 +179,10 @@ def use_during(guest, seconds):
 @pytest.mark.parametrize("storm, duty", [("exits", "tracing_duty"), ("fences", "fence_duty")])
 def test_the_budget_holds_under_a_storm(guest, storm, duty):
     """Emulation makes the daemon's fixed costs large, so the budget is too."""
-    command = {"exits": "vmload --name storm --cpu 1 --seconds 500", "fences": "fences storm 99999999"}
+    command = {
+        "exits": "vmload --name storm --cpu 1 --seconds 500",
+        "fences": "fences storm 99999999",
+    }
     guest.restart()
     guest.run(f"systemd-run -q --unit storm {command[storm]}")
     try:

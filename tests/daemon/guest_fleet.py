@@ -18,7 +18,9 @@ MEMBER = "setpriv --reuid nobody --regid nogroup --groups hyptraced"
 CALM = "".join(
     f"[rule {rule}]\nenabled = no\n" for rule in ("hyp_share", "long_stay", "vcpu_starved")
 )
-OURS = "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' | sort"
+OURS = (
+    "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' | sort"
+)
 
 
 def cross_build_package():
@@ -129,11 +131,16 @@ def test_a_stuck_fence_is_critical_until_it_signals(guest):
     load.wait()
     wait_for(lambda: check(guest)[0] == 0, what="recovery")
     logged = guest.run("journalctl --sync; journalctl -o json HYPTRACED_RULE=stuck_fence")
-    assert [json.loads(line)["HYPTRACED_VERDICT"] for line in logged.splitlines()] == ["critical", "ok"]
+    assert [json.loads(line)["HYPTRACED_VERDICT"] for line in logged.splitlines()] == [
+        "critical",
+        "ok",
+    ]
 
 
 def test_others_are_refused_what_needs_root_and_see_no_address(guest):
-    stranger = guest.attempt("setpriv --reuid nobody --regid nogroup --clear-groups hyptracectl status")
+    stranger = guest.attempt(
+        "setpriv --reuid nobody --regid nogroup --clear-groups hyptracectl status"
+    )
     assert stranger.status == 1 and "join the group hyptraced" in stranger.stderr
 
     idl = (SOURCE / "conf/io.hyptraced.varlink").read_text()
@@ -183,6 +190,8 @@ def test_removal_leaves_nothing_behind(guest):
     guest.run("dpkg --purge hyptraced", timeout=300)
     assert guest.attempt("pgrep hyptraced").status == 1
     assert guest.run("ls /sys/kernel/tracing/instances") == ""
-    assert guest.run("cat /sys/kernel/tracing/remotes/hypervisor/buffer_size_kb") == "7 (unloaded)\n"
+    assert (
+        guest.run("cat /sys/kernel/tracing/remotes/hypervisor/buffer_size_kb") == "7 (unloaded)\n"
+    )
     assert guest.attempt("grep hyptraced /etc/passwd /etc/group").status == 1
     assert guest.run(OURS) == guest.before

@@ -216,7 +216,8 @@ static void jansson_reads_back_what_we_write(void **state)
 		read = json_loads(buffer_string(&out), 0, NULL);
 		text_clean(clean, sizeof(clean), sample.name, strlen(sample.name));
 
-		assert_int_equal(json_integer_value(json_object_get(read, "number")), sample.number);
+		assert_int_equal(json_integer_value(json_object_get(read, "number")),
+				 sample.number);
 		assert_true(fabs(json_real_value(json_object_get(read, "real")) - sample.real) <=
 			    1e-9 + sample.real * 1e-9);
 		assert_string_equal(json_string_value(json_object_get(read, "name")), clean);
@@ -229,8 +230,9 @@ static void the_unknown_is_null_and_addresses_are_roots(void **state)
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
 	json_write(&out, &sample_fields, &sample, 0);
-	assert_string_equal(buffer_string(&out),
-			    "{\"number\":null,\"id\":\"18446744073709551614\",\"real\":null,\"name\":null}");
+	assert_string_equal(
+		buffer_string(&out),
+		"{\"number\":null,\"id\":\"18446744073709551614\",\"real\":null,\"name\":null}");
 	json_write(&out, &sample_fields, &sample, FIELD_ROOT_ONLY | FIELD_DETAIL);
 	assert_non_null(strstr(buffer_string(&out), "\"address\":\"0xffff8000\""));
 	/* From RFC 4648. */

@@ -12,7 +12,9 @@ CLEAN = "[rule long_stay]\nwarning = 1.5s\ncritical = 9s\n"
 
 
 def level(path):
-    run = ctl("--file", EXAMPLES / "four-vms.txt.gz", "--config", path, "check", "--json", status=None)
+    run = ctl(
+        "--file", EXAMPLES / "four-vms.txt.gz", "--config", path, "check", "--json", status=None
+    )
     assert not run.stderr
     return find(json.loads(run.stdout)["rules"], rule="long_stay")["warning"]
 
@@ -53,7 +55,10 @@ def test_drop_ins_are_read_by_name_and_the_last_wins(tmp_path):
 @pytest.mark.parametrize(
     "text, message",
     [
-        (b"[hyp]\n\nring_size = 255\n", ':3: ring_size cannot be "255"; write a size with its unit'),
+        (
+            b"[hyp]\n\nring_size = 255\n",
+            ':3: ring_size cannot be "255"; write a size with its unit',
+        ),
         (b"[hyp]\nring_size = 4G\n", "write a value from 1K to 1G"),
         (b"[hyp]\nenabled = maybe\n", "write yes or no"),
         (b"[hyp]\nformat = raw\n", "write one of: auto"),

@@ -108,7 +108,9 @@ def test_histograms_are_cumulative_and_labels_are_few(capture):
 
 
 def test_a_name_stays_one_label_and_the_unknown_has_no_sample(tmp_path):
-    found = samples(ctl("--file", stays(tmp_path / "t", 5, reason=b'a"\\\x7f\xc3'), "metrics").stdout)
+    found = samples(
+        ctl("--file", stays(tmp_path / "t", 5, reason=b'a"\\\x7f\xc3'), "metrics").stdout
+    )
     assert found['hyptraced_hyp_reason_stays_total{reason="a\\"\\\\\\\\x7f\\\\xc3"}'] == 3
     assert not [key for key in found if key.startswith("hyptraced_fence_stuck")]
 
@@ -180,4 +182,7 @@ def test_a_real_prometheus_scrapes_it_and_its_alert_fires(tmp_path):
         ),
     ):
         (alert,) = wait_for(firing, 120, "an alert", 0.3)
-    assert (alert["labels"]["alertname"], alert["labels"]["rule"]) == ("HyptracedCritical", "long_stay")
+    assert (alert["labels"]["alertname"], alert["labels"]["rule"]) == (
+        "HyptracedCritical",
+        "long_stay",
+    )

@@ -4,8 +4,11 @@
 #include "../support/check.h"
 #include "views/rule_state.h"
 
-static const struct rule high = { .warning = 10, .critical = 20, .margin = 0.2,
-				  .after_ns = 2 * NS_PER_S, .clear_after_ns = 3 * NS_PER_S };
+static const struct rule high = { .warning = 10,
+				  .critical = 20,
+				  .margin = 0.2,
+				  .after_ns = 2 * NS_PER_S,
+				  .clear_after_ns = 3 * NS_PER_S };
 
 /* One value a second; @expected has the first letter of each verdict. */
 static void expect(const struct rule *rule, const double *values, const char *expected)

@@ -153,7 +153,10 @@ def test_silent_clients_cannot_lock_others_out():
 
 def test_a_path_in_use_is_left_alone(server, tmp_path):
     (tmp_path / "file").write_text("mine")
-    for path, cause in [(server.path, "another program serves"), (tmp_path / "file", "not a socket")]:
+    for path, cause in [
+        (server.path, "another program serves"),
+        (tmp_path / "file", "not a socket"),
+    ]:
         command = [BUILD / "hyptraced", "--replay", CAPTURE, "--socket", path]
         run = subprocess.run(command, capture_output=True, text=True, timeout=60)
         assert run.returncode == 1 and cause in run.stderr

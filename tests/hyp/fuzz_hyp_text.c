@@ -13,8 +13,9 @@ static void check_round_trip(const struct hyp_event *event)
 	struct hyp_event again;
 
 	line[hyp_text_print(event, line, sizeof(line) - HYP_TEXT_PADDING - 1)] = '\n';
-	if (event->type != HYP_OTHER && (!hyp_text_parse(line, &again) || again.type != event->type ||
-					 again.cpu != event->cpu || again.vcpu != event->vcpu))
+	if (event->type != HYP_OTHER &&
+	    (!hyp_text_parse(line, &again) || again.type != event->type ||
+	     again.cpu != event->cpu || again.vcpu != event->vcpu))
 		abort();
 }
 
@@ -26,7 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(text, data, size);
 	text[size] = '\n';
-	for (const char *line = text; line <= text + size; line = (char *)rawmemchr(line, '\n') + 1) {
+	for (const char *line = text; line <= text + size;
+	     line = (char *)rawmemchr(line, '\n') + 1) {
 		struct hyp_event event;
 
 		if (!hyp_text_parse(line, &event))

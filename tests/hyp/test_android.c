@@ -77,7 +77,8 @@ static void ignore_wake(void *owner, uint64_t delay_ns)
 
 static const struct hyp_report *await(struct rig *rig, uint64_t events)
 {
-	for (int i = 0; i < 30000 && (rig->status.starting || rig->parts.model->events < events); i++) {
+	for (int i = 0; i < 30000 && (rig->status.starting || rig->parts.model->events < events);
+	     i++) {
 		usleep(1000);
 		hyp_source_tick(rig->source, clock_now_ns());
 	}
@@ -99,14 +100,18 @@ static struct rig *start(const char *folder, const char *pipe)
 	put_event(&rig, "hyp_enter", ENTER, "print fmt: \" \",\n");
 	put_event(&rig, "hyp_exit", EXIT, "print fmt: \" \",\n");
 	put_event(&rig, "host_hcall", HCALL,
-		  "\tfield:unsigned int id;\toffset:2;\tsize:4;\tsigned:0;\n\nprint fmt: \"id=%u\", REC->id\n");
+		  "\tfield:unsigned int id;\toffset:2;\tsize:4;\tsigned:0;\n\nprint fmt: "
+		  "\"id=%u\", REC->id\n");
 	put_event(&rig, "host_smc", SMC,
-		  "\tfield:u64 id;\toffset:8;\tsize:8;\tsigned:0;\n\nprint fmt: \"id=%llu\", REC->id\n");
+		  "\tfield:u64 id;\toffset:8;\tsize:8;\tsigned:0;\n\nprint fmt: \"id=%llu\", "
+		  "REC->id\n");
 	snprintf(path, sizeof(path), "%s/%s/per_cpu/cpu0/%s", rig.root, folder, pipe);
 	rig.pipe = open(path, O_RDWR | O_CLOEXEC);
 
-	rig.environment = (struct environment){ .loop = event_base_new(), .tracefs = rig.root,
-						.runtime_dir = rig.root, .wake = ignore_wake };
+	rig.environment = (struct environment){ .loop = event_base_new(),
+						.tracefs = rig.root,
+						.runtime_dir = rig.root,
+						.wake = ignore_wake };
 	rig.parts = model_rig_new();
 	rig.stamps = hyp_stamps_new(&rig.environment, NULL, NULL);
 	rig.source = hyp_source_new(&rig.environment, rig.parts.model, &rig.status, rig.stamps);
@@ -231,7 +236,8 @@ static void text_is_read_from_either_pipe_across_reads(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(pipes); i++) {
 		struct rig *rig = start("hypervisor", pipes[i]);
 
-		dprintf(rig->pipe, "[000]\t    5.000001: hyp_enter  \n[000]\t    5.000002: host_me");
+		dprintf(rig->pipe,
+			"[000]\t    5.000001: hyp_enter  \n[000]\t    5.000002: host_me");
 		await(rig, 1);
 		dprintf(rig->pipe, "m_abort esr=0x7 addr=0x1\n[000]\t    5.000012: hyp_exit  \n");
 		assert_int_equal(time_for(await(rig, 3), "host_mem_abort"), 11000);

@@ -42,7 +42,9 @@ def pick(figures, *keys):
 
 def test_the_example_matches_the_kernels_own_count_of_exits():
     vcpus = snapshot(EXAMPLE)["hyp"]["vcpus"]
-    loads = re.findall(r"tid=(\d+) .* kvm_exits=(\d+)", (EXAMPLES / "four-vms.workload").read_text())
+    loads = re.findall(
+        r"tid=(\d+) .* kvm_exits=(\d+)", (EXAMPLES / "four-vms.workload").read_text()
+    )
     assert len(loads) == len(vcpus) == 4
     for tid, exits in loads:
         assert find(vcpus, tid=int(tid))["total"]["guest_exits"] == int(exits)
@@ -59,7 +61,11 @@ def test_time_is_split_by_the_exit_before_it(hyp):
     vcpu = find(found["vcpus"], tid=7)
     assert pick(vcpu["total"], "stays", "hyp_ns", "guest_exits") == (2, 30_000, 1)
     assert pick(vcpu, "process", "cgroup") == (None, None)
-    assert pick(found["longest"][0], "duration_ns", "start_ns", "reason") == (40_000, 1960_000, "psci")
+    assert pick(found["longest"][0], "duration_ns", "start_ns", "reason") == (
+        40_000,
+        1960_000,
+        "psci",
+    )
 
 
 STAY = [enter(9_000_000), leave(9_000_005)]
@@ -193,7 +199,11 @@ def test_random_stays_in_any_order_of_cpus(hyp, seed):
     assert found["total"]["lost_events"] == len(truth.pop("lost"))
     for reason, lengths in truth.items():
         total = find(found["reasons"], reason=reason)["total"]
-        assert pick(total, "stays", "hyp_ns", "max_stay_ns") == (len(lengths), sum(lengths), max(lengths))
+        assert pick(total, "stays", "hyp_ns", "max_stay_ns") == (
+            len(lengths),
+            sum(lengths),
+            max(lengths),
+        )
         assert total["p50_ns"] == pytest.approx(sorted(lengths)[(len(lengths) - 1) // 2], rel=0.02)
     longest = sorted(sum(truth.values(), []), reverse=True)[:10]
     assert [stay["duration_ns"] for stay in found["longest"]] == longest
@@ -270,7 +280,9 @@ def test_endless_input_is_refused_under_caps(tmp_path, start, filler, message):
         resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
-    (tmp_path / "bomb").write_bytes(gzip.compress(start) + gzip.compress(filler * ((1 << 24) // len(filler))) * 4096)
+    (tmp_path / "bomb").write_bytes(
+        gzip.compress(start) + gzip.compress(filler * ((1 << 24) // len(filler))) * 4096
+    )
     assert message in ctl("--file", tmp_path / "bomb", "status", status=1, preexec_fn=cap).stderr
 
 
@@ -279,13 +291,17 @@ def test_a_stream_of_a_replay_misses_nothing(tmp_path):
     text = "".join(enter(50 * i) + leave(50 * i + 1 + (i == 7) * 30) for i in range(count))
     (tmp_path / "trace").write_text(text)
     found = spans(tmp_path / "trace", "--hyp")
-    assert [s["start_ns"] for s in found if s["kind"] == "stay"] == [50_000 * i for i in range(count)]
+    assert [s["start_ns"] for s in found if s["kind"] == "stay"] == [
+        50_000 * i for i in range(count)
+    ]
     assert sum(s["values"]["stays"] for s in found if s["kind"] == "second") == count
     long = [s for s in spans(tmp_path / "trace", "--hyp", "--min", "10us") if s["kind"] == "stay"]
     assert [pick(s, "start_ns", "duration_ns", "label") for s in long] == [(350_000, 31_000, "hvc")]
 
 
-@pytest.mark.parametrize("verb", ["status", "snapshot", "snapshot --detail --last 10s", "stream --hyp"])
+@pytest.mark.parametrize(
+    "verb", ["status", "snapshot", "snapshot --detail --last 10s", "stream --hyp"]
+)
 def test_text_fits_80_columns_and_names_stay_text(tmp_path, verb):
     (tmp_path / "t").write_bytes(
         gzip.decompress(EXAMPLE.read_bytes()).replace(b"host_abort", b"\x7f\xc2\x9b" + b"w" * 60)

@@ -22,8 +22,10 @@ static int tear_down(void **state)
 
 static void stay(struct model_rig *rig, uint64_t ms)
 {
-	struct hyp_event event = { .time_ns = ms * NS_PER_MS, .resolution_ns = 1,
-				   .type = HYP_ENTER, .reason = HYP_REASON_HVC };
+	struct hyp_event event = { .time_ns = ms * NS_PER_MS,
+				   .resolution_ns = 1,
+				   .type = HYP_ENTER,
+				   .reason = HYP_REASON_HVC };
 
 	hyp_model_feed(rig->model, &event);
 	event.time_ns += 100 * NS_PER_US;

@@ -121,7 +121,7 @@ static void take_last_line(struct reader *reader, char *block, size_t length)
 		take_block(reader, block, length + 1);
 	if (reader->replay->events)
 		log_warning("%s: line %" PRIu64 " has no end, so the file may be cut; the figures "
-						"are those of what it holds",
+			    "are those of what it holds",
 			    reader->replay->hub->capture, reader->line);
 }
 
@@ -143,7 +143,8 @@ static int read_lines(struct reader *reader)
 
 	while ((count = capture_read(reader->replay->capture, block + held, BLOCK_BYTES - held)) >
 	       0) {
-		for (char *cr = block; has_cr && (cr = memchr(cr, '\r', block + held + count - cr));)
+		for (char *cr = block;
+		     has_cr && (cr = memchr(cr, '\r', block + held + count - cr));)
 			*cr = '\n';
 		held = take_block(reader, block, held + count);
 		if (reader->odd_bytes > PREAMBLE_LIMIT_BYTES) {
