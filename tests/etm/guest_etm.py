@@ -311,7 +311,7 @@ def test_debian_13s_library_finds_wrong_code(guest):
         want = json.loads((folder / name / "expected.json").read_text())["perf.data"]
         total = guest.ctl(f"--file {name}/perf.data --symfs {name}/symfs snapshot")["etm"]["total"]
         if name == "juno-kernel":
-            assert total["mismatches"] > 0
+            assert total["mismatches"] == want["perf"]["image_mismatch_messages"]
             assert total["instructions"] <= want["perf"]["instruction_samples"]
         else:
             assert (total["mismatches"], total["instructions"]) == (0, want["instructions"])

@@ -156,13 +156,29 @@ static void distrust(struct flow *flow, uint8_t trace_id)
 	}
 }
 
+/* Not every bad packet is logged, so the last error may be one that was seen before. */
+static bool code_was_wrong(struct flow *flow)
+{
+#ifdef OCSD_OPFLG_N_UNCOND_DIR_BR_CHK
+	ocsd_trc_index_t index = 0;
+	char message[8];
+	ocsd_err_t error = ocsd_get_last_err(&index, &(uint8_t){ 0 }, message, sizeof(message));
+	bool fresh = index != flow->error_index;
+
+	flow->error_index = index;
+	return fresh && (error == OCSD_ERR_INVALID_OPCODE || error == OCSD_ERR_BAD_DECODE_IMAGE);
+#else
+	return false;
+#endif
+}
+
 static void on_lost_sync(struct flow *flow, uint8_t trace_id, unsync_info_t why)
 {
 	struct stream *stream = &flow->streams[trace_id];
-	bool wrong_code = false;
+	bool wrong_code = code_was_wrong(flow);
 
 #ifdef OCSD_OPFLG_N_UNCOND_DIR_BR_CHK
-	wrong_code = why == UNSYNC_BAD_IMAGE;
+	wrong_code |= why == UNSYNC_BAD_IMAGE;
 #endif
 	if (!wrong_code && why != UNSYNC_BAD_PACKET) {
 		gap(flow, stream);
@@ -175,9 +191,10 @@ static void on_lost_sync(struct flow *flow, uint8_t trace_id, unsync_info_t why)
 	distrust(flow, trace_id);
 }
 
-void flow_fail(struct flow *flow, bool wrong_code)
+void flow_fail(struct flow *flow)
 {
-	++*(wrong_code ? &flow->tally->counts.mismatches : &flow->tally->counts.corruptions);
+	++*(code_was_wrong(flow) ? &flow->tally->counts.mismatches :
+				   &flow->tally->counts.corruptions);
 	tally_distrust(flow->tally, 0);
 	for (uint8_t id = 0; id < TRACE_ID_LIMIT; id++)
 		distrust(flow, id);

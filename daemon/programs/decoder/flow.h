@@ -34,6 +34,10 @@ struct flow {
 	struct tally *tally;
 	struct stream streams[TRACE_ID_LIMIT];
 
+	/* The library's index into the trace runs on across jobs, which tells its errors apart. */
+	ocsd_trc_index_t index;
+	ocsd_trc_index_t error_index;
+
 	/* The trace ID whose branches are kept for a join, or 0. */
 	uint8_t followed;
 	struct run run;
@@ -46,7 +50,7 @@ void flow_begin(struct flow *flow, const struct job *job, const struct trace_uni
 		size_t unit_count, bool follow);
 
 /* The library has given up on the trace at hand. */
-void flow_fail(struct flow *flow, bool wrong_code);
+void flow_fail(struct flow *flow);
 
 /* Returns the run that the window's pause should match. */
 const struct run *flow_end(struct flow *flow);

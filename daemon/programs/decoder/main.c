@@ -105,7 +105,7 @@ static int serve_job(struct decoder *decoder)
 	if (job->quick && decode(decoder, &decoder->quick_tree))
 		counts->quick = true;
 	else if (!decode(decoder, &decoder->full_tree))
-		flow_fail(flow, false);
+		flow_fail(flow);
 	run = flow_end(flow);
 	tally_end(&decoder->tally);
 	join(decoder, run);

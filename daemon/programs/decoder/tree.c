@@ -109,24 +109,11 @@ bool tree_prepare(struct tree *tree, bool formatted, const struct trace_unit *un
 						  flow_read_code, flow) == OCSD_OK;
 }
 
-static bool code_was_wrong(void)
-{
-#ifdef OCSD_OPFLG_N_UNCOND_DIR_BR_CHK
-	char message[8];
-	ocsd_err_t error = ocsd_get_last_err(&(ocsd_trc_index_t){ 0 }, &(uint8_t){ 0 }, message,
-					     sizeof(message));
-
-	return error == OCSD_ERR_INVALID_OPCODE || error == OCSD_ERR_BAD_DECODE_IMAGE;
-#else
-	return false;
-#endif
-}
-
 static void recover(struct tree *tree, struct flow *flow)
 {
 	if (tree->quick)
 		tree->quick->gave_up = true;
-	flow_fail(flow, code_was_wrong());
+	flow_fail(flow);
 	signal_tree(tree, OCSD_OP_RESET);
 }
 
@@ -160,12 +147,12 @@ bool tree_decode(struct tree *tree, int fd, const struct job *job, struct flow *
 		if (done % READ_BYTES == 0 &&
 		    pread(fd, bytes, MIN(left, READ_BYTES), job->offset + done) !=
 			    (ssize_t)MIN(left, READ_BYTES)) {
-			flow_fail(flow, false);
+			flow_fail(flow);
 			return true;
 		}
 		tally_ripen(flow->tally);
-		decode_stretch(tree, done, bytes + done % READ_BYTES, MIN(left, STRETCH_BYTES),
-			       flow);
+		decode_stretch(tree, flow->index += STRETCH_BYTES, bytes + done % READ_BYTES,
+			       MIN(left, STRETCH_BYTES), flow);
 	}
 	if (OCSD_DATA_RESP_IS_FATAL(signal_tree(tree, OCSD_OP_EOT)))
 		recover(tree, flow);
