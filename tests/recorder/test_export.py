@@ -84,7 +84,8 @@ def protoc(action, data):
 
 def encode(text):
     """Perfetto's text form, by the numbers of its schema, for the messages used here."""
-    numbers = {"packet": 1, "ftrace_events": 1, "cpu": 1, "event": 2, "timestamp": 1, "hyp_enter": 476,
+    numbers = {"packet": 1, "ftrace_events": 1, "cpu": 1, "event": 2, "timestamp": 1,
+               "hyp_enter": 476,
                "hyp_exit": 477, "host_hcall": 478, "host_smc": 479, "host_mem_abort": 480, "id": 1,
                "forwarded": 2, "invalid": 2, "esr": 1, "addr": 2}  # fmt: skip
     stack = [[None, b""]]

@@ -17,7 +17,8 @@ def stay(cpu, start_us, length_us, reason="hvc", vcpu=0):
 
 def switch(cpu, us, old, state, new):
     return (
-        f" x-1 [00{cpu}] {us / 1e6:.6f}: sched_switch: prev_comm=t{old} prev_pid={old} prev_prio=120 "
+        f" x-1 [00{cpu}] {us / 1e6:.6f}: sched_switch: "
+        f"prev_comm=t{old} prev_pid={old} prev_prio=120 "
         f"prev_state={state} ==> next_comm=t{new} next_pid={new} next_prio=120\n"
     )
 

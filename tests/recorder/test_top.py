@@ -10,7 +10,8 @@ from support.cli import ctl, wait_for
 from support.paths import BUILD
 
 STAYS = "".join(
-    f"[000]\t1.{n:03}000: hyp_enter reason=hvc vcpu=0\n[000]\t1.{n:03}250: hyp_exit reason=eret_host vcpu=0\n"
+    f"[000]\t1.{n:03}000: hyp_enter reason=hvc vcpu=0\n"
+    f"[000]\t1.{n:03}250: hyp_exit reason=eret_host vcpu=0\n"
     for n in range(1000)
 )
 

@@ -32,10 +32,12 @@ def shape(column, row, character, colour, bold):
     x, bottom = (column + 1) * WIDTH, (row + 1.5) * HEIGHT
     if character not in RISING + WIDENING:
         weight = ' font-weight="bold"' if bold else ""
-        return f'<text x="{x}" y="{bottom - 5}" fill="{colour}"{weight}>{html.escape(character)}</text>'
+        text = html.escape(character)
+        return f'<text x="{x}" y="{bottom - 5}" fill="{colour}"{weight}>{text}</text>'
     width = WIDTH * (WIDENING.find(character) + 1 or 8) / 8
     height = (HEIGHT - 3) * (RISING.find(character) + 1 or 8) / 8
-    return f'<rect x="{x}" y="{bottom - height - 1}" width="{width}" height="{height}" fill="{colour}"/>'
+    top = bottom - height - 1
+    return f'<rect x="{x}" y="{top}" width="{width}" height="{height}" fill="{colour}"/>'
 
 
 def draw(output, path):
@@ -47,7 +49,8 @@ def draw(output, path):
             screen = tmux("capture-pane", "-p", "-e", "-E", "22")
     rows = len(plain.rsplit("end", 1)[0].rstrip().splitlines())
     Path(path).write_text(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{82 * WIDTH}" height="{(rows + 1) * HEIGHT}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" '
+        f'width="{82 * WIDTH}" height="{(rows + 1) * HEIGHT}" '
         'font-family="monospace" font-size="15" shape-rendering="crispEdges">\n'
         '<rect width="100%" height="100%" fill="#1d1f21"/>\n'
         + "".join(shape(*cell) for cell in cells(screen))

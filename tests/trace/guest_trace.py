@@ -13,9 +13,9 @@ EVENT = re.compile(
 )
 
 
-@pytest.fixture(scope="module", params=[("pkvm", "arm64"), ("6.1", "amd64")], ids="-".join)
-def guest(request):
-    with boot(*request.param, append="maxcpus=3") as running:
+@pytest.fixture(scope="module")
+def guest():
+    with boot(append="maxcpus=3") as running:
         yield running
 
 

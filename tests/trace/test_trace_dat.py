@@ -100,3 +100,9 @@ def test_cuts_and_damage_never_crash(tmp_path):
                 run = ctl("--file", "-", "snapshot", stdin=data, status=None)
                 assert run.returncode == 0 or "is a trace.dat" in run.stderr, run.stderr
                 assert "signal" not in run.stderr
+
+
+def test_a_gzip_bomb_is_refused_early(tmp_path):
+    zeros = gzip.compress(bytes(16 << 20))
+    (tmp_path / "bomb").write_bytes(gzip.compress(trace_dat([pages(1, 10)])) + zeros * 8)
+    assert "too large" in ctl("--file", tmp_path / "bomb", "snapshot", status=1).stderr

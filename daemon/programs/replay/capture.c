@@ -101,6 +101,14 @@ static int open_spool(void)
 	return fd >= 0 ? fd : memfd_create("capture", MFD_CLOEXEC);
 }
 
+/* On a pipe gzoffset() fails, and the spool limit alone holds. */
+static bool is_bomb(const struct capture *capture, uint64_t unpacked_bytes)
+{
+	z_off_t packed_bytes = unpacked_bytes > CAPTURE_BOMB_BYTES ? gzoffset(capture->stream) : -1;
+
+	return packed_bytes > 0 && unpacked_bytes / packed_bytes >= CAPTURE_BOMB_RATIO;
+}
+
 static int fill_spool(struct capture *capture)
 {
 	char block[CAPTURE_HEAD_BYTES];
@@ -111,7 +119,7 @@ static int fill_spool(struct capture *capture)
 		int result;
 
 		total += count;
-		if (total > CAPTURE_SPOOL_LIMIT_BYTES)
+		if (total > CAPTURE_SPOOL_LIMIT_BYTES || is_bomb(capture, total))
 			return -EFBIG;
 		result = file_write_all(capture->spool, block, count);
 		if (result < 0)
