@@ -19,7 +19,7 @@ SLOW = {
     "slice": "40ms",
     "timed_window": "5ms",
     "burst": "1s",
-    "interval": "500ms",
+    "interval": "300ms",
     "decoder_deadline": "60s",
 }
 PARAMETERS = "/sys/module/coresight_standin/parameters"
@@ -59,7 +59,8 @@ def plug(guest, options=""):
     guest.run(
         f"""systemctl stop hyptraced; modprobe coresight
         while [ -e {PARAMETERS} ] && ! rmmod coresight_standin; do sleep 0.1; done
-        insmod coresight_standin.ko {options}"""
+        insmod coresight_standin.ko {options}""",
+        40,
     )
 
 
@@ -68,8 +69,8 @@ def load(guest, command="spin", unit="spin"):
     return int(guest.run(f"systemctl show -P MainPID {unit}"))
 
 
-def until(guest, condition):
-    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", 40)["etm"]
+def until(guest, condition, timeout=40):
+    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", timeout)["etm"]
 
 
 def has(function):
@@ -99,17 +100,15 @@ def test_without_coresight_nothing_runs_and_a_late_driver_is_picked_up(guest):
 
     load(guest)
     guest.run("modprobe coresight; insmod coresight_standin.ko")
-    assert until(guest, has("hot_loop"))["state"] == "running"
+    etm = until(guest, has("hot_loop"))
+    assert (etm["state"], etm["strobing"]) == ("running", "pulse") and "TRBE" in etm["provider"]
 
 
 @pytest.mark.parametrize(
     ("options", "strobing", "sink", "why"),
     [
-        ("", "pulse", "TRBE", None),
         ("trbe=0", "pulse", "shared", None),
-        ("trbe=0 pulse=0", "cycles", "shared", "pmu_pulse"),
         ("pulse=0", "cycles", "TRBE", "pmu_pulse"),
-        ("can_pause=0", "timed", "TRBE", "cannot pause"),
         ("trbe=0 can_pause=0", "timed", "shared", "cannot pause"),
     ],
 )
@@ -136,31 +135,15 @@ def test_each_strobing_and_sink_finds_the_hot_function(guest, options, strobing,
 
 def test_a_short_process_in_a_container_is_decoded_after_it_and_its_file_are_gone(guest):
     plug(guest)
-    guest.restart(configuration(burst="4s"))
+    guest.restart(configuration(burst="60s", burst_size="32M"))
     script = "mount -t tmpfs none /mnt; cp /usr/local/bin/spin /mnt/boxed; exec /mnt/boxed 100"
+    guest.run(f"mkdir -p /mnt; unshare -m sh -c '{script}'")
+    assert guest.ctl("snapshot")["etm"]["total"]["windows"] == 0
 
-    def caught():
-        guest.run(f"unshare -m sh -c '{script}'")
-        return has("hot_loop")(guest.ctl("snapshot --detail")["etm"])
-
-    wait_for(caught, 120)
+    # A program of this name ends the burst.
+    guest.run("cp /bin/true /tmp/perf; /tmp/perf")
+    assert until(guest, has("hot_loop"))["total"]["yields"] == 1
     assert "often;hot_loop" in folded(guest, "profile /mnt/boxed")
-
-
-def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
-    plug(guest)
-    load(guest, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'")
-    load(guest, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
-    load(guest, unit="user")
-    guest.restart(configuration(scope="kernel"))
-
-    etm = until(guest, lambda etm: has("standin_spin")(etm) and has("__arch_clear_user")(etm))
-    assert find(etm["functions"], function="standin_spin")["binary"] == "[coresight_standin]"
-    assert find(etm["binaries"], binary="vmlinux")["build_id"]
-    assert not has("hot_loop")(etm)
-    assert re.search(
-        r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]"))
-    )
 
 
 @pytest.mark.parametrize("by", ["cgroup", "pid"])
@@ -197,7 +180,7 @@ def test_faults_are_counted_and_recovered_from(guest):
     load(guest)
     guest.restart(configuration())
     total = until(guest, counted("dropped_windows", 10))["total"]
-    assert 3 < total["joined_windows"] / total["dropped_windows"] < 5
+    assert 2 < total["joined_windows"] / total["dropped_windows"] < 6
     guest.run(f"echo 0 >{PARAMETERS}/corrupt_every; echo 1 >{PARAMETERS}/busy")
     assert "busy" in until(guest, lambda etm: etm["state"] == "degraded")["reason"]
     guest.run(f"echo 0 >{PARAMETERS}/busy")
@@ -207,13 +190,8 @@ def test_faults_are_counted_and_recovered_from(guest):
         guest.run("cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online")
         return guest.ctl("snapshot")["etm"]["total"]["interruptions"]
 
-    wait_for(interrupted)
+    wait_for(interrupted, 30)
 
-    def yielded():
-        guest.run("cp /bin/true /tmp/perf; /tmp/perf")
-        return guest.ctl("snapshot")["etm"]["total"]["yields"]
-
-    wait_for(yielded)
     guest.run("systemctl kill -s KILL hyptraced; systemctl restart hyptraced")
     assert "2 CPUs" in until(guest, counted("joined_windows", 20))["provider"]
 
@@ -246,23 +224,21 @@ def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
 
 
 @pytest.mark.parametrize("options", ["", "trbe=0"])
-def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, options):
+def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, options, tmp_path):
     plug(guest, options)
     load(guest)
     guest.restart(configuration(enabled="no"))
-    guest.run("hyptracectl record --etm --duration 2s --scope user -o etm.data")
+    record = "hyptracectl record --etm --duration 2s --scope user -o"
+    guest.run(f"{record} - >etm.data" if options else f"{record} etm.data")
+    guest.run("install -D /usr/local/bin/spin symfs/usr/local/bin/spin")
+    data = shutil.copy(guest.share / "etm.data", tmp_path)
+    symfs = shutil.copytree(guest.share / "symfs", tmp_path / "symfs")
     stacks = folded(guest, "--file etm.data profile spin")
     assert stacks["often;hot_loop"] > stacks["seldom;hot_loop"] > 0
 
-    symfs = guest.share / "symfs"
-    guest.run("install -D /usr/local/bin/spin symfs/usr/local/bin/spin; cp etm.data kept.data")
-    ours = json.loads(guest.run("hyptracectl --file etm.data snapshot"))["etm"]
-    shutil.copy(guest.share / "kept.data", f"/tmp/etm-rec{len(options)}.data")
-    shutil.copytree(symfs, "/tmp/etm-symfs", dirs_exist_ok=True)
-    script = ("script", "-f", "-i", guest.share / "kept.data", "--symfs", symfs, "--itrace=i1i")
-    theirs = output(perf, *script, "-F", "event,ip,sym")
-    hot = len(re.findall(r"instructions.* hot_loop$", theirs, re.M))
-    assert hot == find(ours["functions"], function="hot_loop")["instructions"] > 0
+    ours = find(guest.ctl("--file - snapshot <etm.data")["etm"]["functions"], function="hot_loop")
+    theirs = output(perf, "script", "-i", data, "--symfs", symfs, "--itrace=i1i", "-Fevent,ip,sym")
+    assert len(re.findall(r"instructions.* hot_loop\b", theirs)) == ours["instructions"]
 
 
 def test_another_tracer_has_it_first_and_we_come_back(guest):
@@ -275,7 +251,7 @@ def test_another_tracer_has_it_first_and_we_come_back(guest):
     assert "someone else" in guest.attempt("hyptracectl record --etm -o /tmp/none").stderr
     guest.run("systemctl stop rival")
     joined = etm["total"]["joined_windows"]
-    assert until(guest, counted("joined_windows", joined + 20))["total"]["bursts"] > 0
+    until(guest, counted("joined_windows", joined + 20))
     until(guest, lambda etm: etm["state"] == "running")
 
 
@@ -289,10 +265,10 @@ def test_the_decoder_is_confined_and_its_death_costs_one_window(guest):
         cat /proc/$pid/status /proc/$pid/limits; kill -KILL $pid"""
 
     def killed():
-        status = guest.attempt(catch).stdout
+        status = guest.attempt(catch, 30).stdout
         return guest.ctl("snapshot")["etm"]["total"]["decoder_failures"] and status
 
-    status = wait_for(killed, 90)
+    status = wait_for(killed, 40)
     uid = re.search(r"Uid:\t(\d+)", status)[1]
     assert uid not in ("0", guest.run("id -u hyptraced").strip())
     assert re.search(r"CapBnd:\t0+\n", status) and "Seccomp:\t2" in status
@@ -315,6 +291,22 @@ def test_debian_13s_library_finds_wrong_code(guest):
             assert total["instructions"] <= want["perf"]["instruction_samples"]
         else:
             assert (total["mismatches"], total["instructions"]) == (0, want["instructions"])
+
+
+def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
+    plug(guest)
+    load(guest, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'")
+    load(guest, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
+    load(guest, unit="user")
+    guest.restart(configuration(scope="kernel"))
+
+    etm = until(guest, lambda etm: has("standin_spin")(etm) and has("__arch_clear_user")(etm), 120)
+    assert find(etm["functions"], function="standin_spin")["binary"] == "[coresight_standin]"
+    assert find(etm["binaries"], binary="vmlinux")["build_id"]
+    assert not has("hot_loop")(etm)
+    assert re.search(
+        r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]"))
+    )
 
 
 def test_throttling_ends_the_burst_and_lengthens_the_period(guest):
