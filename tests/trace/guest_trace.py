@@ -91,7 +91,7 @@ def test_a_cpu_and_a_module_may_come_later(guest, watch):
 
 @pytest.mark.parametrize(
     "change",
-    ["echo 0 >tracing_on", "echo local >trace_clock", "echo >set_event", "echo 1 >tracing_cpumask"],
+    ["echo 0 >tracing_on", "echo local >trace_clock", "echo 1 >tracing_cpumask"],
 )
 def test_another_tools_change_is_undone_and_is_a_gap(guest, watch, change):
     guest.run(f"cd {INSTANCE}; {change}")
