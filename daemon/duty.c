@@ -26,7 +26,9 @@ static void account(struct duty *duty, uint64_t now_ns, uint64_t cpu_ns, double 
 	double used_ns = (double)(cpu_ns - MIN(cpu_ns, duty->last_cpu_ns));
 	double kept = exp(-elapsed_ns / MEMORY_NS);
 
-	duty->debt_ns = fmax(duty->debt_ns + used_ns - allowance * elapsed_ns, 0);
+	/* A long rest may save up for its turn, which can cost more than the whole credit. */
+	duty->debt_ns = fmax(duty->debt_ns + used_ns - allowance * elapsed_ns,
+			     duty->cycling && duty->share < 0.05 ? -(double)DUTY_TURN_NS : 0);
 	/* A debt from long ago must not blind us for ever. */
 	duty->debt_ns = fmin(duty->debt_ns, allowance * (DUTY_CREDIT_NS + 4 * MEMORY_NS));
 	duty->cost_ns = duty->cost_ns * kept + used_ns;

@@ -10,15 +10,22 @@ static void ignore_wake(void *owner, uint64_t delay_ns)
 {
 }
 
+static struct hub hub = { .environment.wake = ignore_wake, .ended = true };
+static struct config config;
+
+/* LeakSanitizer does not look for pointers in the pages that the parts reserve. */
+static void destroy_parts(void)
+{
+	parts_destroy(&hub);
+}
+
 static struct hub *the_hub(void)
 {
-	static struct hub hub = { .environment.wake = ignore_wake, .ended = true };
-	static struct config config;
-
 	if (!hub.view_count) {
 		hub.environment.loop = event_base_new();
 		parts_read_config(&config, NULL, false);
 		parts_create(&hub, &config);
+		atexit(destroy_parts);
 	}
 	return &hub;
 }

@@ -120,8 +120,9 @@ def test_hotplug_in_a_loop(guest):
 def test_a_gpu_driver_is_unloaded_and_comes_back(guest):
     guest.restart()
     guest.run("frames -n 10 -r 30 -e 100; rmmod vkms; modprobe vkms; frames -n 10 -r 30 -e 100")
-    fence = guest.until(lambda reply: reply["fence"]["total"]["frames"] >= 20)["fence"]
-    assert (fence["total"]["frames"], fence["total"]["stuck_flips"]) == (20, 0)
+    fence = guest.until(lambda reply: reply["fence"]["total"]["frames"] >= 22)["fence"]
+    # Each run also sets a mode, which shows a frame.
+    assert (fence["total"]["frames"], fence["total"]["stuck_flips"]) == (22, 0)
     assert_counts_again(guest)
 
 
@@ -130,8 +131,14 @@ def test_a_gpu_driver_is_unloaded_and_comes_back(guest):
 )
 def test_another_tool_changes_our_instance(guest, change):
     guest.restart()
-    guest.run(f"cd {TRACEFS}/instances/hyptraced-fence; echo {change}")
-    guest.until(lambda reply: not reply["fence"]["total"]["complete"])
+    # With events in the ring, and more to come before the daemon can act.
+    guest.run(f"""
+        pid={PID}; kill -STOP $pid; cd {TRACEFS}/instances/hyptraced-fence
+        fences storm 10; echo {change}; fences storm 10; kill -CONT $pid; sleep 1.5""")
+    guest.until(
+        lambda r: r["fence"]["total"]["signaled"] == 20 or not r["fence"]["total"]["complete"],
+        timeout=15,
+    )
     assert_counts_again(guest)
 
 
