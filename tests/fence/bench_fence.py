@@ -9,9 +9,10 @@ from support.bench import cpu_seconds, report, resident_bytes
 from support.cli import serve, snapshot
 from support.paths import BUILD
 
+# A million take 100 s, so that both sizes reach the minute after which idle rows are reused.
 NEW_NAMES = r"""BEGIN {
     for (n = 1; n <= count; n++) {
-        time = sprintf("%d.%06d:", 100 + n / 100000, n % 100000 * 10)
+        time = sprintf("%d.%06d:", 100 + n / 10000, n % 10000 * 100)
         head = sprintf("p%d-%d [000] ..... %s", n, 1 + n % 4000000, time)
         tail = sprintf("driver=sw_sync timeline=t%d context=%d seqno=1", n, n)
         print head, "dma_fence_init:", tail

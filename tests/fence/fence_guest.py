@@ -15,10 +15,11 @@ def sources(guest):
 
 
 def await_provider(guest, source, provider):
-    def holds():
-        return provider in (sources(guest)[source]["provider"] or "")
+    def holds(status):
+        listed = find(status["collectors"], collector="fence")["sources"]
+        return provider in (find(listed, source=source)["provider"] or "")
 
-    wait_for(holds, 60, f"{source} from {provider}", interval=0.3)
+    guest.until(holds, "status", 45)
 
 
 def fence_when(guest, condition):

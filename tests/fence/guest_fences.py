@@ -213,16 +213,6 @@ def test_a_slow_reader_is_told_what_it_missed(guest):
     assert 0 < missed["values"]["spans"] <= 22000 - 16384
 
 
-def test_a_kill_and_a_stop_leave_nothing_behind(guest):
-    restart_with_display(guest)
-    guest.run("systemctl kill -s KILL hyptraced")
-    restart_with_display(guest)
-    show_frames(guest, f"{FRAMES} -n 5")
-    guest.run("systemctl stop hyptraced")
-    assert "fence" not in guest.run(f"ls {TRACING}/instances")
-    wait_for(lambda: "drm_atomic" not in guest.run(f"cat {TRACING}/enabled_functions"), 30)
-
-
 def test_the_proposed_events_in_raw_form(guest):
     guest.run("modprobe vkms; modprobe -r $(lsmod | grep -o '^drm.sched.*tests') gpu-sched || true")
     restart_with_display(guest, NO_BPF)

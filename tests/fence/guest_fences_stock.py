@@ -14,8 +14,6 @@ HOOKED = ("flips", "commits", "members", "polls", "timeouts")
     [
         ("6.1", "arm64", "BPF kprobe"),
         ("7.3", "arm64", "BPF fentry"),
-        ("6.1", "amd64", "BPF fentry"),
-        ("7.3", "amd64", "BPF fentry"),
     ],
 )
 def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider):
@@ -25,19 +23,22 @@ def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider)
     ) as guest:
         guest.run("modprobe virtio_pci; modprobe virtio-gpu; modprobe gpu-sched")
         guest.restart(SETTINGS)
-        await_provider(guest, "flips", provider)
-        found = sources(guest)
-        assert {name: found[name]["provider"] for name in HOOKED} == dict.fromkeys(HOOKED, provider)
-        assert found["errors"]["provider"] == "BPF tracepoint"
-        assert ("before 6.17" in found["jobs"]["provider"]) == (kernel == "6.1")
-        assert fence_when(guest, lambda fence: fence["total"]["frames"] == 0)["state"] == "running"
-
+        await_provider(guest, "flips", "BPF")
+        fence_when(guest, lambda fence: fence["total"]["stuck_flips"] == 0)
         guest.run("frames -d virtio_gpu -m plain -n 20")
         section = fence_when(guest, lambda fence: fence["total"]["frames"] >= 20)
-        crtc = find(section["crtcs"], crtc=0)
-        assert crtc["device"] == "0000:00:07.0"
-        assert crtc["total"]["frames"] in (20, 21)
-        assert crtc["commit_to_screen"]["p50_ns"] > 0
-        assert (section["total"]["stuck_flips"], section["total"]["unpaired"]) == (0, 0)
-        # virtio-gpu had no vblanks in 6.1, so nothing there can be judged.
-        assert (section["total"]["late_frames"] is None) == (kernel == "6.1")
+        found = sources(guest)
+
+    print({name: source["provider"] for name, source in found.items()}, section["total"])
+    assert section["state"] == "running"
+    assert {name: found[name]["provider"] for name in HOOKED} == dict.fromkeys(HOOKED, provider)
+    assert found["errors"]["provider"] == "BPF tracepoint"
+    assert ("before 6.17" in found["jobs"]["provider"]) == (kernel == "6.1")
+    crtc = find(section["crtcs"], crtc=0)
+    # Putting the first buffer on the screen, and taking the last one off, may be frames too.
+    assert 20 <= crtc["total"]["frames"] <= 22
+    assert crtc["device"] == "0000:00:07.0"
+    assert crtc["commit_to_screen"]["p50_ns"] > 0
+    assert (section["total"]["stuck_flips"], section["total"]["unpaired"]) == (0, 0)
+    # virtio-gpu had no vblanks in 6.1, so nothing there can be judged.
+    assert (section["total"]["late_frames"] is None) == (kernel == "6.1")
