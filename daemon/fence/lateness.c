@@ -195,6 +195,12 @@ static void judge_against_period(struct fence_model *model, struct crtc *crtc, s
 	uint64_t by_commit = missed_by_commit(crtc, frame);
 	uint64_t by_cadence = missed_by_cadence(model, crtc, frame, active_ns, waited || wait);
 
+	/*
+	 * At rest the vblank interrupt may be off, and a timer that stands in for it
+	 * starts anew at the flip. So a first frame is late only by its wait for a fence.
+	 */
+	if (!crtc->intervals.added)
+		by_commit = waited ? elapsed(vblanks_since(frame, signaled_ns), by_commit) : 0;
 	frame->missed = MIN(MAX(by_commit, by_cadence), UINT32_MAX);
 	if (!frame->missed) {
 		frame->lateness = LATE_NOT;

@@ -101,6 +101,14 @@ def test_a_blanked_screen_misses_nothing(scene):
     assert (total["frames"], total["late_frames"]) == (len(STEADY) + 1, 0)
 
 
+def test_the_first_frame_after_a_rest_is_late_only_by_its_fence(scene):
+    scene.with_bpf()
+    scene.commit(9, 2)
+    scene.job("game-60", (31, 1), 900, 900, 929)
+    scene.commit(901, 94, fence=(31, 1))
+    assert late_frames(scene.snapshot()) == [(94, 2, "fence")]
+
+
 def test_the_kernels_own_commit_breaks_no_cadence(scene):
     steady_commits(scene)
     scene.commit(143, 15, thread="kworker/0:2-8")
@@ -152,6 +160,7 @@ def test_a_loss_breaks_no_cadence(scene):
 
 def test_two_cards_stay_apart(scene):
     steady_commits(scene)
+    scene.commit(22, 3, dev="other")
     scene.commit(33, 6, dev="other")
     section = scene.snapshot()
     assert find(section["crtcs"], device="card")["total"]["late_frames"] == 0
@@ -162,13 +171,14 @@ def test_two_cards_stay_apart(scene):
 
 def test_the_worst_frame_outlives_the_list_of_recent_ones(scene):
     scene.with_bpf()
-    scene.commit(2, 9)
+    scene.commit(2, 1)
+    scene.commit(12, 10)
     for seq in range(12, 300, 3):
         scene.commit(seq * PERIOD - 15, seq)
     section = scene.snapshot()
     assert len(section["late_frames"]) == 32
-    assert section["worst_frames"][0]["vblank_seq"] == 9
-    assert scene.why(9)["missed_vblanks"] == 8
+    assert section["worst_frames"][0]["vblank_seq"] == 10
+    assert scene.why(10)["missed_vblanks"] == 8
 
 
 @pytest.mark.parametrize(
