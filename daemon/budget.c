@@ -17,12 +17,21 @@ struct settings {
 	double cpu;
 };
 
+struct usage {
+	uint64_t charged_ns;
+	uint64_t tracing_ns;
+	uint64_t fence_ns;
+};
+
 struct budget {
 	struct hub *hub;
 	const struct settings *settings;
 	struct duty tracing;
 	struct duty fences;
 	double automatic_share;
+	struct usage usage;
+	/* The part of charged_ns that is due to fence events. */
+	uint64_t fence_ns;
 	/* The share of a CPU that fence events have lately used. */
 	double fence_use;
 	bool paused[HUB_COLLECTOR_LIMIT];
@@ -48,11 +57,16 @@ static bool is_fence(const struct collector *collector)
 static void apply(struct budget *budget, uint64_t now_ns)
 {
 	for (size_t i = 0; i < budget->hub->collector_count; i++) {
-		const struct collector *collector = &budget->hub->collectors[i];
+		struct collector *collector = &budget->hub->collectors[i];
 		bool paused = (is_fence(collector) ? budget->fences : budget->tracing).resting;
+		uint64_t before_ns;
 
-		if (paused != budget->paused[i] && collector->ops->pause)
-			collector->ops->pause(collector->self, paused, now_ns);
+		if (paused == budget->paused[i] || !collector->ops->pause)
+			continue;
+		/* Switching a tracepoint patches the kernel, which is part of a turn's cost. */
+		before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		collector->ops->pause(collector->self, paused, now_ns);
+		collector->tick_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 		budget->paused[i] = paused;
 	}
 }
@@ -68,16 +82,39 @@ static bool is_lifted(const struct budget *budget)
 	return starting || !budget->settings->enabled || hub->environment.tap;
 }
 
-static uint64_t fence_cpu_ns(const struct hub *hub)
+static struct usage read_usage(const struct hub *hub)
 {
+	uint64_t loop_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	/* The other threads are the hypervisor's readers and the decoder's feeder. */
+	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns, .tracing_ns = all_ns - loop_ns };
+
 	for (size_t i = 0; i < hub->collector_count; i++)
-		if (is_fence(&hub->collectors[i]))
-			return hub->collectors[i].tick_cpu_ns;
-	return 0;
+		*(is_fence(&hub->collectors[i]) ? &usage.fence_ns : &usage.tracing_ns) +=
+			hub->collectors[i].tick_cpu_ns;
+	return usage;
 }
 
-static uint64_t share_out(struct budget *budget, uint64_t now_ns, uint64_t fence_ns, double share)
+/* The loop and the views work for both, so what they use is split as the rest is. */
+static void charge(struct budget *budget)
 {
+	struct usage now = read_usage(budget->hub);
+	struct usage *last = &budget->usage;
+	double fence_ns = (double)(now.fence_ns - last->fence_ns);
+	double tracing_ns = (double)(now.tracing_ns - MIN(now.tracing_ns, last->tracing_ns));
+
+	/* A client's round is booked as serving only at its end, so the sum can go back. */
+	if (now.charged_ns <= last->charged_ns)
+		return;
+	budget->fence_ns += (uint64_t)((double)(now.charged_ns - last->charged_ns) * fence_ns /
+				       fmax(fence_ns + tracing_ns, 1));
+	budget->hub->budget.charged_ns = now.charged_ns;
+	*last = now;
+}
+
+static uint64_t share_out(struct budget *budget, uint64_t now_ns, double share)
+{
+	uint64_t fence_ns = budget->fence_ns;
 	double kept = exp(-(double)(now_ns - budget->fences.last_ns) / FENCE_MEMORY_NS);
 	uint64_t fences_due_ns, tracing_due_ns;
 
@@ -95,19 +132,16 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	struct budget *budget = self;
 	struct hub *hub = budget->hub;
 	double share = budget->settings->cpu > 0 ? budget->settings->cpu : budget->automatic_share;
-	uint64_t fence_ns = fence_cpu_ns(hub);
 	uint64_t due_ns = NEVER;
 
 	if (!hub->environment.live)
 		return NEVER;
-	/* The round that is under way is booked as serving only at its end. */
-	hub->budget.charged_ns = MAX(hub->budget.charged_ns,
-				     clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - hub->serving_cpu_ns);
+	charge(budget);
 	if (is_lifted(budget)) {
-		duty_reset(&budget->fences, now_ns, fence_ns);
-		duty_reset(&budget->tracing, now_ns, hub->budget.charged_ns - fence_ns);
+		duty_reset(&budget->fences, now_ns, budget->fence_ns);
+		duty_reset(&budget->tracing, now_ns, hub->budget.charged_ns - budget->fence_ns);
 	} else {
-		due_ns = share_out(budget, now_ns, fence_ns, share);
+		due_ns = share_out(budget, now_ns, share);
 	}
 	apply(budget, now_ns);
 	hub->budget.cpu_share = budget->settings->enabled ? share : NAN;

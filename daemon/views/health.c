@@ -153,9 +153,9 @@ static void put_in_words(struct rule_report *report, const struct rule *rule, en
 			 report->value ? "" : "not ", rule->equals, report->value ? ": " : "",
 			 report->value ? reason : "");
 	else
-		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s", what, value,
-			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "",
-			 verdict ? level : "");
+		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s%s", what, value,
+			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "", verdict ? level : "",
+			 rule_level(rule, report->value) < verdict ? " (recovering)" : "");
 }
 
 /* Hardware that a machine lacks is healthy; a source that should speak and is blind is not. */

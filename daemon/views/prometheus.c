@@ -203,6 +203,7 @@ static void write_metric(void *owner, const struct metric *metric)
 	writer->metric = metric;
 	writer->series = 0;
 	descend(writer, 0, writer->root);
+	writer->metric = NULL;
 }
 
 uint64_t prometheus_write(struct buffer *out, const struct field_table *table, const void *object,

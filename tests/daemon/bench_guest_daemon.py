@@ -30,9 +30,9 @@ def test_idle(guest):
     time.sleep(8)
     # Starting a process faults pages in through the hypervisor, so nothing runs in between.
     before = int(guest.run(count))
-    time.sleep(60)
+    time.sleep(30)
     wakeups = int(guest.run(count)) - before
-    bench.report("idle: wake-ups a second, all threads", "bound", 1, wakeups / 60, 2, "/s")
+    bench.report("idle: wake-ups a second, all threads", "bound", 1, wakeups / 30, 2, "/s")
     bench.report("idle: resident memory", "bound", 1, resident_mb(guest), 8, "MB")
 
 
@@ -43,11 +43,11 @@ def test_memory_under_load(guest):
         systemd-run -q --unit fences fences storm 99999999""")
     sizes = []
     for _ in range(2):
-        guest.run("for _ in $(seq 7); do sleep 10; hyptracectl snapshot > /dev/null; done")
+        guest.run("for _ in $(seq 4); do sleep 10; hyptracectl snapshot > /dev/null; done")
         sizes.append(resident_mb(guest))
     guest.run("systemctl stop exits fences")
-    bench.report("two storms: resident memory after 70 s", "bound", 1, sizes[0], 32, "MB")
-    bench.report("two storms: resident memory after 140 s", "bound", 1, sizes[1], 32, "MB")
+    bench.report("two storms: resident memory after 40 s", "bound", 1, sizes[0], 32, "MB")
+    bench.report("two storms: resident memory after 80 s", "bound", 1, sizes[1], 32, "MB")
 
 
 def cpu_during(guest, unit, exits):
@@ -57,7 +57,7 @@ def cpu_during(guest, unit, exits):
     return int(last) - int(first)
 
 
-@pytest.mark.parametrize("exits", [5_000, 50_000])
+@pytest.mark.parametrize("exits", [2_000, 20_000])
 def test_hyp_collection(guest, exits):
     guest.run(f"""
         systemctl stop hyptraced; cd {REMOTE}

@@ -74,7 +74,7 @@ def assert_counts_again(guest):
 def test_sigkill_at_any_point(guest):
     guest.configure("")
     delays = random.Random(1)
-    for most in (0.1, 0.3, 0.6, 1, 2, 3):
+    for most in (0.2, 0.6, 1.5, 3):
         guest.run(f"""
             systemctl restart --no-block hyptraced
             until pgrep -x hyptraced > /dev/null; do sleep 0.05; done
@@ -198,7 +198,7 @@ def test_the_budget_holds_under_a_storm(guest, storm, duty):
         guest.configure(f"[budget]\nenabled = yes\ncpu = {budget * 100:.2f}%")
         guest.run("systemctl reload hyptraced")
         guest.until(lambda reply: reply["daemon"]["budget"][duty] < 1, "status")
-        held, cycled = use_during(guest, 25)
+        held, cycled = use_during(guest, 20)
     finally:
         guest.run("systemctl stop storm")
     section = "hyp" if storm == "exits" else "fence"

@@ -103,7 +103,7 @@ static void a_span_gives_each_second_its_own_part(void **state)
 	assert_int_equal(out[WINDOW_TOTAL].time_ns, 993 * NS_PER_S + 250);
 }
 
-/* @order is the keys from the oldest; returns where @key is, or @count. */
+/* @order is the keys from the oldest. Returns 1 if @key was there. */
 static size_t take_out(uint32_t *order, size_t *count, uint32_t key)
 {
 	size_t at = 0, before = *count;
@@ -119,7 +119,7 @@ static void a_table_behaves_as_a_list_by_age(void **state)
 {
 	struct table *table = table_new(16, sizeof(uint32_t), 24);
 	uint64_t seed = 2, evictions = 0;
-	uint32_t order[17], *entry;
+	uint32_t order[17] = { 0 }, *entry;
 	size_t count = 0;
 
 	for (int round = 0; round < 20000; round++) {

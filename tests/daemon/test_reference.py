@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 
-import jsonschema
 import pytest
 
 from support.cli import ctl, serve
@@ -62,7 +61,7 @@ def test_every_reply_holds_to_the_schema(capture):
 def test_the_schema_can_refuse():
     snapshot = json.loads(ctl("--file", EXAMPLES / "four-vms.txt.gz", "snapshot").stdout)
     snapshot["hyp"]["cpus"][0]["total"]["stays"] = "many"
-    with pytest.raises(jsonschema.ValidationError):
+    with pytest.raises(AssertionError, match="'many' is not of type"):
         validate("Snapshot", snapshot)
 
 

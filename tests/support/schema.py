@@ -18,5 +18,6 @@ def _validator(method):
 
 
 def validate(method, reply):
-    _validator(method).validate(reply)
+    error = jsonschema.exceptions.best_match(_validator(method).iter_errors(reply))
+    assert not error, f"{list(error.absolute_path)}: {error.message[:300]}"
     return reply
