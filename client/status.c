@@ -59,19 +59,27 @@ void print_origin(const json_t *reply)
 			format_share(reply_number(reply, "daemon.budget.fence_duty")).text);
 }
 
-static void print_source(const json_t *source)
+static void print_source(const json_t *source, const json_t *collector)
 {
 	double events = reply_number(source, "events");
+	char head[96];
 
-	fputs("  ", stdout);
-	print_cell(reply_text(source, "source", "?"), -22);
-	putchar(' ');
-	print_cell(reply_text(source, "state", "?"), -8);
-	print_cell(events > 0 ? format_count(events).text : "", 10);
-	fputs("  ", stdout);
-	print_cell(reply_text(source, "provider", ""), -34);
-	putchar('\n');
-	print_notes(source, "      ", "      Remedy: ");
+	snprintf(head, sizeof(head), "  %-18s %-8s", reply_text(source, "source", "?"),
+		 reply_text(source, "state", "?"));
+	if (events > 0)
+		snprintf(head + strlen(head), sizeof(head) - strlen(head), " %9s  ",
+			 format_count(events).text);
+	if (reply_text(source, "provider", NULL) || events > 0) {
+		print_wrapped(head, 41, reply_text(source, "provider", ""));
+		print_notes(source, "      ", "      Remedy: ");
+	} else if (json_equal(reply_get(source, "reason"), reply_get(collector, "reason"))) {
+		printf("  %-18s %s\n", reply_text(source, "source", "?"),
+		       reply_text(source, "state", "?"));
+	} else {
+		print_wrapped(head, 30, reply_text(source, "reason", ""));
+		if (reply_text(source, "remedy", NULL))
+			print_wrapped("      Remedy: ", 0, reply_text(source, "remedy", NULL));
+	}
 }
 
 static int run(const struct invocation *invocation)
@@ -91,7 +99,7 @@ static int run(const struct invocation *invocation)
 		putchar('\n');
 		print_state(reply_text(collector, "collector", "?"), collector);
 		json_array_foreach(reply_get(collector, "sources"), j, source)
-			print_source(source);
+			print_source(source, collector);
 	}
 	return EXIT_SUCCESS;
 }

@@ -87,7 +87,8 @@ static struct usage read_usage(const struct hub *hub)
 	uint64_t loop_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	/* The other threads are the hypervisor's readers and the decoder's feeder. */
-	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns, .tracing_ns = all_ns - loop_ns };
+	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns,
+			       .tracing_ns = all_ns - loop_ns };
 
 	for (size_t i = 0; i < hub->collector_count; i++)
 		*(is_fence(&hub->collectors[i]) ? &usage.fence_ns : &usage.tracing_ns) +=

@@ -286,7 +286,10 @@ uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
 	} else if (event->type != HYP_ENTER && event->type != HYP_EXIT) {
 		cpu->reason = hyp_tally_reason(&model->tally, event);
 	} else {
-		(event->type == HYP_ENTER ? take_enter : take_exit)(model, cpu, event, time_ns);
+		if (event->type == HYP_ENTER)
+			take_enter(model, cpu, event, time_ns);
+		else
+			take_exit(model, cpu, event, time_ns);
 		row_at(cpu, time_ns)->events++;
 		cpu->since_ns = time_ns;
 		cpu->tid = event->vcpu;

@@ -154,7 +154,8 @@ static void put_in_words(struct rule_report *report, const struct rule *rule, en
 			 report->value ? reason : "");
 	else
 		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s%s", what, value,
-			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "", verdict ? level : "",
+			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "",
+			 verdict ? level : "",
 			 rule_level(rule, report->value) < verdict ? " (recovering)" : "");
 }
 

@@ -1,4 +1,4 @@
-"""100 million events through one process, whose memory must stay flat."""
+"""Soaks of 100 million events and of many clients, through which memory must stay flat."""
 
 import json
 import socket
@@ -6,7 +6,8 @@ import subprocess
 
 from hyp import hyp_text
 from support import bench
-from support.paths import BUILD
+from support.cli import serve
+from support.paths import BUILD, EXAMPLES
 
 EVENTS = 100_000_000
 
@@ -34,3 +35,23 @@ def test_a_hundred_million_events():
     bench.report(
         "soak: memory at 100 million events", "at 10 million", 0.98, sizes[1], sizes[0], "MB"
     )
+
+
+def test_clients_that_come_and_go():
+    """Whole calls, HTTP, garbage, and streams that are dropped half way."""
+    requests = [
+        b'{"method":"io.hyptraced.Snapshot","parameters":{"detail":true}}\n',
+        b'{"method":"io.hyptraced.Stream","more":true,"parameters":{"domain":"hyp"}}\0',
+        b'{"method":"org.varlink.service.GetInfo"}\0',
+        b"GET /metrics HTTP/1.1\r\n\r\n",
+        b"{garbage\n",
+    ]
+    sizes = []
+    with serve(EXAMPLES / "four-vms.txt.gz") as server:
+        for index in range(30_000):
+            with server.connect() as client:
+                client.sendall(requests[index % len(requests)])
+                assert client.recv(100)
+            if index in (3_000, 29_999):
+                sizes.append(bench.resident_bytes(server.process.pid) / 1e6)
+    bench.report("soak: memory after 30,000 clients", "after 3,000", 0.95, sizes[1], sizes[0], "MB")

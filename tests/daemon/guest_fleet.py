@@ -18,9 +18,7 @@ MEMBER = "setpriv --reuid nobody --regid nogroup --groups hyptraced"
 CALM = "".join(
     f"[rule {rule}]\nenabled = no\n" for rule in ("hyp_share", "long_stay", "vcpu_starved")
 )
-OURS = (
-    "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' -not -path '/run/systemd/*' | sort"
-)
+OURS = "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' -not -path '/run/systemd/*' | sort"
 
 
 def cross_build_package():
@@ -131,7 +129,9 @@ def test_a_stuck_fence_is_critical_until_it_signals(guest):
     load.wait()
     wait_for(lambda: check(guest)[0] == 0, what="recovery")
     logged = guest.run("journalctl --sync; journalctl -o json HYPTRACED_RULE=stuck_fence")
-    assert [json.loads(line)["HYPTRACED_VERDICT"] for line in logged.splitlines() if "VERDICT" in line] == [
+    assert [
+        json.loads(line)["HYPTRACED_VERDICT"] for line in logged.splitlines() if "VERDICT" in line
+    ] == [
         "critical",
         "ok",
     ]

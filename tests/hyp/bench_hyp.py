@@ -45,3 +45,12 @@ def test_snapshot_latency(tmp_path, cpus, bound_ms):
     bench.report(f"snapshot p99, {cpus} CPUs", "bound", 1, sorted(times)[1979], bound_ms, "ms")
     bench.report(f"peak memory of that replay, {cpus} CPUs", "bound", 1, peak, 32, "MB")
     (tmp_path / "trace").unlink()
+
+
+def test_our_json_writer_against_jansson(tmp_path):
+    hyp_text.write(tmp_path / "trace", 800_000, 8)
+    printed = subprocess.check_output([BUILD / "tests/hyp/json_speed", tmp_path / "trace"])
+    ours, theirs = map(float, printed.split())
+    bench.report(
+        "writing a snapshot of 8 CPUs", "jansson's json_dumps alone", 1, ours, theirs, "us"
+    )

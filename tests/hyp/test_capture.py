@@ -159,11 +159,13 @@ def test_an_event_is_known_by_the_place_of_its_name(hyp):
         "echo " + leave(103),
         leave(104, cpu=4096),
         leave(105, vcpu="7x"),
+        leave(106).replace(".000106", ".0001:6"),
+        leave(107).replace(".000107", ".00107"),
         "x" * 300_000 + leave(106),
         leave(109),
     )
     assert pick(find(found["reasons"], reason="hvc_next")["total"], "stays", "hyp_ns") == (1, 9000)
-    assert (found["odd_lines"], len(found["other_events"]), len(found["cpus"])) == (4, 2, 1)
+    assert (found["odd_lines"], len(found["other_events"]), len(found["cpus"])) == (6, 2, 1)
 
 
 def test_ever_new_names_and_threads_are_bounded(hyp):
@@ -309,3 +311,11 @@ def test_text_fits_80_columns_and_names_stay_text(tmp_path, verb):
     text = ctl("--file", "t", "--text", *verb.split(), cwd=tmp_path).stdout
     assert max(map(len, text.splitlines())) <= 80
     assert text.isascii() and "\x7f" not in text
+
+
+def test_the_costliest_reason_comes_first():
+    reasons = sorted(snapshot(EXAMPLE)["hyp"]["reasons"], key=lambda r: -r["total"]["hyp_ns"])
+    table = (
+        ctl("--file", EXAMPLE, "--text", "snapshot").stdout.split("\nREASON")[1].split("\n\n")[0]
+    )
+    assert [row.split()[0] for row in table.splitlines()[1:]] == [r["reason"] for r in reasons]
