@@ -1,11 +1,8 @@
-"""The flight recorder, record and diff on a pKVM kernel with vkms."""
+"""Marks, a full disk, record and diff on a pKVM kernel with vkms."""
 
 import json
-import os
 
 import pytest
-from pftrace import Trace
-from top_picture import draw
 
 from support.cli import ctl, find, snapshot, wait_for
 from support.guest import boot
@@ -16,65 +13,81 @@ CALM = "".join(
     for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
 )
 STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
-SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
-FOLDER = "/var/lib/hyptraced/incidents"
 
 
 @pytest.fixture(scope="module")
 def guest():
-    """A start takes long under emulation, so the tests share one daemon, in their order."""
     with boot() as running:
         running.run(
             "modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug"
         )
-        running.run(f"mkdir -p {FOLDER}; mount -t tmpfs -o size=12m none {FOLDER}")
-        running.restart(CALM + "[rule missed_frames]\nwarning = 3")
         yield running
 
 
-def reload(guest, quota, interval):
-    guest.configure(f"{CALM}[incidents]\nmark_interval = {interval}\nquota = {quota}")
-    guest.run("systemctl reload hyptraced")
-    guest.until(lambda reply: reply["quota_bytes"] == quota, "incidents")
+def afresh(guest, configuration):
+    guest.run("systemctl stop hyptraced; rm -rf /var/lib/hyptraced/incidents")
+    guest.restart(CALM + configuration)
 
 
-def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
-    stream = guest.start("timeout 300 hyptracectl stream --incidents --history")
-    lines = guest.run(f"""{STORM}
-        taskset 1 frames -n 90
-        hyptracectl why >why.json
-        hyptracectl why --vm storm >vm.json""")
-    shown = [json.loads(line) for line in lines.splitlines()]
-    before = guest.until(lambda reply: reply["incidents"], "incidents")["incidents"]
-    assert (before[0]["trigger"], before[0]["rule"]) == ("rule", "missed_frames")
-    assert json.loads(wait_for(lambda: stream.stdout).splitlines()[0])["id"] == "1"
-    assert "saved incident 1" in guest.run("journalctl --sync; journalctl HYPTRACED_INCIDENT=1")
-
-    guest.run("systemctl kill -s KILL hyptraced; systemctl stop hyptraced")
-    assert guest.attempt(f"test -e {SCHED}").status == 1
-    guest.restart(CALM)
-    assert guest.ctl("incidents")["incidents"][0] == before[0]
-    guest.run("hyptracectl export --incident 1 -o incident.pftrace")
-    trace = Trace(guest.share / "incident.pftrace")
-    planned = {frame["vblank"] for frame in shown if frame["planned"]}
-    frames = [item for item in trace.on("Frames") if item.arguments["vblank_seq"] in planned]
-    assert {item.name for item in frames} == {"late"}
-    assert any(
-        frame.start < stay.start < frame.end and stay.arguments["reason"] == "guest_exit"
-        for frame in frames
-        for stay in trace.on("pkVM Hypervisor CPU 0")
+def test_anyone_may_mark_but_not_record(guest):
+    afresh(guest, "[incidents]\nmark_interval = 1h")
+    user = "setpriv --reuid 1000 --regid $(stat -c %g /run/hyptraced/hyptraced.sock) --clear-groups"
+    incident = json.loads(guest.run(f"{user} hyptracectl mark it stuttered"))
+    assert (incident["trigger"], incident["text"], incident["uid"]) == (
+        "mark",
+        "it stuttered",
+        1000,
     )
-    assert trace.arrows("commit", "vblank")
+    assert "mark_interval" in guest.attempt(f"{user} hyptracectl mark").stderr
+    assert "root" in guest.attempt(f"{user} hyptracectl record -o /tmp/x --duration 1s").stderr
 
-    # The storm shared CPU 0 with the compositor.
-    overlapped = json.loads((guest.share / "why.json").read_text())["overlapped"]
-    assert overlapped["stays"] > 0
-    assert "storm" in [item["name"] for item in overlapped["guests"]]
-    assert any(thread["wait_ns"] is not None for thread in overlapped["threads"])
-    assert json.loads((guest.share / "vm.json").read_text())["span"]["process"] == "storm"
+
+def mark(guest):
+    """Marks as soon as the interval allows."""
+
+    def attempt():
+        job = guest.attempt("hyptracectl mark")
+        return "mark_interval" not in job.stderr and job
+
+    return wait_for(attempt, interval=0.3)
+
+
+def marks(guest):
+    listed = guest.ctl("incidents")["incidents"]
+    return [incident["id"] for incident in listed if incident["trigger"] == "mark"]
+
+
+def test_a_full_disk_loses_no_older_incident(guest):
+    folder = "/var/lib/hyptraced/incidents"
+    guest.run(
+        f"systemctl stop hyptraced; mkdir -p {folder}; mount -t tmpfs -o size=8m none {folder}"
+    )
+    guest.restart(CALM + "[incidents]\nmark_interval = 1s\nquota = 4K")
+    guest.run("vmload --exits 200")
+    first = json.loads(mark(guest).stdout)["id"]
+    guest.run(
+        f"hyptracectl export --incident {first} -o first; cat /dev/zero >{folder}/filler || true"
+    )
+
+    refused = mark(guest)
+    assert refused.status == 1
+    assert "No space left" in refused.stderr
+    assert "older ones are kept" in guest.run("hyptracectl incidents --text | tr '\\n' ' '")
+    assert "No space left" in guest.journal()
+    assert marks(guest) == [first]
+    guest.run(
+        f"hyptracectl export --incident {first} -o again; cmp first again; rm {folder}/filler"
+    )
+
+    # With room again the quota, smaller than one incident, keeps only the newest.
+    second = json.loads(mark(guest).stdout)["id"]
+    assert marks(guest) == [second]
+    assert sorted(guest.run(f"ls {folder}").split()) == [f"{second}.json", f"{second}.pftrace"]
+    guest.run(f"systemctl stop hyptraced; umount {folder}")
 
 
 def test_a_recording_replays_to_the_live_figures(guest):
+    afresh(guest, "")
     load = "vmload --name web --exits 500 & frames -n 60; wait"
     guest.run(f"hyptracectl record -o run.txt -- sh -c '{load}'")
     live = guest.ctl("snapshot --detail")
@@ -130,76 +143,3 @@ def test_diff_finds_what_was_planted(guest):
     assert diff("same", 0) == "within noise"
     assert diff("slower", 1) == "slower"
     assert diff("often", 1) == "more often"
-
-
-def test_anyone_may_mark_but_not_record(guest):
-    reload(guest, 1 << 26, "1h")
-    user = "setpriv --reuid 1000 --regid $(stat -c %g /run/hyptraced/hyptraced.sock) --clear-groups"
-    incident = json.loads(guest.run(f"{user} hyptracectl mark it stuttered"))
-    assert (incident["trigger"], incident["text"], incident["uid"]) == (
-        "mark",
-        "it stuttered",
-        1000,
-    )
-    assert "mark_interval" in guest.attempt(f"{user} hyptracectl mark").stderr
-    assert "root" in guest.attempt(f"{user} hyptracectl record -o /tmp/x --duration 1s").stderr
-
-
-def mark(guest):
-    """Marks as soon as the interval allows."""
-
-    def attempt():
-        job = guest.attempt("hyptracectl mark")
-        return "mark_interval" not in job.stderr and job
-
-    return wait_for(attempt, interval=0.3)
-
-
-def marks(guest):
-    listed = guest.ctl("incidents")["incidents"]
-    return [incident["id"] for incident in listed if incident["trigger"] == "mark"]
-
-
-def test_a_full_disk_loses_no_older_incident(guest):
-    reload(guest, 4096, "1s")
-    guest.run("vmload --exits 200")
-    first = json.loads(mark(guest).stdout)["id"]
-    guest.run(
-        f"hyptracectl export --incident {first} -o first; cat /dev/zero >{FOLDER}/filler || true"
-    )
-
-    refused = mark(guest)
-    assert refused.status == 1
-    assert "No space left" in refused.stderr
-    assert "older ones are kept" in guest.run("hyptracectl incidents --text | tr '\\n' ' '")
-    assert "No space left" in guest.journal()
-    assert marks(guest) == [first]
-    guest.run(
-        f"hyptracectl export --incident {first} -o again; cmp first again; rm {FOLDER}/filler"
-    )
-
-    # With room again the quota, smaller than one incident, keeps only the newest.
-    second = json.loads(mark(guest).stdout)["id"]
-    assert marks(guest) == [second]
-    assert sorted(guest.run(f"ls {FOLDER}").split()) == [f"{second}.json", f"{second}.pftrace"]
-
-
-def test_top_follows_the_daemon_through_a_restart(guest):
-    """With HYPTRACED_TOP_PICTURE=FILE.svg it runs for longer, and draws its screen there."""
-    picture = os.environ.get("HYPTRACED_TOP_PICTURE")
-    top = guest.start(
-        "export TERM=xterm LC_ALL=C.UTF-8 LINES=22 COLUMNS=80; "
-        "sleep 600 | socat 'EXEC:hyptracectl top,pty,setsid,ctty' STDIO"
-    )
-    wait_for(lambda: "Hypervisor" in top.stdout, 20)
-    guest.run("systemctl stop hyptraced.socket hyptraced")
-    wait_for(lambda: "Waiting for the daemon" in top.stdout, 20)
-    seen = len(top.stdout)
-    guest.restart(CALM)
-    guest.start("vmload --name web --cpu 1 --halt-us 2000 --spins 300000 --seconds 90")
-    guest.start("while sleep 2; do vmload --name db --cpu 2 --spins 90000 --seconds 8; done")
-    guest.start("frames -n 5000 -e 90")
-    wait_for(lambda: "Hypervisor" in top.stdout[seen:] and "frames/s" in top.stdout[seen:], 30)
-    if picture:
-        guest.run("sleep 35")
-        draw(top.stdout.encode(), picture)

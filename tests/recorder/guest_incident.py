@@ -1,0 +1,65 @@
+"""From a late frame to an exported incident, on a pKVM kernel with vkms."""
+
+import json
+
+import pytest
+from pftrace import Trace
+
+from support.cli import wait_for
+from support.guest import boot
+
+# Under emulation the hypervisor's rules are always broken.
+CALM = "".join(
+    f"[rule {name}]\nenabled = no\n"
+    for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
+)
+STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
+SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
+FOLDER = "/var/lib/hyptraced/incidents"
+
+
+@pytest.fixture(scope="module")
+def guest():
+    with boot() as running:
+        running.run(
+            "modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug"
+        )
+        running.run(f"mkdir -p {FOLDER}; mount -t tmpfs -o size=12m none {FOLDER}")
+        running.restart(CALM + "[rule missed_frames]\nwarning = 3")
+        yield running
+
+
+def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
+    stream = guest.start("timeout 300 hyptracectl stream --incidents --history")
+    lines = guest.run(f"""{STORM}
+        taskset 1 frames -n 90
+        hyptracectl why >why.json
+        hyptracectl why --vm storm >vm.json""")
+    shown = [json.loads(line) for line in lines.splitlines()]
+    before = guest.until(lambda reply: reply["incidents"], "incidents")["incidents"]
+    assert (before[0]["trigger"], before[0]["rule"]) == ("rule", "missed_frames")
+    assert json.loads(wait_for(lambda: stream.stdout).splitlines()[0])["id"] == "1"
+    assert "saved incident 1" in guest.run("journalctl --sync; journalctl HYPTRACED_INCIDENT=1")
+
+    guest.run("systemctl kill -s KILL hyptraced; systemctl stop hyptraced")
+    assert guest.attempt(f"test -e {SCHED}").status == 1
+    guest.restart(CALM)
+    assert guest.ctl("incidents")["incidents"][0] == before[0]
+    guest.run("hyptracectl export --incident 1 -o incident.pftrace")
+    trace = Trace(guest.share / "incident.pftrace")
+    planned = {frame["vblank"] for frame in shown if frame["planned"]}
+    frames = [item for item in trace.on("Frames") if item.arguments["vblank_seq"] in planned]
+    assert {item.name for item in frames} == {"late"}
+    assert any(
+        frame.start < stay.start < frame.end and stay.arguments["reason"] == "guest_exit"
+        for frame in frames
+        for stay in trace.on("pkVM Hypervisor CPU 0")
+    )
+    assert trace.arrows("commit", "vblank")
+
+    # The storm shared CPU 0 with the compositor.
+    overlapped = json.loads((guest.share / "why.json").read_text())["overlapped"]
+    assert overlapped["stays"] > 0
+    assert "storm" in [item["name"] for item in overlapped["guests"]]
+    assert any(thread["wait_ns"] is not None for thread in overlapped["threads"])
+    assert json.loads((guest.share / "vm.json").read_text())["span"]["process"] == "storm"
