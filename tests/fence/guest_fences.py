@@ -80,6 +80,17 @@ def test_late_frames_blame_the_game(guest, mode, kind):
     assert streamed[-len(frames) :] == [frame["vblank"] for frame in frames]
 
 
+def test_a_recording_replays_to_the_same_late_frames(guest):
+    restart_with_display(guest)
+    guest.run(f"hyptracectl record -o frames.txt -- {FRAMES} -n 20 -m poll")
+    live = guest.ctl("snapshot --detail")["fence"]
+    replayed = snapshot(guest.share / "frames.txt", "--detail")["fence"]
+    assert len(replayed["late_frames"]) >= 1
+    assert replayed["late_frames"] == live["late_frames"]
+    assert replayed["timelines"] == live["timelines"]
+    assert replayed["total"]["stuck_flips"] == 0
+
+
 @pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held")])
 def test_without_bpf_the_game_is_inferred(guest, mode, kind):
     restart_with_display(guest, NO_BPF)
@@ -188,6 +199,18 @@ def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
     fence_when(
         guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 9000
     )
+
+
+def test_a_slow_reader_is_told_what_it_missed(guest):
+    guest.restart(SETTINGS + "ring_size = 8M")
+    reader = guest.start("""
+        hyptracectl stream --fences --history | { until [ -e drain ]; do sleep 0.1; done; cat; } |
+            grep --line-buffered missed || true""")
+    guest.run("fences storm 22000")
+    fence_when(guest, lambda fence: fence["total"]["signaled"] == 22000)
+    guest.run("touch drain")
+    missed = json.loads(wait_for(lambda: reader.stdout, 30, "the count").splitlines()[0])
+    assert 0 < missed["values"]["spans"] <= 22000 - 16384
 
 
 def test_the_proposed_events_in_raw_form(guest):

@@ -13,6 +13,7 @@ HOOKED = ("flips", "commits", "members", "polls", "timeouts")
     ("kernel", "arch", "provider"),
     [
         ("6.1", "arm64", "BPF kprobe"),
+        ("7.3", "arm64", "BPF fentry"),
     ],
 )
 def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider):
