@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kvm.kvm_guest import ended, exit_counts, loads, source
-from support.cli import find, wait_for
+from support.cli import find, snapshot, wait_for
 from support.guest import boot
 
 DAEMON = "$(systemctl show -P MainPID hyptraced)"
@@ -83,6 +83,7 @@ def test_nanoseconds_agree_with_the_text_of_the_same_events(guest):
     assert vcpu["total"]["traced_guest_ns"] < vcpu["total"]["guest_ns"]
     long_exits = [s for s in spans() if s["kind"] == "long_exit" and s["pid"] == load["tid"]]
     assert sum(s["label"] == "DABT_LOW" and s["cpu"] == 1 for s in long_exits) == 299
+    assert {s["process"] for s in long_exits} == {"vmload"}
 
 
 def test_the_el2_counter_follows_the_traced_share(guest):
@@ -95,8 +96,8 @@ def test_the_el2_counter_follows_the_traced_share(guest):
         guest.run(f"{script}; sleep 1.5")
         return [after - earlier for after, earlier in zip(totals(), before, strict=True)]
 
-    guest.run("echo 0 > /sys/devices/system/cpu/cpu1/online")
-    guest.run("echo 1 > /sys/devices/system/cpu/cpu1/online")
+    guest.run("""
+        for state in 0 1 0 1 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done""")
     unplugged = totals()[0]
     wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
@@ -106,6 +107,18 @@ def test_the_el2_counter_follows_the_traced_share(guest):
     assert idle[0] < light[0] / 3 < storm[0] / 6
     assert 0.8 < light[0] / light[1] < 2
     assert 0.8 < storm[0] / storm[1] < 2
+
+
+def test_a_recording_replays_to_the_same_counts_and_name(guest):
+    instance = "/sys/kernel/tracing/instances/hyptraced-hyp"
+    load = "exec -a firecracker vmload --exits 40 --halt-us 3000 -- --id fn-7 > load"
+    (load,) = loads(guest.run(f"hyptracectl record -o vm.txt -- bash -c '{load}' >&2; cat load"))
+    _, live = ended(guest, load)
+    replayed = find(snapshot(guest.share / "vm.txt")["hyp"]["vcpus"], tid=load["tid"])
+    assert (replayed["vm"], exit_counts(replayed)) == ("fn-7", exit_counts(live))
+    for key in ("wall_ns", "halted_ns"):
+        assert replayed["total"][key] == pytest.approx(live["total"][key], rel=0.1)
+    guest.run(f"until [ ! -e {instance} ]; do sleep 0.1; done", timeout=20)
 
 
 def test_the_opener_serves_only_its_owner_and_its_menu_and_then_goes(guest):
@@ -143,3 +156,8 @@ def test_without_the_opener_the_text_goes_on_and_bpf_comes_later(guest):
     assert "hyptraced-opener.socket" in hyp["remedy"]
     assert find(hyp["vcpus"], tid=load["tid"])["total"]["wall_ns"] is None
     guest.until(lambda reply: reply["hyp"]["state"] == "running")
+
+
+def test_with_no_socket_root_runs_the_opener_as_a_child(guest):
+    guest.run("systemctl stop hyptraced hyptraced-opener.socket")
+    assert guest.run("attach kvm guest_exit") == "guest_exit attached raw_tp/kvm_exit\n"
