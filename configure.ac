@@ -20,7 +20,7 @@ HT_LIBRARY([JANSSON], [jansson >= 2.14], [libjansson-dev])
 HT_LIBRARY([INIH], [inih], [libinih-dev])
 HT_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
 HT_LIBRARY([TRACEEVENT], [libtraceevent >= 1.7], [libtraceevent-dev])
-HT_LIBRARY([TRACEFS], [libtracefs >= 1.6], [libtracefs-dev])
+dnl Only the test that compares our trace.dat reader with it links this.
 HT_LIBRARY([TRACECMD], [libtracecmd >= 1.3], [libtracecmd-dev])
 HT_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 HT_LIBRARY([ZSTD], [libzstd], [libzstd-dev])

@@ -27,7 +27,7 @@ static int by_hyp_time(const void *left, const void *right, void *argument)
 {
 	const struct ranking *ranking = argument;
 	double a = figure(json_array_get(ranking->list, *(const size_t *)left), ranking->window,
-			  "hyp_share");
+			  "hyp_ns");
 	double b = figure(json_array_get(ranking->list, *(const size_t *)right), ranking->window,
 			  "hyp_ns");
 

@@ -90,9 +90,15 @@ static struct usage read_usage(const struct hub *hub)
 	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns,
 			       .tracing_ns = all_ns - loop_ns };
 
-	for (size_t i = 0; i < hub->collector_count; i++)
-		*(is_fence(&hub->collectors[i]) ? &usage.fence_ns : &usage.tracing_ns) +=
-			hub->collectors[i].tick_cpu_ns;
+	for (size_t i = 0; i < hub->collector_count; i++) {
+		const struct collector *collector = &hub->collectors[i];
+		uint64_t (*helper_cpu_ns)(void *self) = collector->ops->helper_cpu_ns;
+		uint64_t helper_ns = helper_cpu_ns ? helper_cpu_ns(collector->self) : 0;
+
+		usage.charged_ns += helper_ns;
+		*(is_fence(collector) ? &usage.fence_ns : &usage.tracing_ns) +=
+			collector->tick_cpu_ns + helper_ns;
+	}
 	return usage;
 }
 

@@ -16,18 +16,14 @@ hyptraced_LDADD = $(daemon_libraries) $(daemon_system_libraries)
 noinst_LIBRARIES += libreplay.a
 libreplay_a_SOURCES = $(replay_sources) \
 	daemon/programs/replay/capture.c daemon/programs/replay/capture.h \
+	daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
+	daemon/programs/replay/perf_data.c \
+	daemon/programs/replay/perfetto.c \
 	daemon/programs/replay/replay.c daemon/programs/replay/replay.h \
-	daemon/programs/replay/text.c
-replay_libraries = libreplay.a $(daemon_libraries) $(daemon_system_libraries) \
-	$(TRACECMD_LIBS) $(ZSTD_LIBS)
+	daemon/programs/replay/text.c \
+	daemon/programs/replay/trace_dat.c
+replay_libraries = libreplay.a $(daemon_libraries) $(daemon_system_libraries) $(ZSTD_LIBS)
 
 pkglibexec_PROGRAMS += hyptraced-replay
 hyptraced_replay_SOURCES = daemon/programs/replay/main.c
 hyptraced_replay_LDADD = $(replay_libraries)
-
-libfence_a_SOURCES += daemon/fence/collector.c daemon/fence/collector.h
-libetm_a_SOURCES += daemon/etm/collector.c daemon/etm/collector.h
-librecorder_a_SOURCES += daemon/views/recorder/recorder.c daemon/views/recorder/recorder.h
-replay_sources += daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
-	daemon/programs/replay/trace_dat.c daemon/programs/replay/perfetto.c \
-	daemon/programs/replay/perf_data.c

@@ -85,6 +85,8 @@ struct collector_ops {
 	void (*changed)(void *self, const struct machine_change *change, uint64_t now_ns);
 	/* Optional. The CPU budget stops and resumes costly tracing: a declared gap. */
 	void (*pause)(void *self, bool paused, uint64_t now_ns);
+	/* Optional. CPU time since start of other processes that work for it, for the budget. */
+	uint64_t (*helper_cpu_ns)(void *self);
 	/* Optional. environment->tap was just set or cleared. */
 	void (*tap_changed)(void *self, uint64_t now_ns);
 

@@ -148,6 +148,15 @@ static const struct span_ring *spans(void *owner)
 	return ((struct etm *)owner)->model->spans;
 }
 
+static uint64_t decoder_cpu_ns(void *self)
+{
+	const struct etm *etm = self;
+	struct etm_counts counts[WINDOW_COUNT];
+
+	rolling_read(&etm->model->rolling, 0, counts);
+	return counts[WINDOW_TOTAL].decode_ns;
+}
+
 const struct collector_ops etm_collector = {
 	.name = "etm",
 	.settings = &etm_setting_table,
@@ -159,6 +168,7 @@ const struct collector_ops etm_collector = {
 	.stop = stop,
 	.changed = changed,
 	.pause = set_paused,
+	.helper_cpu_ns = decoder_cpu_ns,
 	.tick = tick,
 	.status = status,
 	.report = report,

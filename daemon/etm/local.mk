@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libetm.a
 libetm_a_SOURCES = \
+	daemon/etm/collector.c daemon/etm/collector.h \
 	daemon/etm/build_id.c daemon/etm/build_id.h \
 	daemon/etm/bursts.c \
 	daemon/etm/capture.c daemon/etm/capture.h \

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libfence.a
 libfence_a_SOURCES = \
+	daemon/fence/collector.c daemon/fence/collector.h \
 	daemon/fence/commits.c \
 	daemon/fence/decode.c \
 	daemon/fence/display.h \

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += librecorder.a
 librecorder_a_SOURCES = \
+	daemon/views/recorder/recorder.c daemon/views/recorder/recorder.h \
 	daemon/views/recorder/cpu_waits.c daemon/views/recorder/cpu_waits.h \
 	daemon/views/recorder/export.c \
 	daemon/views/recorder/history.c daemon/views/recorder/history.h \
