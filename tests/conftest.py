@@ -1,6 +1,18 @@
 """Ends every run with the benchmarks' table, and with the line that .ci/run adds up."""
 
+import ctypes
+import os
+import subprocess
+
 from support import bench
+
+CLONE_NEWNS = 0x20000
+
+
+def pytest_configure(config):
+    """Run as root, trace-cmd mounts tracefs even to read a file. Keep that off the machine."""
+    if os.geteuid() == 0 and ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+        subprocess.run(["mount", "--make-rprivate", "/"], stderr=subprocess.DEVNULL, check=False)
 
 
 def pytest_unconfigure(config):

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -35,13 +36,20 @@ static const struct {
 };
 
 static const char *const watched[] = {
-	"tracing_on",	  "trace_clock",   "current_tracer",	    "tracing_cpumask",
-	"buffer_percent", "set_event_pid", "set_event_notrace_pid", "options/overwrite",
+	"tracing_on",
+	"trace_clock",
+	"current_tracer",
+	"tracing_cpumask",
+	"buffer_percent",
+	"set_event_pid",
+	"set_event_notrace_pid",
+	"options/overwrite",
+	"per_cpu/cpu0/buffer_size_kb",
 };
 
 void instance_init(struct instance *instance, const char *tracefs, const char *domain)
 {
-	*instance = (struct instance){ .tracefs = tracefs, .free_buffer = -1 };
+	*instance = (struct instance){ .tracefs = tracefs, .free_buffer = -1, .emptied = -1 };
 	snprintf(instance->path, sizeof(instance->path), "%s/instances/hyptraced-%s", tracefs,
 		 domain);
 }
@@ -90,6 +98,23 @@ static int configure(struct instance *instance, uint64_t ring_bytes)
 	return instance->free_buffer < 0 ? -errno : set(instance, "tracing_on", "1");
 }
 
+/* Writing to `trace` empties the rings and their counters, so nothing else would show it. */
+static void watch_trace_file(struct instance *instance)
+{
+	char path[sizeof(instance->path) + 8];
+
+	snprintf(path, sizeof(path), "%s/trace", instance->path);
+	instance->emptied = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	inotify_add_watch(instance->emptied, path, IN_CLOSE_WRITE | IN_MODIFY);
+}
+
+static bool was_emptied(const struct instance *instance)
+{
+	struct inotify_event event;
+
+	return read(instance->emptied, &event, sizeof(event)) > 0;
+}
+
 int instance_create(struct instance *instance, uint64_t ring_bytes)
 {
 	int result;
@@ -100,17 +125,21 @@ int instance_create(struct instance *instance, uint64_t ring_bytes)
 	if (mkdir(instance->path, 0700) < 0 && errno != EEXIST)
 		return -errno;
 	result = configure(instance, ring_bytes ? ring_bytes : DEFAULT_RING_BYTES);
-	if (result)
+	if (result) {
 		instance_remove(instance);
-	else
-		instance->settings_hash = hash_settings(instance);
-	return result;
+		return result;
+	}
+	instance->settings_hash = hash_settings(instance);
+	watch_trace_file(instance);
+	return 0;
 }
 
 void instance_remove(struct instance *instance)
 {
 	while (instance->event_count)
 		binding_free(instance->events[--instance->event_count].binding);
+	if (instance->emptied >= 0)
+		close(TAKE_FD(instance->emptied));
 	if (instance_exists(instance))
 		close(TAKE_FD(instance->free_buffer));
 	/* While someone holds one of its files it cannot go, but it can cost nothing. */
@@ -281,6 +310,6 @@ static bool events_are_intact(const struct instance *instance)
 
 bool instance_is_intact(struct instance *instance)
 {
-	return hash_settings(instance) == instance->settings_hash && events_are_intact(instance) &&
-	       next_filter_is_intact(instance);
+	return !was_emptied(instance) && hash_settings(instance) == instance->settings_hash &&
+	       events_are_intact(instance) && next_filter_is_intact(instance);
 }

@@ -18,6 +18,8 @@ struct instance {
 	char path[256];
 	/* Its last close, even by SIGKILL, stops the tracing and frees the rings. */
 	int free_buffer;
+	/* Readable once someone has written to `trace`. */
+	int emptied;
 	struct page_layout layout;
 	uint64_t settings_hash;
 	/* Those of the shapes that the kernel has. */

@@ -34,9 +34,13 @@ def terminal(command):
 
 
 def shown(tmux, text, *options):
-    return wait_for(
-        lambda: text in (seen := tmux("capture-pane", "-p", *options)) and seen, what=text
-    )
+    def screen():
+        return tmux("capture-pane", "-p", *options)
+
+    try:
+        return wait_for(lambda: text in (seen := screen()) and seen, timeout=30)
+    except AssertionError:
+        raise AssertionError(f"no {text} in:\n{screen()}") from None
 
 
 @pytest.mark.parametrize(
