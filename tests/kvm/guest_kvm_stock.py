@@ -56,7 +56,8 @@ class EveryKernel:
         assert (hyp["state"], hyp["provider"]) == ("running", "BPF on KVM's tracepoints")
 
     def test_the_opener_tells_which_alternative_a_hook_took(self, guest):
-        probe = "kprobe" if (guest.kernel, guest.arch) == ("6.1", "arm64") else "fentry"
+        # On amd64 KVM was not loaded yet, so every alternative was tried.
+        probe = "fentry" if (guest.kernel, guest.arch) == ("7.3", "arm64") else "kprobe"
         state = "absent" if guest.arch == "amd64" else "attached"
         assert guest.hooks == [state, f"{probe}/kvm_arch_vcpu_ioctl_run"]
 

@@ -16,8 +16,10 @@ from support.paths import SOURCE
 
 MACHINE = SOURCE / "tests/guest/machine"
 QEMU = {
-    "arm64": "qemu-system-aarch64 -machine virt,virtualization=on,gic-version=3 -cpu cortex-a76",
-    "amd64": "qemu-system-x86_64 -machine q35 -cpu EPYC",
+    "arm64": "qemu-system-aarch64 -accel tcg -machine virt,virtualization=on,gic-version=3"
+    " -cpu cortex-a76",
+    # With a thread for each CPU, one may run a stale breakpoint while the kernel patches itself.
+    "amd64": "qemu-system-x86_64 -accel tcg,thread=single -machine q35 -cpu EPYC",
 }
 CONSOLE = {"arm64": "ttyAMA0", "amd64": "ttyS0"}
 PROTECTED = "kvm-arm.mode=protected"
@@ -135,7 +137,7 @@ def _command(arch, kernel, share, cpus, append):
     virtfs = "local,security_model=none,multidevs=remap"
     return [
         *QEMU[arch].split(),
-        *f"-accel tcg -smp {cpus} -m 1536 -nodefaults -nic none -display none -no-reboot".split(),
+        *f"-smp {cpus} -m 1536 -nodefaults -nic none -display none -no-reboot".split(),
         *("-serial", "stdio", "-kernel", kernel / "vmlinuz", "-append", line),
         *(("-initrd", kernel / "initrd") if (kernel / "initrd").exists() else ()),
         *("-drive", f"file={root},format=raw,if=virtio,snapshot=on"),
