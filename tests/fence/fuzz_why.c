@@ -5,11 +5,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static struct fence_model *model;
+
+/* LeakSanitizer does not look for pointers in the pages that the model reserves. */
+static void free_model(void)
+{
+	fence_model_free(model);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct fence_limits limits = { NS_PER_S, NS_PER_S };
 	static struct explanation answer;
-	static struct fence_model *model;
 	struct why_request request = { .frame = UNKNOWN, .crtc = UNKNOWN };
 	struct call call = { .parameters = &request };
 
@@ -18,6 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		fact.fence = fence_id(1, 1);
 		model = fence_model_new(&limits);
+		atexit(free_model);
 		fence_model_feed(model, &fact);
 	}
 	text_copy(request.fence, sizeof(request.fence), (const char *)data, size);

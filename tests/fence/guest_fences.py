@@ -25,7 +25,7 @@ NO_BPF = SETTINGS + "bpf = no"
 @pytest.fixture(scope="module")
 def guest():
     module = prepare("build-module", str(SOURCE / "tests/fence/proposed"))
-    with boot(cpus=2, limit=400, qemu=("-device", "virtio-gpu-pci")) as machine:
+    with boot(cpus=2, qemu=("-device", "virtio-gpu-pci")) as machine:
         machine.put(module / "proposed_events.ko")
         machine.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         yield machine
@@ -214,7 +214,15 @@ def test_a_slow_reader_is_told_what_it_missed(guest):
 
 
 def test_the_proposed_events_in_raw_form(guest):
-    guest.run("modprobe vkms; modprobe -r $(lsmod | grep -o '^drm.sched.*tests') gpu-sched || true")
+    # Our hooks pin the real scheduler's module, whose events would be preferred.
+    guest.run(
+        """
+        systemctl stop hyptraced 2>/dev/null || true
+        while grep -q ^gpu_sched /proc/modules; do
+            rmmod $(grep -o '^drm_sched[a-z_]*' /proc/modules) gpu_sched || sleep 0.3
+        done""",
+        timeout=60,
+    )
     restart_with_display(guest, NO_BPF)
     guest.run("insmod proposed_events.ko")
     await_provider(guest, "commits", "drm_mode_atomic_commit")
