@@ -16,11 +16,12 @@ from support.paths import SOURCE
 
 MACHINE = SOURCE / "tests/guest/machine"
 QEMU = {
-    "arm64": "qemu-system-aarch64 -accel tcg -machine virt,virtualization=on,gic-version=3"
-    " -cpu cortex-a76",
-    # With a thread for each CPU, one may run a stale breakpoint while the kernel patches itself.
-    "amd64": "qemu-system-x86_64 -accel tcg,thread=single -machine q35 -cpu EPYC",
+    "arm64": "qemu-system-aarch64 -machine virt,virtualization=on,gic-version=3 -cpu cortex-a76",
+    "amd64": "qemu-system-x86_64 -machine q35 -cpu EPYC",
 }
+# With a thread for each CPU, this kernel has oopsed in code that it was patching.
+# 6.1 is the other way round: on one thread its nested guests hang.
+ONE_THREAD = ("7.3", "amd64")
 CONSOLE = {"arm64": "ttyAMA0", "amd64": "ttyS0"}
 PROTECTED = "kvm-arm.mode=protected"
 KERNEL_FAULTS = ("Oops", "Kernel panic", "BUG: ", "nVHE hyp panic")
@@ -170,6 +171,7 @@ def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True
         share = Path(name)
         _fill_share(share, arch, install)
         command = ["timeout", str(limit), *_command(arch, folder, share, cpus, append), *qemu]
+        command += ["-accel", "tcg,thread=single" if (kernel, arch) == ONE_THREAD else "tcg"]
         fcntl.flock(lock, fcntl.LOCK_EX)
         with (
             open(share / "console", "wb") as console,
