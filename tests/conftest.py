@@ -2,17 +2,17 @@
 
 import ctypes
 import os
-import subprocess
 
 from support import bench
 
-CLONE_NEWNS = 0x20000
+CLONE_NEWNS, MS_REC, MS_PRIVATE = 0x20000, 0x4000, 0x40000
 
 
 def pytest_configure(config):
     """Run as root, trace-cmd mounts tracefs even to read a file. Keep that off the machine."""
-    if os.geteuid() == 0 and ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
-        subprocess.run(["mount", "--make-rprivate", "/"], stderr=subprocess.DEVNULL, check=False)
+    libc = ctypes.CDLL(None)
+    if os.geteuid() == 0 and libc.unshare(CLONE_NEWNS) == 0:
+        libc.mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_PRIVATE), None)
 
 
 def pytest_unconfigure(config):

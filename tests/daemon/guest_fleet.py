@@ -18,7 +18,8 @@ MEMBER = "setpriv --reuid nobody --regid nogroup --groups hyptraced"
 CALM = "".join(
     f"[rule {rule}]\nenabled = no\n" for rule in ("hyp_share", "long_stay", "vcpu_starved")
 )
-OURS = "find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' -not -path '/usr/lib/modules/*' -not -path '/run/systemd/*' | sort"
+OURS = """find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' \\
+    -not -path '/usr/lib/modules/*' -not -path '/run/systemd/*' | sort"""
 
 
 def cross_build_package():

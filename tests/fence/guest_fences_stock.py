@@ -21,7 +21,7 @@ def test_the_hooks_attach_and_see_a_commit_with_its_flip(kernel, arch, provider)
     with boot(
         kernel, arch, cpus=2, limit=300, append="drm_kms_helper.fbdev_emulation=0", qemu=display
     ) as guest:
-        guest.run("modprobe virtio_pci; modprobe virtio-gpu; modprobe gpu-sched")
+        guest.run("modprobe virtio-gpu; modprobe gpu-sched")
         guest.restart(SETTINGS)
         await_provider(guest, "flips", "BPF")
         fence_when(guest, lambda fence: fence["total"]["stuck_flips"] == 0)
