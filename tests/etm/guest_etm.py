@@ -308,6 +308,9 @@ def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
         r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]"))
     )
 
+    guest.restart(configuration(scope="both"))
+    until(guest, lambda etm: has("standin_spin")(etm) and has("hot_loop")(etm), 120)
+
 
 def test_throttling_ends_the_burst_and_lengthens_the_period(guest):
     """Last, since the kernel leaks a throttled event's ring, and then keeps the module."""

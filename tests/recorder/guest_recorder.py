@@ -143,3 +143,22 @@ def test_diff_finds_what_was_planted(guest):
     assert diff("same", 0) == "within noise"
     assert diff("slower", 1) == "slower"
     assert diff("often", 1) == "more often"
+
+
+def test_top_follows_the_daemon_through_a_restart(guest):
+    afresh(guest, "")
+    top = guest.start(
+        "export TERM=xterm LC_ALL=C.UTF-8 LINES=22 COLUMNS=80; "
+        "sleep 200 | socat 'EXEC:hyptracectl top,pty,setsid,ctty' STDIO"
+    )
+    wait_for(lambda: "Hypervisor" in top.stdout, 40)
+    guest.run("systemctl stop hyptraced.socket hyptraced")
+    wait_for(lambda: "Waiting for the daemon" in top.stdout, 40)
+    seen = len(top.stdout)
+    guest.restart(CALM)
+    guest.run("vmload --name web --cpu 1 --halt-us 2000 --seconds 6 & frames -n 200; wait")
+    # The lower blocks are those of the history lines.
+    wait_for(
+        lambda: "frames/s" in top.stdout[seen:] and set("▁▂▃▄▅▆▇") & set(top.stdout[seen:]), 30
+    )
+    guest.run("pkill -x hyptracectl")
