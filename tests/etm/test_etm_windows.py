@@ -6,6 +6,7 @@ import os
 import random
 import re
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
@@ -211,6 +212,17 @@ def test_corrupt_trace_costs_its_own_window(program, data, raw):
 
     assert results(recording.save(data)) == ["joined", "corrupt", "joined"] * 10
     assert autofdo(profile(data))[1] == program.branches(windows[::3] + windows[2::3])
+
+
+@both_sinks
+def test_lost_records_are_counted_and_later_windows_are_whole(program, data, raw):
+    windows, recording = program.windows()[:20], started(program, raw)
+    recording.run(program, windows[:10])
+    recording.add(2, struct.pack("<QQ", 0, 7))  # PERF_RECORD_LOST
+    recording.run(program, windows[10:])
+
+    assert snapshot(recording.save(data))["etm"]["total"]["lost_records"] == 7
+    assert autofdo(profile(data))[1] == program.branches(windows)
 
 
 def test_random_bytes_between_windows_harm_no_other(program, data):
