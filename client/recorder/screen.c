@@ -5,7 +5,9 @@
 #include <locale.h>
 #include <math.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "format.h"
 
@@ -68,8 +70,21 @@ int screen_key(int timeout_ms)
 	return key == ERR ? 0 : key;
 }
 
+/* SIGWINCH can be lost or blocked, so the terminal is asked too. */
+static void follow_size(void)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col &&
+	    is_term_resized(size.ws_row, size.ws_col)) {
+		resizeterm(size.ws_row, size.ws_col);
+		clearok(curscr, TRUE);
+	}
+}
+
 void screen_begin(void)
 {
+	follow_size();
 	erase();
 	screen.row = screen.column = 0;
 }
