@@ -211,7 +211,8 @@ def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
     until(guest, counted("joined_windows", 20))
     before = sum(folded(guest).values())
     user = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
-    assert "from" not in json.loads(guest.run(f"{user} snapshot"))["etm"]["branches"][0]
+    branches = wait_for(lambda: json.loads(guest.run(f"{user} snapshot"))["etm"]["branches"])
+    assert "from" not in branches[0]
     assert "root" in guest.attempt(f"{user} profile spin").stderr
 
     guest.restart(configuration(spool_quota="1M", enabled="no"))
