@@ -13,56 +13,45 @@
 #define OTHER_ROWS 8
 #define LONGEST_ROWS 3
 
-struct ranking {
-	const json_t *list;
-	const char *window;
-};
-
 static double figure(const json_t *item, const char *window, const char *key)
 {
 	return reply_number(reply_get(item, window), key);
 }
 
-static int by_hyp_time(const void *left, const void *right, void *argument)
-{
-	const struct ranking *ranking = argument;
-	double a = figure(json_array_get(ranking->list, *(const size_t *)left), ranking->window,
-			  "hyp_ns");
-	double b = figure(json_array_get(ranking->list, *(const size_t *)right), ranking->window,
-			  "hyp_ns");
+struct listing {
+	const char *list;
+	/* The figure that ranks its items. */
+	const char *key;
+	size_t limit;
+	/* A list that is shown whole stays in the reply's order. */
+	bool keep_order;
+	const char *titles;
+	void (*add_row)(struct grid *grid, const json_t *item, const json_t *figures);
+};
 
-	return (a < b) - (a > b);
-}
-
-/* Prints the @limit items with the most hypervisor time; all of them with --detail. */
-static void print_ranked(const json_t *list, const struct snapshot_look *look, size_t limit,
-			 bool keep_order, const char *titles,
-			 void (*add_row)(struct grid *, const json_t *item, const json_t *figures))
+static void print_listing(const struct listing *listing, const json_t *section,
+			  const struct snapshot_look *look)
 {
-	struct ranking ranking = { list, look->window };
+	const json_t *list = reply_get(section, listing->list);
+	json_auto_t *ranked = reply_ranked(list, look->window, listing->key);
 	size_t count = json_array_size(list);
-	size_t shown = look->detail || count < limit ? count : limit;
-	size_t *order = count ? calloc(count, sizeof(*order)) : NULL;
+	size_t shown = look->detail || count < listing->limit ? count : listing->limit;
 	struct grid *grid;
 
-	if (!order)
+	if (!count)
 		return;
-	for (size_t i = 0; i < count; i++)
-		order[i] = i;
-	if (!keep_order || shown < count)
-		qsort_r(order, count, sizeof(*order), by_hyp_time, &ranking);
-
-	grid = grid_new(titles);
+	if (!listing->keep_order || shown < count)
+		list = ranked;
+	grid = grid_new(listing->titles);
 	for (size_t i = 0; i < shown; i++) {
-		const json_t *item = json_array_get(list, order[i]);
+		const json_t *item = json_array_get(list, i);
 
-		add_row(grid, item, reply_get(item, look->window));
+		listing->add_row(grid, item, reply_get(item, look->window));
 	}
 	putchar('\n');
 	grid_print(grid);
 	if (shown < count)
 		printf("... and %zu with less; --detail lists them\n", count - shown);
-	free(order);
 }
 
 static void add_all(struct grid *grid, const json_t *figures, struct word (*format)(double),
@@ -103,22 +92,11 @@ static void add_vcpu(struct grid *grid, const json_t *vcpu, const json_t *figure
 	grid_add(grid, reply_text(vcpu, "cgroup", NULL));
 }
 
-static const json_t *costliest_reason(const json_t *section, const char *window)
-{
-	const json_t *best = NULL;
-	json_t *reason;
-	size_t i;
-
-	json_array_foreach(reply_get(section, "reasons"), i, reason)
-		if (!best || figure(reason, window, "hyp_ns") > figure(best, window, "hyp_ns"))
-			best = reason;
-	return best;
-}
-
 static void print_verdict(const json_t *section, const char *window)
 {
 	const json_t *all = reply_get(section, window);
-	const json_t *reason = costliest_reason(section, window);
+	json_auto_t *reasons = reply_ranked(reply_get(section, "reasons"), window, "hyp_ns");
+	const json_t *reason = json_array_get(reasons, 0);
 	size_t cpus = json_array_size(reply_get(section, "cpus"));
 
 	putchar('\n');
@@ -127,8 +105,8 @@ static void print_verdict(const json_t *section, const char *window)
 	else if (!reason || !(reply_number(all, "stays") > 0))
 		print_paragraph("No CPU entered the hypervisor.");
 	else
-		print_paragraph("%zu CPU%s spent %s of the time in the hypervisor: %s in %s stays, "
-				"most of it for %s.",
+		print_paragraph("%zu CPU%s spent %s of the time in the hypervisor: %s in %s stays. "
+				"The costliest reason was %s.",
 				cpus, cpus == 1 ? "" : "s",
 				format_share(reply_number(all, "hyp_share")).text,
 				format_duration(reply_number(all, "hyp_ns")).text,
@@ -181,13 +159,18 @@ static void print_doubts(const json_t *section, const char *window)
 
 static void print_trace(const json_t *section, const struct snapshot_look *look)
 {
+	static const struct listing listings[] = {
+		{ "cpus", "hyp_ns", CPU_ROWS, true,
+		  ">CPU|>HYP|>GUEST|>FIRMW|>HOST|>STAYS/S|>P50|>P99|>MAX|>SEEN", add_cpu },
+		{ "reasons", "hyp_ns", OTHER_ROWS, false,
+		  "REASON|>TIME|>STAYS|>STAYS/S|>P50|>P99|>P99.9|>MAX", add_reason },
+		{ "vcpus", "hyp_ns", OTHER_ROWS, false,
+		  "VM|>THREAD|>EXITS|>IN HYP|>IN GUEST|>MAX STAY|CGROUP", add_vcpu },
+	};
+
 	print_verdict(section, look->window);
-	print_ranked(reply_get(section, "cpus"), look, CPU_ROWS, true,
-		     ">CPU|>HYP|>GUEST|>FIRMW|>HOST|>STAYS/S|>P50|>P99|>MAX|>SEEN", add_cpu);
-	print_ranked(reply_get(section, "reasons"), look, OTHER_ROWS, false,
-		     "REASON|>TIME|>STAYS|>STAYS/S|>P50|>P99|>P99.9|>MAX", add_reason);
-	print_ranked(reply_get(section, "vcpus"), look, OTHER_ROWS, false,
-		     "VM|>THREAD|>EXITS|>IN HYP|>IN GUEST|>MAX STAY|CGROUP", add_vcpu);
+	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+		print_listing(&listings[i], section, look);
 	print_longest(section, look);
 	print_doubts(section, look->window);
 }
@@ -201,11 +184,13 @@ static void add_counted_cpu(struct grid *grid, const json_t *cpu, const json_t *
 
 static void print_counter(const json_t *section, const struct snapshot_look *look)
 {
+	static const struct listing cpus = { "cpus", "el2_ns",		CPU_ROWS,
+					     true,   ">CPU|>HYP|>TIME", add_counted_cpu };
+
 	putchar('\n');
 	print_paragraph("By their cycle counters, the CPUs spent %s of the time in the hypervisor.",
 			format_share(figure(section, look->window, "el2_share")).text);
-	print_ranked(reply_get(section, "cpus"), look, CPU_ROWS, true, ">CPU|>HYP|>TIME",
-		     add_counted_cpu);
+	print_listing(&cpus, section, look);
 }
 
 static void print_snapshot(const json_t *section, const struct snapshot_look *look)

@@ -18,6 +18,7 @@ libclient_a_SOURCES = $(client_sources) \
 	client/output.c client/output.h \
 	client/private_replay.c client/private_replay.h \
 	client/reply.c client/reply.h \
+	client/saving.c client/saving.h \
 	client/snapshot.c \
 	client/status.c client/status.h \
 	client/stream.c \

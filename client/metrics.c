@@ -1,30 +1,21 @@
 /* metrics: Prometheus text, on standard output or in a file for node_exporter. */
-#include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "connection.h"
 #include "reply.h"
+#include "saving.h"
 
-/* node_exporter must never see half a file, and it reads only those that end in .prom. */
+/* node_exporter runs as another user, and must never see half a file. */
 static int replace_file(const char *path, const char *text)
 {
-	char partial[PATH_MAX];
-	int fd, error = 0;
+	CLEANUP(saving_cleanup) struct saving saving = {};
 
-	snprintf(partial, sizeof(partial), "%s.XXXXXX", path);
-	fd = mkstemp(partial);
-	if (fd < 0)
-		return fail("cannot write beside %s: %s; its folder must exist and be writable",
-			    path, strerror(errno));
-	if (dprintf(fd, "%s", text) < 0 || fchmod(fd, 0644) < 0 || rename(partial, path) < 0) {
-		error = errno;
-		unlink(partial);
-	}
-	close(fd);
-	return error ? fail("cannot write %s: %s", path, strerror(error)) : EXIT_SUCCESS;
+	umask(0022);
+	if (!saving_begin_plain(&saving, path))
+		return EXIT_FAILURE;
+	saving_write(&saving, text, strlen(text));
+	return saving_finish(&saving) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(const struct invocation *invocation)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* Borrowed; NULL if it is absent. */
 json_t *reply_get(const json_t *object, const char *path);
@@ -10,3 +11,17 @@ json_t *reply_get(const json_t *object, const char *path);
 double reply_number(const json_t *object, const char *path);
 
 const char *reply_text(const json_t *object, const char *path, const char *fallback);
+
+/* The bytes of a reply's base64 field, followed by a NUL. Release them with free(). */
+char *reply_bytes(const json_t *reply, const char *path, size_t *size);
+
+static inline void text_cleanup(char **text)
+{
+	free(*text);
+}
+
+/* @section is a domain's part of a snapshot; it has figures only if this is true. */
+bool reply_is_collecting(const json_t *section);
+
+/* A new array of @list's items, by the figure @key of their @window: most first, unknown last. */
+json_t *reply_ranked(const json_t *list, const char *window, const char *key);

@@ -30,11 +30,9 @@ static bool is_wanted(const struct invocation *invocation, const struct domain *
 static void print_section(const struct domain *domain, const json_t *section,
 			  const struct snapshot_look *look)
 {
-	const char *state = reply_text(section, "state", "");
-
 	putchar('\n');
 	print_state(domain->title, section);
-	if (strcmp(state, "running") == 0 || strcmp(state, "degraded") == 0)
+	if (reply_is_collecting(section))
 		domain->print_snapshot(section, look);
 }
 

@@ -47,6 +47,14 @@ bool option_duration(const struct invocation *invocation, const char *name, uint
 	return false;
 }
 
+bool parse_number(const char *text, int64_t *number)
+{
+	size_t digits = strspn(text, "0123456789");
+
+	*number = strtoll(text, NULL, 10);
+	return digits && digits <= 18 && !text[digits];
+}
+
 static PRINTF(1, 0) void complain(const char *format, va_list arguments)
 {
 	char message[1024];

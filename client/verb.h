@@ -66,6 +66,9 @@ const char *option_value(const struct invocation *invocation, const char *name);
 /* Leaves *ns as it is without the option. False, with a message, for a bad value. */
 bool option_duration(const struct invocation *invocation, const char *name, uint64_t *ns);
 
+/* Digits alone, 18 at most. It says nothing if @text is no such number. */
+bool parse_number(const char *text, int64_t *number);
+
 /* Both write "hyptracectl: ..." to standard error. They return 1 and the usage status. */
 PRINTF(1, 2) int fail(const char *format, ...);
 PRINTF(2, 3) int fail_usage(const struct invocation *invocation, const char *format, ...);

@@ -1,9 +1,7 @@
-/* dashboard.h: what `top` shows of a snapshot, and the minute before it. */
+/* dashboard.h: the screen of `top`: a minute of history, and the rows that each panel gets. */
 #pragma once
 
-#include "recorder/screen.h"
-
-enum dashboard_trend { TREND_HYP, TREND_EXITS, TREND_FRAMES, TREND_LATE, TREND_ETM, TREND_COUNT };
+#include "recorder/panels.h"
 
 struct dashboard {
 	/* NULL while the daemon is away; @trouble then says why. */

@@ -5,8 +5,8 @@
 #include "connection.h"
 #include "format.h"
 #include "output.h"
-#include "recorder/saving.h"
 #include "reply.h"
+#include "saving.h"
 
 /* Two refreshes on either side show what a frame's neighbours did. */
 #define FRAME_MARGIN_NS 34000000
@@ -14,14 +14,15 @@
 static bool option_number(const struct invocation *invocation, const char *name, json_t *into)
 {
 	const char *text = option_value(invocation, name);
+	int64_t number;
 
 	if (!text)
 		return true;
-	if (!*text || strlen(text) > 18 || text[strspn(text, "0123456789")]) {
+	if (!parse_number(text, &number)) {
 		fail_usage(invocation, "--%s takes a number, not \"%s\"", name, text);
 		return false;
 	}
-	return !json_object_set_new(into, name, json_integer(strtoll(text, NULL, 10)));
+	return !json_object_set_new(into, name, json_integer(number));
 }
 
 static int aim_at_frame(const struct invocation *invocation, struct connection *connection,

@@ -7,8 +7,8 @@ client_sources += \
 	client/recorder/incidents.c \
 	client/recorder/mark.c \
 	client/recorder/overlap.c client/recorder/overlap.h \
+	client/recorder/panels.c client/recorder/panels.h \
 	client/recorder/record.c \
-	client/recorder/saving.c client/recorder/saving.h \
 	client/recorder/screen.c client/recorder/screen.h \
 	client/recorder/sorter.c client/recorder/sorter.h \
 	client/recorder/top.c

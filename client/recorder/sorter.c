@@ -1,5 +1,6 @@
 #include "recorder/sorter.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* No source lags by this much while the daemon keeps up. */

@@ -1,7 +1,7 @@
 /* sorter.h: puts the lines of a recording, which come source by source, in time order. */
 #pragma once
 
-#include "recorder/saving.h"
+#include "saving.h"
 
 /* Starts zeroed. It holds the last few seconds. */
 struct sorter {

@@ -121,6 +121,15 @@ def test_polling_changes_nothing():
     assert rounds[0] == rounds[1] == rounds[2]
 
 
+def test_a_textfile_never_replaces_or_follows_a_link(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / "link").symlink_to("mine")
+    capture = EXAMPLES / "late-frames.txt.gz"
+    run = ctl("--file", capture, "metrics", "--textfile", tmp_path / "link", status=1)
+    assert "no plain file" in run.stderr
+    assert (tmp_path / "link").read_text() == "mine"
+
+
 def test_a_textfile_is_replaced_whole_and_emptied_when_the_daemon_is_gone(tmp_path):
     folder = tmp_path / "textfiles"
     folder.mkdir()
