@@ -8,6 +8,15 @@
 #define MODE_ATOMIC_TEST_ONLY 0x100
 #define MODE_ATOMIC_ALLOW_MODESET 0x400
 
+#define FENCE_SLOTS \
+	(1U << SLOT_CONTEXT | 1U << SLOT_SEQNO | 1U << SLOT_DRIVER | 1U << SLOT_TIMELINE)
+
+/* Room for the names that an event has only as numbers. */
+struct engine_names {
+	char ring[32];
+	char device[32];
+};
+
 _Static_assert(+COMMIT_MODESET == +FACT_MODESET && +COMMIT_BLANK == +FACT_BLANK &&
 		       +COMMIT_NO_FIXED_PERIOD == +FACT_NO_FIXED_PERIOD,
 	       "a record's flags are a fact's");
@@ -69,7 +78,7 @@ static uint64_t read_fence(const struct trace_event *event, unsigned int context
 
 /* The names that i915 itself gives its engines; older events have only an index. */
 static void name_engine(const struct trace_event *event, struct fact *fact,
-			struct fact_names *names)
+			struct engine_names *names)
 {
 	static const char *const classes[] = { "rcs", "bcs", "vcs", "vecs", "ccs" };
 	uint64_t class = event_number(event, SLOT_ENGINE_CLASS);
@@ -99,6 +108,7 @@ static bool read_commit_flags(uint64_t flags, struct fact *fact)
 	return !(flags & MODE_ATOMIC_TEST_ONLY);
 }
 
+/* False if @event states nothing. */
 static bool read_particulars(const struct trace_event *event, struct fact *fact)
 {
 	switch (event->shape->kind) {
@@ -131,33 +141,40 @@ static bool read_particulars(const struct trace_event *event, struct fact *fact)
 	}
 }
 
-bool fence_decode(const struct trace_event *event, struct fact *fact, struct fact_names *names)
+/* Most events are dma_fence's, which have none of these. */
+static void read_other_slots(const struct trace_event *event, struct fact *fact)
+{
+	fact->other = read_fence(event, SLOT_OTHER_CONTEXT);
+	fact->value = event_number(event, SLOT_VALUE);
+	fact->handle = event_number(event, SLOT_HANDLE);
+	fact->job_number = event_number(event, SLOT_JOB_NUMBER);
+	fact->crtc = event_number(event, SLOT_CRTC);
+	fact->seq = event_number(event, SLOT_SEQ);
+	fact->period_ns = event_number(event, SLOT_PERIOD);
+	fact->device = event_text(event, SLOT_DEVICE);
+	fact->reason = event_text(event, SLOT_REASON);
+}
+
+void fence_feed_event(struct fence_model *model, const struct trace_event *event)
 {
 	int kind = event->shape->kind;
+	/* To the model a time of 0 is one that was not seen. */
+	struct fact fact = fact_new(meanings[kind].kind, MIN(MAX(event->time_ns, 1), INT64_MAX));
+	struct engine_names names;
 
-	*fact = (struct fact){
-		.kind = meanings[kind].kind,
-		.flags = meanings[kind].flags | (event->in_interrupt ? FACT_IN_INTERRUPT : 0),
-		/* To the model a time of 0 is one that was not seen. */
-		.time_ns = MIN(MAX(event->time_ns, 1), INT64_MAX),
-		.cpu = event->cpu,
-		.tid = event->pid,
-		.tgid = event->tgid,
-		.comm = event->comm,
-		.fence = read_fence(event, SLOT_CONTEXT),
-		.other = read_fence(event, SLOT_OTHER_CONTEXT),
-		.value = event_number(event, SLOT_VALUE),
-		.handle = event_number(event, SLOT_HANDLE),
-		.job_number = event_number(event, SLOT_JOB_NUMBER),
-		.crtc = event_number(event, SLOT_CRTC),
-		.seq = event_number(event, SLOT_SEQ),
-		.period_ns = event_number(event, SLOT_PERIOD),
-		.driver = event_text(event, SLOT_DRIVER),
-		.timeline = event_text(event, SLOT_TIMELINE),
-		.device = event_text(event, SLOT_DEVICE),
-		.reason = event_text(event, SLOT_REASON),
-	};
-	if (fact->flags & FACT_LAZY)
-		name_engine(event, fact, names);
-	return read_particulars(event, fact);
+	fact.flags = meanings[kind].flags | (event->in_interrupt ? FACT_IN_INTERRUPT : 0);
+	fact.resolution_ns = event->resolution_ns;
+	fact.cpu = event->cpu;
+	fact.tid = event->pid;
+	fact.tgid = event->tgid;
+	fact.comm = event->comm;
+	fact.fence = read_fence(event, SLOT_CONTEXT);
+	fact.driver = event_text(event, SLOT_DRIVER);
+	fact.timeline = event_text(event, SLOT_TIMELINE);
+	if (event->present & ~FENCE_SLOTS)
+		read_other_slots(event, &fact);
+	if (fact.flags & FACT_LAZY)
+		name_engine(event, &fact, &names);
+	if (read_particulars(event, &fact))
+		fence_model_feed(model, &fact);
 }

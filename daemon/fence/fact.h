@@ -86,6 +86,7 @@ struct fact {
 	enum fact_kind kind;
 	unsigned int flags;
 	uint64_t time_ns;
+	uint32_t resolution_ns; /* the step of time_ns */
 	uint32_t cpu;
 	uint32_t tid;
 	uint32_t tgid; /* 0 if unknown */
@@ -128,6 +129,7 @@ static inline struct fact fact_new(enum fact_kind kind, uint64_t time_ns)
 	return (struct fact){
 		.kind = kind,
 		.time_ns = time_ns,
+		.resolution_ns = 1,
 		.comm = "",
 		.fence = UNKNOWN,
 		.other = UNKNOWN,

@@ -13,16 +13,6 @@
 #define CAUGHT_UP_NS (10 * TRACE_SLACK_NS)
 #define RETRY_NS (60 * NS_PER_S)
 
-void fence_feed_event(struct fence_model *model, const struct trace_event *event)
-{
-	struct fact_names names;
-	struct fact fact;
-
-	fence_model_set_resolution(model, event->resolution_ns);
-	if (fence_decode(event, &fact, &names))
-		fence_model_feed(model, &fact);
-}
-
 static struct trace_event own_event(enum fence_event kind, uint64_t value, uint64_t time_ns)
 {
 	struct trace_event event = {

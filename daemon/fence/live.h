@@ -33,6 +33,3 @@ void live_changed(struct live *live, const struct machine_change *change, uint64
 void live_pause(struct live *live, bool paused, uint64_t now_ns);
 void live_tap_changed(struct live *live);
 uint64_t live_tick(struct live *live, uint64_t now_ns);
-
-/* Also for a replay. */
-void fence_feed_event(struct fence_model *model, const struct trace_event *event);

@@ -136,6 +136,7 @@ void fence_model_feed(struct fence_model *model, const struct fact *fact)
 		return;
 	if (fact->kind < FACT_PROCESS) {
 		model->first_ns = model->first_ns ?: fact->time_ns;
+		model->resolution_ns = MAX(fact->resolution_ns, 1);
 		model->cpus[fact->cpu].last_ns = fact->time_ns;
 		model_totals(model, fact->time_ns)->events++;
 		fence_model_advance(model, fact->time_ns);
@@ -225,11 +226,6 @@ void fence_model_finish(struct fence_model *model, uint64_t whole_from_ns, uint6
 		frames_doubt(model, (struct interval){ 0, whole_from_ns });
 	forget_before(model, whole_from_ns);
 	fence_model_judge(model, end_ns);
-}
-
-void fence_model_set_resolution(struct fence_model *model, uint32_t resolution_ns)
-{
-	model->resolution_ns = MAX(resolution_ns, 1);
 }
 
 bool fence_model_is_empty(const struct fence_model *model)

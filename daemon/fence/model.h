@@ -40,9 +40,6 @@ uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns);
 /* A capture is over. Before @whole_from_ns it lacks some CPUs' events. */
 void fence_model_finish(struct fence_model *model, uint64_t whole_from_ns, uint64_t end_ns);
 
-/* The step of the facts' times, if it is not 1. */
-void fence_model_set_resolution(struct fence_model *model, uint32_t resolution_ns);
-
 /* True until the first fact. */
 bool fence_model_is_empty(const struct fence_model *model);
 

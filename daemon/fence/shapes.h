@@ -1,7 +1,7 @@
 /* shapes.h: the trace events of this domain, and the fact that each one states. */
 #pragma once
 
-#include "fence/fact.h"
+#include "fence/model.h"
 #include "trace/event.h"
 
 enum fence_event {
@@ -75,16 +75,10 @@ enum fence_slot {
 	SLOT_MINOR = SLOT_PERIOD,
 };
 
-/* Room for the names that an event has only as numbers. */
-struct fact_names {
-	char ring[32];
-	char device[32];
-};
-
 extern const struct event_shape fence_shapes[];
 
 /* The first shape of @kind. */
 const struct event_shape *fence_shape(enum fence_event kind);
 
-/* False if @event states nothing. @fact borrows from @event and @names. */
-bool fence_decode(const struct trace_event *event, struct fact *fact, struct fact_names *names);
+/* Gives @model the fact that @event states, if it states one. */
+void fence_feed_event(struct fence_model *model, const struct trace_event *event);

@@ -7,21 +7,24 @@
 /* Events of one system call lie closer together than this. */
 #define SAME_CALL_NS (100 * NS_PER_MS)
 
+static void rename_thread(struct fence_model *model, struct thread *thread, const char *comm)
+{
+	if (strcmp(comm, "<...>") == 0)
+		return;
+	TEXT_SET(thread->comm, comm);
+	thread->name = model_name(model, comm);
+	thread->worker = strncmp(comm, "kworker/", strlen("kworker/")) == 0;
+}
+
 static struct thread *named_thread(struct fence_model *model, uint32_t tid, const char *comm)
 {
 	struct thread *thread = model->last_thread;
 
 	if (!thread || thread->tid != tid)
 		thread = model->last_thread = table_get(model->threads, &tid, NULL);
-
-	if (!*comm || strcmp(comm, "<...>") == 0)
-		return thread;
-	if (strncmp(thread->comm, comm, sizeof(thread->comm) - 1) != 0 ||
-	    model->spans->last_handle - thread->name > NAME_REFRESH_AGE) {
-		TEXT_SET(thread->comm, comm);
-		thread->name = model_name(model, comm);
-		thread->worker = strncmp(comm, "kworker/", strlen("kworker/")) == 0;
-	}
+	if (*comm && (strncmp(thread->comm, comm, sizeof(thread->comm) - 1) != 0 ||
+		      model->spans->last_handle - thread->name > NAME_REFRESH_AGE))
+		rename_thread(model, thread, comm);
 	return thread;
 }
 

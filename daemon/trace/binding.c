@@ -11,6 +11,8 @@
 #define FLAGS_IN_INTERRUPT (0x08 | 0x10 | 0x40)
 
 enum reading { READ_NUMBER, READ_SIGNED, READ_STRING, READ_POINTER, READ_SYMBOL, READ_LIST };
+/* Nearly all fields are of the first three sorts, and each has a short loop of its own. */
+enum sort { SORT_U32, SORT_U64, SORT_DYNAMIC_STRING, SORT_OTHER, SORT_COUNT };
 enum place { PLACE_FIXED, PLACE_DYNAMIC, PLACE_RELATIVE };
 
 struct bound_field {
@@ -28,7 +30,10 @@ struct binding {
 	unsigned int id;
 	size_t least_bytes;
 	size_t count;
+	/* In the order of their sorts, each of which ends where ends[] says. */
 	struct bound_field fields[EVENT_FIELDS];
+	const struct bound_field *ends[SORT_COUNT];
+	uint32_t slots; /* a mask */
 	/* Kept only for namers. */
 	struct format format;
 };
@@ -114,6 +119,7 @@ static bool bind_fields(struct binding *binding)
 		if (!bind_field(bound, letters[i], field))
 			return false;
 		bound->slot = wanted->slot;
+		binding->slots |= 1U << wanted->slot;
 		if (bound->reading == READ_SYMBOL)
 			bound->namer = namer_new(&binding->format, wanted->name);
 		binding->least_bytes =
@@ -121,6 +127,28 @@ static bool bind_fields(struct binding *binding)
 		binding->count++;
 	}
 	return true;
+}
+
+static enum sort sort_of(const struct bound_field *field)
+{
+	if (field->reading == READ_NUMBER && field->size >= 4)
+		return field->size == 4 ? SORT_U32 : SORT_U64;
+	if (field->reading == READ_STRING && field->place == PLACE_DYNAMIC)
+		return SORT_DYNAMIC_STRING;
+	return SORT_OTHER;
+}
+
+static void sort_fields(struct binding *binding)
+{
+	struct bound_field unsorted[EVENT_FIELDS], *next = binding->fields;
+
+	memcpy(unsorted, binding->fields, sizeof(unsorted));
+	for (enum sort sort = 0; sort < SORT_COUNT; sort++) {
+		for (size_t i = 0; i < binding->count; i++)
+			if (sort_of(&unsorted[i]) == sort)
+				*next++ = unsorted[i];
+		binding->ends[sort] = next;
+	}
 }
 
 static struct binding *bind_shape(const struct event_shape *shape, const char *format,
@@ -137,6 +165,7 @@ static struct binding *bind_shape(const struct event_shape *shape, const char *f
 		return NULL;
 	}
 	binding->id = binding->format.event->id;
+	sort_fields(binding);
 	if (!has_symbols)
 		format_free(&binding->format);
 	return binding;
@@ -186,9 +215,14 @@ static struct bytes array_of(const struct bound_field *field, struct bytes recor
 	return record;
 }
 
+static bool is_whole_string(const char *at, size_t size)
+{
+	return size && size <= EVENT_TEXT_BYTES && !at[size - 1];
+}
+
 static const char *string_of(struct bytes array, char copy[EVENT_TEXT_BYTES])
 {
-	if (array.left && array.left <= EVENT_TEXT_BYTES && !array.at[array.left - 1])
+	if (is_whole_string(array.at, array.left))
 		return array.at;
 	text_copy(copy, EVENT_TEXT_BYTES, array.at, array.left);
 	return copy;
@@ -224,28 +258,57 @@ static void read_scalar(const struct bound_field *field, struct bytes record,
 	}
 }
 
+/* Reads every field from @field on, of whatever sort. */
+static __attribute__((noinline)) void read_rest(const struct binding *binding,
+						const struct bound_field *field,
+						struct bytes record, struct trace_event *event,
+						struct event_strings *strings)
+{
+	for (; field < binding->ends[SORT_OTHER]; field++) {
+		char *copy = strings->slots[field->slot];
+
+		if (field->reading == READ_STRING)
+			event_set_text(event, field->slot,
+				       string_of(array_of(field, record), copy));
+		else if (field->reading == READ_LIST)
+			event_set_number(event, field->slot,
+					 mask_of(array_of(field, record), field->item_bytes));
+		else
+			read_scalar(field, record, event, copy);
+	}
+}
+
+static void fill_slot(struct trace_event *event, size_t slot, uint64_t number, const char *text)
+{
+	event->numbers[slot] = number;
+	event->texts[slot] = text;
+}
+
 bool binding_read(const struct binding *binding, const void *record, size_t size,
 		  struct trace_event *event, struct event_strings *strings)
 {
-	struct bytes bytes = { record, size };
+	const struct bound_field *field = binding->fields;
+	const char *at = record;
 
 	if (size < binding->least_bytes)
 		return false;
 	event->shape = binding->shape;
 	event->pid = record_pid(record);
-	event->in_interrupt = bytes.at[2] & FLAGS_IN_INTERRUPT;
-	event->present = 0;
-	for (size_t i = 0; i < binding->count; i++) {
-		const struct bound_field *field = &binding->fields[i];
-		char *copy = strings->slots[field->slot];
+	event->in_interrupt = at[2] & FLAGS_IN_INTERRUPT;
+	event->present = binding->slots;
+	for (; field < binding->ends[SORT_U32]; field++)
+		fill_slot(event, field->slot, load_number(at + field->offset, 4), NULL);
+	for (; field < binding->ends[SORT_U64]; field++)
+		fill_slot(event, field->slot, load_number(at + field->offset, 8), NULL);
+	for (; field < binding->ends[SORT_DYNAMIC_STRING]; field++) {
+		size_t start = load_number(at + field->offset, 2);
+		size_t length = load_number(at + field->offset + 2, 2);
 
-		if (field->reading == READ_STRING)
-			event_set_text(event, field->slot, string_of(array_of(field, bytes), copy));
-		else if (field->reading == READ_LIST)
-			event_set_number(event, field->slot,
-					 mask_of(array_of(field, bytes), field->item_bytes));
-		else
-			read_scalar(field, bytes, event, copy);
+		if (start + length > size || !is_whole_string(at + start, length))
+			break;
+		fill_slot(event, field->slot, UNKNOWN, at + start);
 	}
+	if (field < binding->ends[SORT_OTHER])
+		read_rest(binding, field, (struct bytes){ at, size }, event, strings);
 	return true;
 }

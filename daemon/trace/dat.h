@@ -71,8 +71,17 @@ bool dat_matches(const char *head, size_t length);
 int dat_open(struct dat *dat, int fd, const struct dat_listener *listener);
 void dat_close(struct dat *dat);
 
+/* For dat_next(): opens the stream's next page. False if there is none. */
+bool dat_turn_page(struct dat *dat, struct dat_stream *stream);
+
 /* Moves stream->cursor to the next record. False at the stream's end. */
-bool dat_next(struct dat *dat, struct dat_stream *stream);
+static inline bool dat_next(struct dat *dat, struct dat_stream *stream)
+{
+	while (!page_next(&stream->cursor))
+		if (!dat_turn_page(dat, stream))
+			return false;
+	return true;
+}
 
 static inline uint64_t dat_time_ns(const struct dat *dat, const struct dat_stream *stream)
 {

@@ -96,18 +96,15 @@ static bool next_pages(struct dat *dat, struct dat_stream *stream)
 	return stream->pages.left;
 }
 
-bool dat_next(struct dat *dat, struct dat_stream *stream)
+bool dat_turn_page(struct dat *dat, struct dat_stream *stream)
 {
-	while (!page_next(&stream->cursor)) {
-		struct bytes page;
+	struct bytes page;
 
-		if (!stream->pages.left && !next_pages(dat, stream)) {
-			dat->damaged |= stream->cursor.damaged;
-			return false;
-		}
-		page = bytes_take(&stream->pages,
-				  MIN(stream->pages.left, stream->layout.page_bytes));
-		page_open(&stream->cursor, &stream->layout, page.at, page.left);
+	if (!stream->pages.left && !next_pages(dat, stream)) {
+		dat->damaged |= stream->cursor.damaged;
+		return false;
 	}
+	page = bytes_take(&stream->pages, MIN(stream->pages.left, stream->layout.page_bytes));
+	page_open(&stream->cursor, &stream->layout, page.at, page.left);
 	return true;
 }

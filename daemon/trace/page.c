@@ -1,6 +1,5 @@
 #include "trace/page.h"
 
-#include "trace/bytes.h"
 #include "trace/pattern.h"
 
 #define PAGE_LIMIT_BYTES (1U << 20)
@@ -9,12 +8,11 @@
 #define COMMIT_LOSS_COUNTED (1U << 30)
 #define COMMIT_LOSS (1U << 31)
 
-#define TYPE_BITS 5
 #define DELTA_BITS 27
 /* An absolute time has 59 bits; the page's time gives the rest. */
 #define TIME_HIGH_BITS (0xf8ULL << 56)
 
-enum { TYPE_LONG_DATA = 0, TYPE_PADDING = 29, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
+enum { TYPE_LONG_DATA = 0, TYPE_PADDING = PAGE_SHORT_TYPES + 1, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
 
 bool page_layout_parse(const char *text, struct page_layout *layout)
 {
@@ -68,13 +66,13 @@ static bool end_damaged(struct page_cursor *cursor)
 	return false;
 }
 
-bool page_next(struct page_cursor *cursor)
+bool page_seek(struct page_cursor *cursor)
 {
 	while (cursor->end - cursor->next >= 8) {
 		uint32_t header = load_number(cursor->next, 4);
 		uint64_t word = load_number(cursor->next + 4, 4);
-		uint32_t type = header & ((1U << TYPE_BITS) - 1);
-		uint32_t delta = header >> TYPE_BITS;
+		uint32_t type = header & ((1U << PAGE_TYPE_BITS) - 1);
+		uint32_t delta = header >> PAGE_TYPE_BITS;
 		size_t skipped = type == TYPE_LONG_DATA ? 8 : 4;
 		size_t length = type == TYPE_LONG_DATA || type == TYPE_PADDING ? word : type * 4;
 

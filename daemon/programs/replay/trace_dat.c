@@ -16,7 +16,9 @@
 #define PROGRESS_RECORDS 4096
 
 struct wanted {
+	/* By listener, and a mask of those that are set. */
 	struct binding *bindings[LISTENER_LIMIT];
+	unsigned int listeners;
 	/* 1 more than the first instance that had it: a second one would count it twice. */
 	unsigned int instance;
 };
@@ -57,14 +59,14 @@ static void take_format(void *owner, const char *system, const char *text, size_
 			*place = ++reader->wanted_count;
 		binding_free(reader->wanted[*place].bindings[i]);
 		reader->wanted[*place].bindings[i] = binding;
+		reader->wanted[*place].listeners |= 1U << i;
 	}
 }
 
 static void take_task(void *owner, uint32_t pid, const char *comm, size_t length)
 {
 	struct reader *reader = owner;
-	bool added;
-	struct task *task = table_get(reader->tasks, &pid, &added);
+	struct task *task = table_get(reader->tasks, &pid, NULL);
 
 	text_copy(task->comm, sizeof(task->comm), comm, length);
 	if (!strcmp(task->comm, "<...>"))
@@ -88,9 +90,9 @@ static void feed(struct reader *reader, const struct wanted *wanted,
 	event.cpu = stream->cpu;
 	event.tgid = 0;
 	event.comm = comm_of(reader, record_pid(stream->cursor.record));
-	for (size_t i = 0; i < reader->audience->count; i++) {
-		if (!wanted->bindings[i])
-			continue;
+	for (unsigned int left = wanted->listeners; left; left &= left - 1) {
+		size_t i = __builtin_ctz(left);
+
 		if (binding_read(wanted->bindings[i], stream->cursor.record,
 				 stream->cursor.record_bytes, &event, &reader->strings))
 			audience_feed(reader->audience, &reader->audience->listeners[i], &event);
@@ -127,8 +129,17 @@ static void take_record(struct reader *reader, struct dat_stream *stream, uint64
 		reader->repeated = true;
 }
 
+/* The other CPUs go on without this one, so say now that something is missing. */
+static void end_stream(struct reader *reader, struct dat_stream *stream)
+{
+	if (!stream->cursor.lost || !reader->records)
+		return;
+	pass_on_loss(reader, stream);
+	audience_tell_loss(reader->audience, stream->cpu, reader->audience->replay->hub->now_ns);
+}
+
 /* Returns the time of the stream's next record, or NEVER. */
-static uint64_t advance(struct reader *reader, struct dat_stream *stream)
+static inline uint64_t advance(struct reader *reader, struct dat_stream *stream)
 {
 	while (dat_next(&reader->dat, stream)) {
 		uint64_t time_ns = dat_time_ns(&reader->dat, stream);
@@ -137,12 +148,7 @@ static uint64_t advance(struct reader *reader, struct dat_stream *stream)
 			return time_ns;
 		reader->dat.damaged = true;
 	}
-	/* The other CPUs go on without this one, so say now that something is missing. */
-	if (stream->cursor.lost && reader->records) {
-		pass_on_loss(reader, stream);
-		audience_tell_loss(reader->audience, stream->cpu,
-				   reader->audience->replay->hub->now_ns);
-	}
+	end_stream(reader, stream);
 	return NEVER;
 }
 
