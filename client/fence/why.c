@@ -1,11 +1,11 @@
 /* why.c: the verb that explains a late frame or a fence. */
-#include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 
 #include "connection.h"
 #include "fence.h"
+#include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "recorder/overlap.h"
 #include "reply.h"
@@ -47,24 +47,24 @@ static void print_why(const json_t *why)
 	print_evidence(why);
 }
 
-static void print_next(const json_t *why, const struct target *target)
+static void print_next(const json_t *why, const struct invocation *invocation)
 {
-	double frame = reply_number(why, "vblank_seq");
+	struct word frame = format_id(reply_number(why, "vblank_seq"));
+	struct word crtc = format_id(reply_number(why, "crtc"));
+	const char *device = option_value(invocation, "device");
 
-	if (!isnan(frame))
-		printf("Next: hyptracectl %sexport --frame %.0f -o frame.pftrace\n",
-		       target->file ? "--file FILE " : "", frame);
+	/* Without a device, the words end at its option. */
+	if (!isnan(reply_number(why, "vblank_seq")))
+		PRINT_HINT(&invocation->target, "export", "--frame", frame.text, "--crtc",
+			   crtc.text, "-o", "frame.pftrace", device ? "--device" : NULL, device);
 }
 
 static bool add_number(json_t *parameters, const char *key, const char *text)
 {
-	unsigned long long number;
-	char *end;
+	int64_t number;
 
-	errno = 0;
-	number = strtoull(text, &end, 10);
-	return isdigit((unsigned char)text[0]) && !*end && !errno && number <= UINT32_MAX &&
-	       json_object_set_new(parameters, key, json_integer((json_int_t)number)) == 0;
+	return parse_number(text, &number) && number <= UINT32_MAX &&
+	       json_object_set_new(parameters, key, json_integer(number)) == 0;
 }
 
 static bool add_text(json_t *parameters, const char *key, const char *text)
@@ -113,7 +113,7 @@ static int run(const struct invocation *invocation)
 	}
 	print_why(why);
 	overlap_print(json_object_get(why, "overlapped"));
-	print_next(why, &invocation->target);
+	print_next(why, invocation);
 	return EXIT_SUCCESS;
 }
 

@@ -1,9 +1,13 @@
 """The capture that the README shows."""
 
+import os
+import shutil
+import subprocess
+
 import pytest
 
 from support.cli import ctl, spans
-from support.paths import EXAMPLES
+from support.paths import BUILD, EXAMPLES
 
 EXAMPLE = EXAMPLES / "late-frames.txt.gz"
 
@@ -19,7 +23,21 @@ def test_the_example_blames_the_game():
 def test_what_people_read_fits_80_columns(verb):
     lines = ctl("--file", EXAMPLE, *verb, "--text").stdout.splitlines()
     assert any("game" in line for line in lines)
-    assert max(map(len, lines)) <= 80
+    assert max(len(line) for line in lines if not line.startswith("Next: ")) <= 80
+
+
+@pytest.mark.parametrize("name", ["plain.gz", "it's $(a) \x1b[2J\né*.gz"])
+def test_the_next_command_can_be_pasted(name, tmp_path):
+    shutil.copy(EXAMPLE, tmp_path / name)
+    hint = ctl("--file", name, "why", "--text", cwd=tmp_path).stdout.splitlines()[-1]
+    assert hint.isprintable()
+    subprocess.run(
+        ["bash", "-c", hint.removeprefix("Next: ")],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
+        check=True,
+    )
+    assert b"game" in (tmp_path / "frame.pftrace").read_bytes()
 
 
 def test_stream_filters():
