@@ -1,1 +1,2 @@
-check_PROGRAMS += tests/recorder/test_recording tests/recorder/test_store
+check_PROGRAMS += tests/recorder/test_recording tests/recorder/test_still \
+	tests/recorder/test_store

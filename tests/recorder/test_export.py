@@ -1,5 +1,6 @@
 """Export to Perfetto, and import from it."""
 
+import itertools
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from pftrace import Trace, field
 
-from support.cli import ctl, find, snapshot
+from support.cli import ctl, find, serve, snapshot
 from support.paths import shared
 
 
@@ -34,6 +35,20 @@ def test_a_capture_longer_than_memory_is_exported_whole(tmp_path):
     assert {
         (item.track, item.name, item.end - item.start, item.arguments["reason"]) for item in stays
     } == {(f"pkVM Hypervisor CPU {cpu}", "in hyp", 3000, "hvc") for cpu in (0, 1)}
+
+
+def test_memory_is_drawn_piece_by_piece_and_says_what_was_overwritten(tmp_path):
+    (tmp_path / "in").write_text(storm(40000))
+    with serve(tmp_path / "in") as server:
+        replies = server.exchange(b'{"method":"io.hyptraced.Export","more":true}\n')
+        ctl("--socket", server.path, "export", "-o", tmp_path / "out.pftrace")
+    drawn = [json.loads(line)["parameters"]["spans"] for line in replies.splitlines()]
+    assert max(after - before for before, after in itertools.pairwise([0, *drawn])) <= 1024
+    trace = Trace(tmp_path / "out.pftrace")
+    starts = sorted(item.start for item in trace.on("pkVM"))
+    assert len(starts) > 32000
+    assert starts == [10**9 + n * 10000 for n in range(40000 - len(starts), 40000)]
+    assert "overwritten" in trace.on("Notes")[0].name
 
 
 def test_guest_time_is_that_of_the_snapshot(tmp_path):

@@ -52,6 +52,15 @@ def test_only_the_overlapping_part_on_the_cpus_involved_counts(tmp_path):
     assert find(overlap["threads"], tid=99)["wait_ns"] is None
 
 
+def test_no_stay_is_claimed_only_of_a_time_that_was_traced(tmp_path):
+    (tmp_path / "in").write_text(stay(0, 2_000_000, 10) + stay(0, 3_000_000, 10))
+    with serve(tmp_path / "in") as server:
+        for ms, known in ((1500, False), (2500, True), (3500, False)):
+            times = {"from_ns": ms * 10**6, "to_ns": (ms + 20) * 10**6}
+            overlap = server.call("Overlap", **times)["parameters"]
+            assert (overlap["stays"], overlap["hyp_complete"]) == (0, known)
+
+
 def test_the_stays_of_a_late_frame_outlast_a_storm(tmp_path):
     """A stay of 2 us in every 20 from the middle of the frames until long after."""
     lines = [

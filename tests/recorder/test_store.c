@@ -54,8 +54,8 @@ static int save(struct store *store, const char *trigger, uint64_t quota_bytes)
 	TEXT_SET(incident.trigger, trigger);
 	TEXT_SET(incident.text, "a \"note\"");
 	buffer_printf(&trace, "%*s", TRACE_BYTES, "");
-	assert_int_equal(store_save(store, &incident, &trace), 0);
-	while ((result = store_poll(store, quota_bytes)) == -EINPROGRESS)
+	assert_int_equal(store_save(store, &incident, &trace, quota_bytes), 0);
+	while ((result = store_poll(store)) == -EINPROGRESS)
 		usleep(1000);
 	return result;
 }
@@ -68,10 +68,13 @@ static void restart(struct fixture *fixture)
 
 static void plant(const struct store *store, const char *name, const char *text)
 {
+	CLEANUP(cleanup_fclose) FILE *file = NULL;
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s", store->folder, name);
-	assert_int_equal(file_replace(path, text, strlen(text)), 0);
+	file = fopen(path, "we");
+	assert_non_null(file);
+	fputs(text, file);
 }
 
 static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void **state)
@@ -105,6 +108,30 @@ static void marks_do_not_push_out_what_a_rule_found(void **state)
 	assert_int_equal(store_open_trace(store, 4), -ENOENT);
 }
 
+static void their_number_has_a_limit_and_the_newest_outlasts_any_quota(void **state)
+{
+	struct store *store = &((struct fixture *)*state)->store;
+	char name[32], text[64];
+
+	assert_int_equal(save(store, "rule", UINT64_MAX), 0);
+	for (int id = 2; id <= INCIDENT_LIMIT; id++) {
+		snprintf(text, sizeof(text), "{\"format\": 1, \"id\": %d, \"size_bytes\": 1}", id);
+		snprintf(name, sizeof(name), "%d.json", id);
+		plant(store, name, text);
+		snprintf(name, sizeof(name), "%d.pftrace", id);
+		plant(store, name, "x");
+	}
+	restart(*state);
+	assert_int_equal(save(store, "rule", UINT64_MAX), 0);
+	assert_int_equal(store->count, INCIDENT_LIMIT);
+	assert_int_equal(store->incidents[0].id, 2);
+	assert_int_equal(save(store, "rule", 1), 0);
+	assert_int_equal(store->count, 1);
+	restart(*state);
+	assert_int_equal(store->count, 1);
+	assert_int_equal(store->incidents[0].id, INCIDENT_LIMIT + 2);
+}
+
 static void a_failed_write_loses_nothing(void **state)
 {
 	struct store *store = &((struct fixture *)*state)->store;
@@ -131,6 +158,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half),
 		TEST(marks_do_not_push_out_what_a_rule_found),
+		TEST(their_number_has_a_limit_and_the_newest_outlasts_any_quota),
 		TEST(a_failed_write_loses_nothing),
 	};
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "views/recorder/parts.h"
-#include "views/recorder/picture.h"
+#include "views/recorder/still.h"
 
 #define PIECE_BYTES (48U << 10)
 /* Each may hold a few megabytes until its reader has taken them. */
@@ -21,16 +21,17 @@ struct piece {
 	uint64_t spans;
 };
 
-struct export
-{
+struct transfer {
 	struct piece piece;
 	/* Either an incident's file, or a picture. */
 	int fd;
 	char block[PIECE_BYTES];
 	struct picture *picture;
+	/* NULL if the picture is of a capture as it goes by. */
+	struct still *still;
+	bool drawn;
 	size_t sent;
 	struct interval when;
-	bool following;
 	uint64_t next[HISTORY_DOMAINS];
 };
 
@@ -50,7 +51,7 @@ static const struct field piece_rows[] = {
 };
 const struct field_table export_piece_fields = FIELD_TABLE("ExportPiece", struct piece, piece_rows);
 
-static void follow(const struct history *history, struct export *export, bool ended)
+static void follow(const struct history *history, struct transfer *export, bool ended)
 {
 	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
 		const struct span_ring *ring = history->rings[domain];
@@ -67,39 +68,49 @@ static void follow(const struct history *history, struct export *export, bool en
 	}
 	if (ended)
 		picture_finish(export->picture);
-	export->following = !ended;
+	export->drawn = ended;
 }
 
-static int next_of_picture(const struct recorder *recorder, struct export *export,
-			   struct call *call)
+static void draw(const struct recorder *recorder, struct transfer *export, bool ended)
 {
 	struct buffer *out = &export->picture->tracks.out;
+
+	if (export->sent && out->length - export->sent < PIECE_BYTES) {
+		out->length -= export->sent;
+		memmove(out->data, out->data + export->sent, out->length);
+		export->sent = 0;
+	}
+	if (!export->still)
+		follow(&recorder->history, export, ended);
+	else if (out->length - export->sent < PIECE_BYTES)
+		export->drawn = still_step(export->still);
+}
+
+static int next_of_picture(const struct recorder *recorder, struct transfer *export,
+			   struct call *call)
+{
+	const struct buffer *out = &export->picture->tracks.out;
 	size_t size;
 
-	if (export->following)
-		follow(&recorder->history, export, call->ended);
+	if (!export->drawn)
+		draw(recorder, export, call->ended);
 	if (out->failed)
 		return call_fail(call, -ENOMEM,
 				 "the trace does not fit in memory; ask for less time");
 	size = MIN(out->length - export->sent, PIECE_BYTES);
-	if (export->following && size < PIECE_BYTES)
+	if (!export->still && !export->drawn && size < PIECE_BYTES)
 		return CALL_WAIT;
 
 	if (size)
 		memcpy(export->block, out->data + export->sent, size);
 	export->piece = (struct piece){ { export->block, size }, export->picture->spans };
 	export->sent += size;
-	if (export->following && out->length - export->sent < PIECE_BYTES) {
-		out->length -= export->sent;
-		memmove(out->data, out->data + export->sent, out->length);
-		export->sent = 0;
-	}
-	return export->following || export->sent < out->length ? CALL_MORE : CALL_DONE;
+	return export->drawn && export->sent == out->length ? CALL_DONE : CALL_MORE;
 }
 
 int export_next(void *self, struct call *call)
 {
-	struct export *export = call->state;
+	struct transfer *export = call->state;
 	ssize_t size;
 
 	call->reply = &export->piece;
@@ -126,12 +137,15 @@ static struct interval wanted_time(const struct recorder *recorder, const struct
 	return when;
 }
 
-static int begin(struct recorder *recorder, struct export *export, struct call *call)
+static int begin(struct recorder *recorder, struct transfer *export, struct call *call)
 {
 	const struct parameters *parameters = call->parameters;
 
 	if (parameters->incident != UNKNOWN) {
 		export->fd = store_open_trace(&recorder->store, parameters->incident);
+		if (export->fd < 0 && export->fd != -ENOENT)
+			return call_fail(call, -EIO, "cannot read the incident: %s",
+					 strerror(-export->fd));
 		if (export->fd < 0)
 			return call_fail(call, -ENOENT,
 					 "there is no incident %" PRIu64
@@ -141,18 +155,15 @@ static int begin(struct recorder *recorder, struct export *export, struct call *
 	}
 	export->picture = picture_new();
 	export->when = wanted_time(recorder, call);
-	export->following = !recorder->hub->environment.live && !call->ended;
-	if (!export->following) {
-		picture_add_history(export->picture, &recorder->history, export->when);
-		picture_finish(export->picture);
-	}
+	if (recorder->hub->environment.live || call->ended)
+		export->still = still_new(&recorder->history, export->when, export->picture);
 	return 0;
 }
 
 int export_call(void *self, struct call *call)
 {
 	struct recorder *recorder = self;
-	struct export *export;
+	struct transfer *export;
 	int result;
 
 	if (recorder->exports == EXPORT_LIMIT)
@@ -171,11 +182,12 @@ int export_call(void *self, struct call *call)
 void export_close(void *self, struct call *call)
 {
 	struct recorder *recorder = self;
-	struct export *export = call->state;
+	struct transfer *export = call->state;
 
 	if (!export)
 		return;
 	recorder->exports--;
+	still_free(export->still);
 	picture_free(export->picture);
 	cleanup_close(&export->fd);
 	free(export);

@@ -110,11 +110,29 @@ void history_each(const struct history *history, enum history_domain domain, str
 
 		if (kept->number < span_ring_first(ring) &&
 		    intervals_touch(span_interval(&kept->span), when))
-			visit(owner, domain, ring, &kept->span);
+			visit(owner, ring, &kept->span);
 	}
 	for (uint64_t i = span_ring_first(ring); i < ring->written; i++)
 		if (intervals_touch(span_interval(span_ring_get(ring, i)), when))
-			visit(owner, domain, ring, span_ring_get(ring, i));
+			visit(owner, ring, span_ring_get(ring, i));
+}
+
+size_t history_count(const struct history *history)
+{
+	size_t count = MIN(history->kept_count, HISTORY_KEPT);
+
+	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
+		count += history->rings[domain]->written - span_ring_first(history->rings[domain]);
+	return count;
+}
+
+size_t history_capacity(const struct history *history)
+{
+	size_t capacity = HISTORY_KEPT;
+
+	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
+		capacity += history->rings[domain]->mask + 1;
+	return capacity;
 }
 
 uint64_t history_whole_from_ns(const struct history *history, enum history_domain domain)

@@ -29,8 +29,7 @@ struct history {
 	uint64_t next_fence;
 };
 
-typedef void history_visit(void *owner, enum history_domain domain, const struct span_ring *ring,
-			   const struct span *span);
+typedef void history_visit(void *owner, const struct span_ring *ring, const struct span *span);
 
 void history_init(struct history *history, const struct hub *hub, const struct span_ring *waits);
 void history_free(struct history *history);
@@ -41,6 +40,10 @@ void history_update(struct history *history);
 /* Visits the spans of @domain that touch @when, as they were added. */
 void history_each(const struct history *history, enum history_domain domain, struct interval when,
 		  history_visit *visit, void *owner);
+
+/* The spans that all domains hold, which never falls; and the most that they can. */
+size_t history_count(const struct history *history);
+size_t history_capacity(const struct history *history);
 
 /* Every span of @domain that ended after this is still there. */
 uint64_t history_whole_from_ns(const struct history *history, enum history_domain domain);

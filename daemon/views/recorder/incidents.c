@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "views/origin.h"
 #include "views/recorder/parts.h"
-#include "views/recorder/picture.h"
+#include "views/recorder/still.h"
 
 /* Events that came before the trigger may still be on their way to the models. */
 #define SETTLE_NS (300 * NS_PER_MS)
@@ -145,24 +145,33 @@ static void conclude(struct recorder *recorder, struct trigger_slot *slot, int r
 	};
 }
 
-static void freeze(struct recorder *recorder, struct trigger_slot *slot, uint64_t now_ns)
+static void begin_drawing(struct recorder *recorder, struct trigger_slot *slot, uint64_t now_ns)
 {
-	struct incident *incident = &slot->incident;
-	struct picture *picture = picture_new();
+	const struct incident *incident = &slot->incident;
 	char note[TRACK_NAME_BYTES];
-	int result;
 
 	snprintf(note, sizeof(note), "%s%s%s", title_of(incident), incident->text[0] ? ": " : "",
 		 incident->text);
-	picture_add_note(picture, note, (struct interval){ incident->time_ns, incident->time_ns });
-	picture_add_history(picture, &recorder->history,
-			    (struct interval){ incident->from_ns, now_ns });
-	picture_finish(picture);
-	incident->spans = picture->spans;
-	incident->troubles = picture->troubles;
+	recorder->picture = picture_new();
+	picture_add_note(recorder->picture, note,
+			 (struct interval){ incident->time_ns, incident->time_ns });
+	recorder->still =
+		still_new(&recorder->history, (struct interval){ incident->from_ns, now_ns },
+			  recorder->picture);
+	slot->phase = SLOT_DRAWING;
+}
 
+static void save(struct recorder *recorder, struct trigger_slot *slot)
+{
+	struct picture *picture = TAKE_PTR(recorder->picture);
+	int result;
+
+	still_free(TAKE_PTR(recorder->still));
+	slot->incident.spans = picture->spans;
+	slot->incident.troubles = picture->troubles;
 	slot->phase = SLOT_SAVING;
-	result = store_save(&recorder->store, incident, &picture->tracks.out);
+	result = store_save(&recorder->store, &slot->incident, &picture->tracks.out,
+			    recorder->settings->quota_bytes);
 	picture_free(picture);
 	if (result)
 		conclude(recorder, slot, result);
@@ -170,17 +179,22 @@ static void freeze(struct recorder *recorder, struct trigger_slot *slot, uint64_
 
 static uint64_t tick_slot(struct recorder *recorder, struct trigger_slot *slot, uint64_t now_ns)
 {
-	if (slot->phase == SLOT_SAVING) {
-		int result = store_poll(&recorder->store, recorder->settings->quota_bytes);
+	if (slot->phase == SLOT_SETTLING) {
+		if (now_ns < slot->last_ns + SETTLE_NS)
+			return slot->last_ns + SETTLE_NS;
+		if (!recorder->picture && !recorder->store.saving)
+			begin_drawing(recorder, slot, now_ns);
+	} else if (slot->phase == SLOT_DRAWING) {
+		if (still_step(recorder->still))
+			save(recorder, slot);
+	} else if (slot->phase == SLOT_SAVING) {
+		int result = store_poll(&recorder->store);
 
 		if (result != -EINPROGRESS)
 			conclude(recorder, slot, result);
-	} else if (slot->phase == SLOT_SETTLING) {
-		if (now_ns < slot->last_ns + SETTLE_NS)
-			return slot->last_ns + SETTLE_NS;
-		if (!recorder->store.saving)
-			freeze(recorder, slot, now_ns);
 	}
+	if (slot->phase == SLOT_DRAWING)
+		return now_ns;
 	return slot->phase == SLOT_IDLE ? NEVER : now_ns + POLL_NS;
 }
 

@@ -11,5 +11,6 @@ librecorder_a_SOURCES = \
 	daemon/views/recorder/protobuf.h \
 	daemon/views/recorder/recording.c \
 	daemon/views/recorder/stall.c \
+	daemon/views/recorder/still.c daemon/views/recorder/still.h \
 	daemon/views/recorder/store.c daemon/views/recorder/store.h \
 	daemon/views/recorder/track_events.c daemon/views/recorder/track_events.h

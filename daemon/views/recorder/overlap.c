@@ -83,7 +83,7 @@ static const struct field rows[] = {
 	FIELD(struct overlap, stays, NUMBER, "Hypervisor stays there; null if none are traced."),
 	FIELD(struct overlap, hyp_ns, NUMBER, "The part of them that overlapped."),
 	FIELD(struct overlap, hyp_complete, BOOL,
-	      "False if some were lost or have been overwritten."),
+	      "False if some may have been lost, not traced or overwritten."),
 	FIELD(struct overlap, reasons, LIST, "The stays by reason, most time first.",
 	      .table = &share_fields),
 	FIELD(struct overlap, guests, LIST, "Guests that ran there, most time first.",
@@ -118,8 +118,7 @@ static void add_share(struct share *items, size_t *count, const char *name, uint
 	add_to(&items[index], index == SHARE_LIMIT - 1 ? "(others)" : name, time_ns);
 }
 
-static void visit_hyp(void *self, enum history_domain domain, const struct span_ring *ring,
-		      const struct span *span)
+static void visit_hyp(void *self, const struct span_ring *ring, const struct span *span)
 {
 	struct overlap *overlap = self;
 	uint64_t time_ns = shared_ns(overlap, span);
@@ -139,8 +138,7 @@ static void visit_hyp(void *self, enum history_domain domain, const struct span_
 	}
 }
 
-static void visit_wait(void *self, enum history_domain domain, const struct span_ring *ring,
-		       const struct span *span)
+static void visit_wait(void *self, const struct span_ring *ring, const struct span *span)
 {
 	struct overlap *overlap = self;
 
@@ -210,24 +208,40 @@ static int by_time(const void *left, const void *right)
 	return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns);
 }
 
-static bool has_kind(const struct span_ring *ring, int kind)
+/*
+ * From the first stay to the last stay or gap; from NEVER if there is no stay. A pause
+ * becomes a span only as it ends, so nothing is known of the time after the last.
+ */
+static struct interval traced_time(const struct span_ring *ring, const struct overlap *overlap)
 {
-	for (uint64_t i = span_ring_first(ring); i < ring->written; i++)
-		if (span_ring_get(ring, i)->kind == kind)
-			return true;
-	return false;
+	struct interval traced = { NEVER, 0 };
+
+	for (uint64_t i = span_ring_first(ring); i < ring->written; i++) {
+		const struct span *span = span_ring_get(ring, i);
+
+		if (span->kind == overlap->stay_kind)
+			traced.from_ns = MIN(traced.from_ns, span->start_ns);
+		if (span->kind == overlap->stay_kind || span->kind == overlap->gap_kind)
+			traced.to_ns = MAX(traced.to_ns, span->end_ns);
+	}
+	return traced;
 }
 
 static void find_stays(const struct history *history, struct overlap *overlap)
 {
 	const struct span_ring *ring = history->rings[HISTORY_HYP];
+	struct interval traced;
 
 	overlap->stay_kind = span_kind_index(ring, "stay");
 	overlap->guest_kind = span_kind_index(ring, "guest");
 	overlap->gap_kind = span_kind_index(ring, "gap");
-	overlap->hyp_complete = history_has_all_hyp(history, overlap->when);
+	traced = traced_time(ring, overlap);
+	overlap->hyp_complete =
+		history_has_all_hyp(history, overlap->when) &&
+		(span_ring_first(ring) || traced.from_ns <= overlap->when.from_ns) &&
+		overlap->when.to_ns <= traced.to_ns;
 	history_each(history, HISTORY_HYP, overlap->when, visit_hyp, overlap);
-	if (!overlap->stays && !has_kind(ring, overlap->stay_kind)) {
+	if (!overlap->stays && traced.from_ns == NEVER) {
 		overlap->stays = overlap->hyp_ns = UNKNOWN;
 		overlap->hyp_complete = false;
 	}

@@ -29,7 +29,7 @@ enum trigger { TRIGGER_RULE, TRIGGER_MARK, TRIGGER_COUNT };
 
 /* An incident from its trigger until it is on disk, or has failed to get there. */
 struct trigger_slot {
-	enum { SLOT_IDLE, SLOT_SETTLING, SLOT_SAVING } phase;
+	enum { SLOT_IDLE, SLOT_SETTLING, SLOT_DRAWING, SLOT_SAVING } phase;
 	struct incident incident;
 	int result;
 	/* When the last one was triggered; 0 for never. */
@@ -44,6 +44,9 @@ struct recorder {
 	struct store store;
 	struct span_ring *spans;
 	struct trigger_slot slots[TRIGGER_COUNT];
+	/* Of the slot that is SLOT_DRAWING. */
+	struct picture *picture;
+	struct still *still;
 	struct incident_list list;
 	struct recording *recording;
 	unsigned int exports;

@@ -81,11 +81,9 @@ static void name_track(char name[TRACK_NAME_BYTES], const char *start, enum trac
 
 static struct slice slice_of(const struct span_report *span, struct interval when, const char *name)
 {
+	const char *fallback = span->process ?: span->kind;
 	struct slice slice = {
-		name		      ?:
-			span->label   ?:
-			span->process ?:
-					span->kind,
+		name ?: (span->label ?: fallback),
 		when,
 		{
 			{ "reason", span->label, UNKNOWN },
@@ -169,13 +167,12 @@ static void draw_counts(struct picture *picture, const char *group, const struct
 	}
 }
 
-void picture_add_span(void *self, enum history_domain domain, const struct span_ring *ring,
-		      const struct span *span)
+void picture_add_span(struct picture *picture, enum history_domain domain,
+		      const struct span_ring *ring, const struct span *span)
 {
 	const struct span_kind *kind = &ring->kinds[span->kind];
 	struct style style = style_of(domain, kind->name);
 	bool is_job = !strcmp(kind->name, "job");
-	struct picture *picture = self;
 	char track[TRACK_NAME_BYTES];
 	struct span_report report;
 	struct slice slice;
@@ -206,14 +203,13 @@ void picture_add_note(struct picture *picture, const char *text, struct interval
 	track_add_slice(&picture->tracks, "hyptraced", "Notes", &(struct slice){ text, when });
 }
 
-void picture_add_history(struct picture *picture, const struct history *history,
-			 struct interval when)
+void picture_note_overwritten(struct picture *picture, const struct history *history,
+			      struct interval when)
 {
 	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
 		uint64_t whole_ns = history_whole_from_ns(history, domain);
 		char text[TRACK_NAME_BYTES];
 
-		history_each(history, domain, when, picture_add_span, picture);
 		if (whole_ns <= when.from_ns ||
 		    (domain == HISTORY_HYP && history_has_all_hyp(history, when)))
 			continue;

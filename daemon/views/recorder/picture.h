@@ -33,12 +33,12 @@ struct picture {
 struct picture *picture_new(void);
 void picture_free(struct picture *picture);
 
-/* @self is the picture. */
-history_visit picture_add_span;
+void picture_add_span(struct picture *picture, enum history_domain domain,
+		      const struct span_ring *ring, const struct span *span);
 
-/* All that @history has of @when, and a note where some of it has been overwritten. */
-void picture_add_history(struct picture *picture, const struct history *history,
-			 struct interval when);
+/* Notes where @history has lost some of @when, as its rings have moved on. */
+void picture_note_overwritten(struct picture *picture, const struct history *history,
+			      struct interval when);
 
 void picture_add_note(struct picture *picture, const char *text, struct interval when);
 

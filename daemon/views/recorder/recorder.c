@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "views/recorder/parts.h"
+#include "views/recorder/still.h"
 
 #define SPAN_CAPACITY 4096
 
@@ -69,6 +70,8 @@ static void destroy(void *self)
 {
 	struct recorder *recorder = self;
 
+	still_free(recorder->still);
+	picture_free(recorder->picture);
 	store_close(&recorder->store);
 	history_free(&recorder->history);
 	span_ring_free(recorder->spans);

@@ -44,7 +44,8 @@ static const struct field piece_rows[] = {
 	FIELD(struct piece, from_ns, NUMBER, "When the recording began."),
 	FIELD(struct piece, to_ns, NUMBER,
 	      "When it ends, once that is known. Drop any later line."),
-	FIELD(struct piece, overflowed, BOOL, "It ended early, as the reader fell 8 MiB behind."),
+	FIELD(struct piece, overflowed, BOOL,
+	      "It ended early, as the reader fell 4 to 8 MiB behind."),
 };
 const struct field_table record_piece_fields = FIELD_TABLE("RecordPiece", struct piece, piece_rows);
 

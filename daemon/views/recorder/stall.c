@@ -50,8 +50,7 @@ static uint64_t length_of(const struct stall *stall, const struct span_ring *rin
 	return UNKNOWN;
 }
 
-static void visit(void *self, enum history_domain domain, const struct span_ring *ring,
-		  const struct span *span)
+static void visit(void *self, const struct span_ring *ring, const struct span *span)
 {
 	struct stall *stall = self;
 	uint64_t length_ns = length_of(stall, ring, span);
@@ -91,10 +90,11 @@ int stall_call(void *self, struct call *call)
 
 	history_each(&recorder->history, HISTORY_HYP, when, visit, stall);
 	if (!stall->worst)
-		return call_fail(call, -ENOENT,
-				 "no recent stall of a VM named \"%s\" is in memory; `hyptracectl "
-				 "snapshot --hyp` lists the VMs",
-				 stall->vm);
+		return call_fail(
+			call, -ENOENT,
+			"no recent stall of a VM named \"%s\" is in memory; `hyptracectl "
+			"snapshot --hyp` lists the VMs, and a vCPU's thread number will do too",
+			stall->vm);
 	span_report_fill(&stall->span, ring, stall->worst);
 	stall->wall_offset_ns = origin_wall_offset_ns(recorder->hub);
 	call->reply = stall;

@@ -12,7 +12,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define LIST_BYTES ((INCIDENT_LIMIT + 1) * sizeof(struct incident))
+#define LIST_BYTES (INCIDENT_LIMIT * sizeof(struct incident))
 
 static const struct field rows[] = {
 	FIELD(struct incident, format, NUMBER, "The version of its files."),
@@ -147,6 +147,16 @@ static int write_files(const struct store *store, const struct buffer *descripti
 	return 0;
 }
 
+static void remove_leaving(const struct store *store)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < store->leaving_count; i++) {
+		unlink(path_of(store, store->leaving[i], ".json", path));
+		unlink(path_of(store, store->leaving[i], ".pftrace", path));
+	}
+}
+
 static void *write_fresh(void *self)
 {
 	CLEANUP(buffer_free) struct buffer description = {};
@@ -157,24 +167,9 @@ static void *write_fresh(void *self)
 	store->result = description.failed || store->trace.failed ?
 				-ENOMEM :
 				write_files(store, &description);
+	if (!store->result)
+		remove_leaving(store);
 	return NULL;
-}
-
-int store_save(struct store *store, const struct incident *incident, struct buffer *trace)
-{
-	int error;
-
-	store->fresh = *incident;
-	store->fresh.format = INCIDENT_FORMAT;
-	store->fresh.id = store->next_id;
-	store->fresh.size_bytes = trace->length;
-	store->trace = *trace;
-	*trace = (struct buffer){};
-	error = pthread_create(&store->writer, NULL, write_fresh, store);
-	store->saving = !error;
-	if (error)
-		buffer_free(&store->trace);
-	return -error;
 }
 
 uint64_t store_used_bytes(const struct store *store)
@@ -191,49 +186,87 @@ static bool is_mark(const struct incident *incident)
 	return !strcmp(incident->trigger, "mark");
 }
 
-/* Anyone may mark, so marks must not push out all that the rules found, nor the reverse. */
-static size_t next_to_go(const struct store *store)
+/*
+ * Anyone may mark, so marks must not push out all that the rules found, nor the
+ * reverse. The last of @staying is the fresh one, which never goes.
+ */
+static size_t next_to_go(const struct incident *const *staying, size_t count)
 {
 	int64_t marks_lead = 0;
 
-	for (size_t i = 0; i < store->count; i++) {
-		const struct incident *incident = &store->incidents[i];
-		int64_t weight = store->count > INCIDENT_LIMIT ? 1 : (int64_t)incident->size_bytes;
+	for (size_t i = 0; i < count; i++) {
+		int64_t weight = count > INCIDENT_LIMIT ? 1 : (int64_t)staying[i]->size_bytes;
 
-		marks_lead += is_mark(incident) ? weight : -weight;
+		marks_lead += is_mark(staying[i]) ? weight : -weight;
 	}
-	for (size_t i = 0; i + 1 < store->count; i++)
-		if (is_mark(&store->incidents[i]) == (marks_lead > 0))
+	for (size_t i = 0; i + 1 < count; i++)
+		if (is_mark(staying[i]) == (marks_lead > 0))
 			return i;
 	return 0;
 }
 
-static void trim(struct store *store, uint64_t quota_bytes)
+static void choose_leaving(struct store *store, uint64_t quota_bytes)
 {
-	char path[PATH_MAX];
+	const struct incident *staying[INCIDENT_LIMIT + 1];
+	uint64_t bytes = store_used_bytes(store) + store->fresh.size_bytes;
+	size_t count = store->count + 1;
 
-	while (store->count > INCIDENT_LIMIT ||
-	       (store->count > 1 && store_used_bytes(store) > quota_bytes)) {
-		size_t index = next_to_go(store);
-		struct incident *gone = &store->incidents[index];
+	for (size_t i = 0; i < count; i++)
+		staying[i] = i < store->count ? &store->incidents[i] : &store->fresh;
+	store->leaving_count = 0;
+	while (count > INCIDENT_LIMIT || (count > 1 && bytes > quota_bytes)) {
+		size_t index = next_to_go(staying, count);
 
-		unlink(path_of(store, gone->id, ".json", path));
-		unlink(path_of(store, gone->id, ".pftrace", path));
-		memmove(gone, gone + 1, (--store->count - index) * sizeof(*gone));
+		store->leaving[store->leaving_count++] = staying[index]->id;
+		bytes -= staying[index]->size_bytes;
+		for (count--; index < count; index++)
+			staying[index] = staying[index + 1];
 	}
 }
 
-int store_poll(struct store *store, uint64_t quota_bytes)
+int store_save(struct store *store, const struct incident *incident, struct buffer *trace,
+	       uint64_t quota_bytes)
 {
+	int error;
+
+	store->fresh = *incident;
+	store->fresh.format = INCIDENT_FORMAT;
+	store->fresh.id = store->next_id;
+	store->fresh.size_bytes = trace->length;
+	store->trace = *trace;
+	*trace = (struct buffer){};
+	choose_leaving(store, quota_bytes);
+	error = pthread_create(&store->writer, NULL, write_fresh, store);
+	store->saving = !error;
+	if (error)
+		buffer_free(&store->trace);
+	return -error;
+}
+
+static bool is_leaving(const struct store *store, uint64_t id)
+{
+	for (size_t i = 0; i < store->leaving_count; i++)
+		if (store->leaving[i] == id)
+			return true;
+	return false;
+}
+
+int store_poll(struct store *store)
+{
+	size_t kept = 0;
+
 	if (pthread_tryjoin_np(store->writer, NULL))
 		return -EINPROGRESS;
 	store->saving = false;
 	buffer_free(&store->trace);
 	if (store->result)
 		return store->result;
-	store->incidents[store->count++] = store->fresh;
+	for (size_t i = 0; i < store->count; i++)
+		if (!is_leaving(store, store->incidents[i].id))
+			store->incidents[kept++] = store->incidents[i];
+	store->incidents[kept] = store->fresh;
+	store->count = kept + 1;
 	store->next_id++;
-	trim(store, quota_bytes);
 	return 0;
 }
 

@@ -34,17 +34,20 @@ extern const struct field_table incident_fields;
 
 struct store {
 	char folder[PATH_MAX - 64];
-	/* Oldest first; with room for the one that will push another out. */
+	/* Oldest first. */
 	struct incident *incidents;
 	size_t count;
 	uint64_t next_id;
 	/* Descriptions that are damaged or of a later format. They are left alone. */
 	uint64_t unreadable;
 
-	/* While @saving, the writer's thread owns the three after it. */
+	/* While @saving, the writer's thread owns the rest. */
 	bool saving;
 	struct incident fresh;
 	struct buffer trace;
+	/* The incidents that make room for the fresh one. */
+	uint64_t leaving[INCIDENT_LIMIT];
+	size_t leaving_count;
 	int result;
 	pthread_t writer;
 };
@@ -54,14 +57,15 @@ void store_open(struct store *store, const char *state_dir);
 /* Waits for a save that is under way. */
 void store_close(struct store *store);
 
-/* Begins to save, on a thread, as a disk may stall. It takes @trace's memory. */
-int store_save(struct store *store, const struct incident *incident, struct buffer *trace);
-
 /*
- * -EINPROGRESS until the save has ended; then its result, once. Only after it has
- * succeeded are older incidents removed to meet @quota_bytes.
+ * Begins to save, on a thread, as a disk may stall. It takes @trace's memory. Only
+ * once that has succeeded are older incidents removed to meet @quota_bytes.
  */
-int store_poll(struct store *store, uint64_t quota_bytes);
+int store_save(struct store *store, const struct incident *incident, struct buffer *trace,
+	       uint64_t quota_bytes);
+
+/* -EINPROGRESS until the save has ended; then its result, once. */
+int store_poll(struct store *store);
 
 uint64_t store_used_bytes(const struct store *store);
 
