@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libipc.a
 libipc_a_SOURCES = \
+	daemon/ipc/acceptor.c daemon/ipc/acceptor.h \
 	daemon/ipc/http.c daemon/ipc/http.h \
 	daemon/ipc/idl.c daemon/ipc/idl.h \
 	daemon/ipc/listen.c daemon/ipc/listen.h \

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/queue.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
-#include <event2/listener.h>
 
 #include "base/memory.h"
+#include "ipc/acceptor.h"
 #include "ipc/varlink.h"
 
 /* The scratch buffer is given back after a reply larger than this. */
@@ -32,8 +31,8 @@ struct server {
 	struct hub *hub;
 	void (*refresh)(void *owner);
 	void *owner;
-	struct evconnlistener *listeners[2];
-	struct event *resume;
+	/* By enum server_offer. */
+	struct acceptor *acceptors[2];
 	struct event *reaper;
 	/* From the one that has been quiet longest. */
 	TAILQ_HEAD(, client) clients;
@@ -102,7 +101,8 @@ static void shed_backlog(struct server *server, const struct client *spared)
  */
 static bool send_reply(struct client *client, const char *reply, size_t length)
 {
-	ssize_t sent = send(bufferevent_getfd(client->stream), reply, length, MSG_NOSIGNAL);
+	ssize_t sent =
+		length ? send(bufferevent_getfd(client->stream), reply, length, MSG_NOSIGNAL) : 0;
 	size_t left = length - MAX(sent, 0);
 
 	set_backlog(client, MAX(left, 1));
@@ -111,12 +111,13 @@ static bool send_reply(struct client *client, const char *reply, size_t length)
 	return bufferevent_write(client->stream, reply + length - left, left) == 0;
 }
 
+/* A oneway call costs as much as any, so it ends the client's turn as a reply would. */
 static void send_scratch(struct client *client)
 {
 	struct buffer *scratch = &client->server->scratch;
+	bool ends_turn = scratch->length || client->session.oneway;
 
-	if (scratch->failed ||
-	    (scratch->length && !send_reply(client, scratch->data, scratch->length)))
+	if (scratch->failed || (ends_turn && !send_reply(client, scratch->data, scratch->length)))
 		drop(client);
 	if (scratch->capacity > SCRATCH_KEPT_BYTES)
 		buffer_free(scratch);
@@ -198,14 +199,14 @@ static void on_event(struct bufferevent *stream, short what, void *argument)
 	}
 }
 
-static void make_room(struct server *server)
+static void make_room(void *owner)
 {
+	struct server *server = owner;
 	struct client *quietest = NULL;
 	struct client *client;
 
 	/* A stream may rightly be quiet for hours, so those go last. */
-	TAILQ_FOREACH(client, &server->clients, link)
-	{
+	TAILQ_FOREACH(client, &server->clients, link) {
 		if (!client->dropped && !session_is_busy(&client->session)) {
 			quietest = client;
 			break;
@@ -268,49 +269,23 @@ int server_adopt(struct server *server, int fd)
 	return adopt(server, fd, false);
 }
 
-static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
-		      int length, void *argument)
+static void on_accepted(void *server, int fd)
 {
-	struct server *server = argument;
-
-	adopt(server, fd, listener == server->listeners[SERVER_HTTP_ONLY]);
+	adopt(server, fd, false);
 }
 
-/* Out of descriptors, the listener would spin. */
-static void on_accept_error(struct evconnlistener *listener, void *argument)
+static void on_accepted_http(void *server, int fd)
 {
-	const struct timeval pause = { .tv_usec = 20000 };
-	struct server *server = argument;
-
-	make_room(server);
-	evconnlistener_disable(listener);
-	evtimer_add(server->resume, &pause);
-}
-
-static void on_resume(evutil_socket_t fd, short what, void *argument)
-{
-	const struct server *server = argument;
-
-	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
-		if (server->listeners[i])
-			evconnlistener_enable(server->listeners[i]);
+	adopt(server, fd, true);
 }
 
 int server_listen(struct server *server, int fd, enum server_offer offer)
 {
-	struct evconnlistener **listener = &server->listeners[offer];
-
-	/* An activated socket arrives blocking; backlog 0 keeps the one that it has. */
-	if (evutil_make_socket_nonblocking(fd) == 0)
-		*listener =
-			evconnlistener_new(server->hub->environment.loop, on_accept, server,
-					   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-	if (!*listener) {
-		close(fd);
-		return -ENOMEM;
-	}
-	evconnlistener_set_error_cb(*listener, on_accept_error);
-	return 0;
+	acceptor_free(server->acceptors[offer]);
+	server->acceptors[offer] = acceptor_new(
+		server->hub->environment.loop, fd,
+		offer == SERVER_HTTP_ONLY ? on_accepted_http : on_accepted, make_room, server);
+	return server->acceptors[offer] ? 0 : -ENOMEM;
 }
 
 void server_pump(struct server *server)
@@ -318,8 +293,8 @@ void server_pump(struct server *server)
 	struct client *client;
 
 	TAILQ_FOREACH(client, &server->clients, link)
-	if (session_is_busy(&client->session) || client->session.wants_replay)
-		serve(client);
+		if (session_is_busy(&client->session) || client->session.wants_replay)
+			serve(client);
 }
 
 uint64_t server_activity(const struct server *server)
@@ -351,18 +326,6 @@ bool server_has_backlog(const struct server *server)
 	return server->backlog_bytes;
 }
 
-/* Clients get half of the descriptors at most; the sources need the rest. */
-static size_t raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return SERVER_CLIENT_LIMIT;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	return MIN(limit.rlim_max / 2, SERVER_CLIENT_LIMIT);
-}
-
 struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *owner)
 {
 	struct server *server = memory_new(1, sizeof(*server));
@@ -370,8 +333,7 @@ struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *o
 	server->hub = hub;
 	server->refresh = refresh;
 	server->owner = owner;
-	server->client_limit = raise_descriptor_limit();
-	server->resume = memory_must(evtimer_new(hub->environment.loop, on_resume, server));
+	server->client_limit = acceptor_claim_descriptors(SERVER_CLIENT_LIMIT);
 	server->reaper = memory_must(evtimer_new(hub->environment.loop, reap, server));
 	TAILQ_INIT(&server->clients);
 	return server;
@@ -384,12 +346,10 @@ void server_free(struct server *server)
 	if (!server)
 		return;
 	TAILQ_FOREACH(client, &server->clients, link)
-	drop(client);
+		drop(client);
 	reap(-1, 0, server);
-	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
-		if (server->listeners[i])
-			evconnlistener_free(server->listeners[i]);
-	event_free(server->resume);
+	for (size_t i = 0; i < ARRAY_SIZE(server->acceptors); i++)
+		acceptor_free(server->acceptors[i]);
 	event_free(server->reaper);
 	buffer_free(&server->scratch);
 	free(server);
