@@ -133,5 +133,6 @@ const struct verb check_verb = {
 		"as of the capture's end, without their delays.",
 	.options = options,
 	.usage_status = CHECK_UNKNOWN,
+	.failure_status = CHECK_UNKNOWN,
 	.run = run,
 };

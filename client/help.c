@@ -39,4 +39,6 @@ void help_print(const struct verb *verb)
 			printf("  %-11s %s\n", (*each)->name, (*each)->summary);
 	}
 	print_options("Options of every verb", global_options);
+	if (!verb)
+		puts("\n`hyptracectl VERB --help` describes a verb and its own options.");
 }

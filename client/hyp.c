@@ -12,6 +12,8 @@
 #define CPU_ROWS 16
 #define OTHER_ROWS 8
 #define LONGEST_ROWS 3
+/* What a line of the stream has left. */
+#define VM_COLUMNS 13
 
 static double figure(const json_t *item, const char *window, const char *key)
 {
@@ -205,7 +207,9 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 static void print_span(const json_t *span, double wall_offset_ns)
 {
 	const char *kind = reply_text(span, "kind", "?");
+	const char *process = reply_text(span, "process", "-");
 	double lost = reply_number(span, "values.lost_events");
+	size_t width;
 
 	printf("%-14s", format_time(reply_number(span, "start_ns"), wall_offset_ns).text);
 	if (strcmp(kind, "second") == 0) {
@@ -225,7 +229,8 @@ static void print_span(const json_t *span, double wall_offset_ns)
 	}
 	print_cell(reply_text(span, "label", "-"), -16);
 	printf("%8s  ", format_id(reply_number(span, "pid")).text);
-	print_cell(reply_text(span, "process", "-"), -12);
+	fit_columns(process, VM_COLUMNS, &width);
+	print_cell(process, -(int)width);
 	putchar('\n');
 }
 

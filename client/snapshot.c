@@ -12,6 +12,8 @@ static const char *window_key(const char *last)
 {
 	static const char *const keys[] = { "last_1s", "last_10s", "last_60s" };
 
+	if (last && strcmp(last, "1min") == 0)
+		last = "60s";
 	for (size_t i = 0; last && i < ARRAY_SIZE(keys); i++)
 		if (strcmp(last, keys[i] + strlen("last_")) == 0)
 			return keys[i];

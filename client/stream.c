@@ -1,4 +1,4 @@
-#include <math.h>
+#include <string.h>
 
 #include "connection.h"
 #include "domain.h"
@@ -48,7 +48,22 @@ static void print_batch(const struct domain *domain, const json_t *batch, bool j
 	}
 }
 
-static int follow(struct connection *connection, const struct domain *domain, bool json)
+/* Else an empty stream would look like a quiet machine. False if the call failed. */
+static bool warn_if_idle(struct connection *connection, const struct domain *domain)
+{
+	json_auto_t *status = connection_call(connection, "Status", NULL);
+	json_t *collector;
+	size_t i;
+
+	json_array_foreach(reply_get(status, "collectors"), i, collector)
+		if (strcmp(reply_text(collector, "collector", ""), domain->name) == 0 &&
+		    !reply_is_collecting(collector))
+			fail("nothing to stream: %s",
+			     reply_text(collector, "reason", "see status"));
+	return status;
+}
+
+static bool follow(struct connection *connection, const struct domain *domain, bool json)
 {
 	bool continues = true;
 
@@ -56,15 +71,15 @@ static int follow(struct connection *connection, const struct domain *domain, bo
 		json_auto_t *batch = connection_receive(connection, &continues);
 
 		if (!batch)
-			return EXIT_FAILURE;
+			return false;
 		if (first && !json)
 			printf("%s%s%s\n", style(STYLE_DIM), domain->stream_titles,
 			       style(STYLE_PLAIN));
 		print_batch(domain, batch, json);
 		if (fflush(stdout) != 0)
-			return EXIT_FAILURE;
+			return false;
 	}
-	return EXIT_SUCCESS;
+	return true;
 }
 
 static int run(const struct invocation *invocation)
@@ -72,11 +87,15 @@ static int run(const struct invocation *invocation)
 	CLEANUP(connection_cleanup)
 	struct connection *connection = connection_new(&invocation->target);
 	const struct domain *domain = chosen_domain(invocation);
-	json_t *parameters;
+	json_auto_t *parameters = NULL;
+	bool live = !invocation->target.file;
 	uint64_t min_ns;
 
 	if (!domain)
 		return fail_usage(invocation, "name one of --hyp, --fences, --etm and --incidents");
+	if (!live && domain == &incidents_domain)
+		return fail_usage(invocation,
+				  "a capture has no incidents; only the daemon saves them");
 	min_ns = invocation->json ? 0 : domain->default_min_ns;
 	if (!option_duration(invocation, "min", &min_ns))
 		return EXIT_USAGE;
@@ -88,9 +107,13 @@ static int run(const struct invocation *invocation)
 		option_value(invocation, "device"), "track", option_value(invocation, "timeline"));
 	if (!parameters)
 		return fail_usage(invocation, "a name to filter by must be UTF-8");
-	if (!connection_send(connection, "Stream", parameters, true))
+	/* A replay knows its collectors' states only at its end. */
+	if ((live && !warn_if_idle(connection, domain)) ||
+	    !connection_send(connection, "Stream", json_incref(parameters), true) ||
+	    !follow(connection, domain, invocation->json) ||
+	    (!live && !warn_if_idle(connection, domain)))
 		return EXIT_FAILURE;
-	return follow(connection, domain, invocation->json);
+	return EXIT_SUCCESS;
 }
 
 static const struct option_spec options[] = {

@@ -52,6 +52,10 @@ struct verb {
 	int operand_limit;
 	/* The exit status of a wrong call, if it is not EXIT_USAGE. */
 	int usage_status;
+	/* That of output that cannot be written, where 1 would be a verdict. */
+	int failure_status;
+	/* Its operands are captures, so --config and --symfs need no --file. */
+	bool names_captures;
 	/* Returns the exit status. */
 	int (*run)(const struct invocation *invocation);
 };

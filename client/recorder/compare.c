@@ -30,60 +30,26 @@ struct source {
 	const char *proof;
 	const char *coverage;
 	const char *resolution;
+	/* @times is the length of each one, not of all. */
+	bool time_is_each;
 };
 
 static const struct source sources[] = {
-	{ "stay",
-	  "hyp.reasons",
-	  "reason",
-	  NULL,
-	  "total.stays",
-	  { "total.hyp_ns" },
-	  "total",
-	  NULL,
-	  "hyp.total.stays",
-	  "hyp.total.coverage",
-	  "hyp.resolution_ns" },
-	{ "exit",
-	  "hyp.kvm.exits",
-	  "reason",
-	  NULL,
-	  "total.count",
-	  { "total.time_ns" },
-	  "total",
-	  NULL,
-	  "hyp.kvm.total.guest_exits",
-	  NULL,
-	  "hyp.kvm.resolution_ns" },
-	{ "vm",
-	  "hyp.vms",
-	  "name",
-	  NULL,
-	  "total.guest_exits",
-	  { "total.kernel_ns", "total.vmm_ns" },
-	  NULL,
-	  "total.max_exit_ns",
-	  "hyp.kvm.total.guest_exits" },
-	{ "ring",
-	  "fence.rings",
-	  "ring",
-	  "device",
-	  "total.done",
-	  { "total.executing_ns" },
-	  "total.executing",
-	  NULL,
-	  "fence.total.signaled",
-	  "fence.total.coverage" },
-	{ "late",
-	  "fence.crtcs",
-	  "crtc",
-	  "device",
-	  "total.missed_vblanks",
-	  { "period_ns" },
-	  NULL,
-	  "period_ns",
-	  "fence.total.late_frames",
-	  "fence.total.coverage" },
+	{ "stay", "hyp.reasons", "reason", .count = "total.stays", .times = { "total.hyp_ns" },
+	  .quantiles = "total", .proof = "hyp.total.stays", .coverage = "hyp.total.coverage",
+	  .resolution = "hyp.resolution_ns" },
+	{ "exit", "hyp.kvm.exits", "reason", .count = "total.count", .times = { "total.time_ns" },
+	  .quantiles = "total", .proof = "hyp.kvm.total.guest_exits",
+	  .resolution = "hyp.kvm.resolution_ns" },
+	{ "vm", "hyp.vms", "name", .count = "total.guest_exits",
+	  .times = { "total.kernel_ns", "total.vmm_ns" }, .longest = "total.max_exit_ns",
+	  .proof = "hyp.kvm.total.guest_exits" },
+	{ "ring", "fence.rings", "ring", "device", .count = "total.done",
+	  .times = { "total.executing_ns" }, .quantiles = "total.executing",
+	  .proof = "fence.total.signaled", .coverage = "fence.total.coverage" },
+	{ "late", "fence.crtcs", "crtc", "device", .count = "total.missed_vblanks",
+	  .times = { "period_ns" }, .time_is_each = true, .longest = "period_ns",
+	  .proof = "fence.total.late_frames", .coverage = "fence.total.coverage" },
 };
 
 static double number_at(const json_t *object, const char *path)
@@ -113,21 +79,19 @@ static void name_item(const struct source *source, const json_t *item, char *nam
 		snprintf(name + used, size - used, " on %s", qualifier);
 }
 
-static struct change *find_change(struct comparison *comparison, const char *kind, const char *name)
+/* @places has the index of each change of this kind, by its name. */
+static struct change *find_change(struct comparison *comparison, json_t *places, const char *kind,
+				  const char *name)
 {
 	const struct sample nothing = {
 		.p50_ns = NAN, .p99_ns = NAN, .p999_ns = NAN, .max_ns = NAN
 	};
+	const json_t *place = json_object_get(places, name);
 	struct change *change;
 
-	for (size_t i = 0; i < comparison->count; i++)
-		if (comparison->changes[i].kind == kind &&
-		    !strcmp(comparison->changes[i].name, name))
-			return &comparison->changes[i];
-	comparison->changes =
-		reallocarray(comparison->changes, comparison->count + 1, sizeof(*change));
-	if (!comparison->changes)
-		exit(fail("out of memory"));
+	if (place)
+		return &comparison->changes[json_integer_value(place)];
+	json_object_set_new_nocheck(places, name, json_integer((json_int_t)comparison->count));
 	change = &comparison->changes[comparison->count++];
 	*change = (struct change){ .kind = kind, .before = nothing, .after = nothing };
 	snprintf(change->name, sizeof(change->name), "%s", name);
@@ -143,8 +107,7 @@ static void add_item(struct sample *sample, const struct source *source, const j
 			 fmax(number_at(item, source->times[1]), 0);
 
 	sample->count += count;
-	/* Each missed vblank costs one period. */
-	sample->time_ns += strcmp(source->kind, "late") ? time_ns : time_ns * count;
+	sample->time_ns += source->time_is_each ? time_ns * count : time_ns;
 	sample->p50_ns = number_at(quantiles, "p50_ns");
 	sample->p99_ns = number_at(quantiles, "p99_ns");
 	sample->p999_ns = number_at(quantiles, "p999_ns");
@@ -152,21 +115,27 @@ static void add_item(struct sample *sample, const struct source *source, const j
 						   number_at(item, source->longest)));
 }
 
-static void add_list(struct comparison *comparison, const struct source *source,
+static void add_list(struct comparison *comparison, json_t *places, const struct source *source,
 		     const json_t *snapshot, bool is_after)
 {
+	const json_t *list = reply_get(snapshot, source->list);
 	char name[sizeof(comparison->changes->name)];
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(reply_get(snapshot, source->list), i, item) {
+	comparison->changes =
+		reallocarray(comparison->changes, comparison->count + json_array_size(list) + 1,
+			     sizeof(struct change));
+	if (!comparison->changes)
+		exit(fail("out of memory"));
+	json_array_foreach(list, i, item) {
 		struct change *change;
 
 		if (!(reply_number(item, source->count) > 0) ||
 		    isnan(number_at(item, source->times[0])))
 			continue;
 		name_item(source, item, name, sizeof(name));
-		change = find_change(comparison, source->kind, name);
+		change = find_change(comparison, places, source->kind, name);
 		add_item(is_after ? &change->after : &change->before, source, item);
 	}
 }
@@ -238,6 +207,7 @@ static void compare_source(struct comparison *comparison, const struct source *s
 	bool in_before = reply_number(before, source->proof) >= 0 && seconds_of(source, before) > 0;
 	bool in_after = reply_number(after, source->proof) >= 0 && seconds_of(source, after) > 0;
 	size_t used = strlen(comparison->one_sided);
+	json_auto_t *places = json_object();
 	size_t first = comparison->count;
 
 	if (in_before != in_after)
@@ -245,8 +215,8 @@ static void compare_source(struct comparison *comparison, const struct source *s
 			 used ? ", " : "", source->kind);
 	if (!in_before || !in_after)
 		return;
-	add_list(comparison, source, before, false);
-	add_list(comparison, source, after, true);
+	add_list(comparison, places, source, before, false);
+	add_list(comparison, places, source, after, true);
 	for (size_t i = first; i < comparison->count; i++) {
 		struct change *change = &comparison->changes[i];
 

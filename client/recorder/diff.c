@@ -1,75 +1,16 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
-#include "connection.h"
 #include "format.h"
 #include "output.h"
 #include "recorder/compare.h"
-#include "reply.h"
+#include "recorder/saved_snapshot.h"
 
 /* To `git bisect run`, 125 is "skip this one" and 128 is "give up". */
 #define EXIT_CANNOT_TELL 125
 #define EXIT_WRONG_CALL 128
-#define SNAPSHOT_LIMIT_BYTES (64 << 20)
 #define NOISE_ROWS 5
-
-static size_t read_some(void *into, size_t size, void *file)
-{
-	return gztell(file) > SNAPSHOT_LIMIT_BYTES ? 0 : (size_t)gzread(file, into, size);
-}
-
-/* Moves past a byte order mark and blank space. */
-static bool begins_as_json(gzFile file)
-{
-	int byte = gzgetc(file);
-
-	while (byte > 0 && gztell(file) < 4096 && strchr("\xef\xbb\xbf \t\r\n", byte))
-		byte = gzgetc(file);
-	return gzungetc(byte, file) == '{';
-}
-
-static json_t *read_snapshot(gzFile file, const char *path)
-{
-	json_error_t error;
-	json_auto_t *whole = json_load_callback(read_some, file, JSON_DISABLE_EOF_CHECK, &error);
-	/* As socat saves a reply. */
-	json_t *snapshot = json_object_get(whole, "parameters") ?: whole;
-
-	if (!whole)
-		fail("%s, line %d: %s; a snapshot is whole JSON of at most 64 MiB", path,
-		     error.line, error.text);
-	else if (!reply_get(snapshot, "hyp.state") || !reply_get(snapshot, "daemon.uptime_ns"))
-		fail("%s is JSON but no snapshot; save one with `hyptracectl snapshot --detail`",
-		     path);
-	else
-		return json_incref(snapshot);
-	return NULL;
-}
-
-static json_t *load(const struct invocation *invocation, const char *path)
-{
-	const char *openable = strcmp(path, "-") ? path : "/dev/stdin";
-	struct target target = invocation->target;
-	gzFile file = gzopen(openable, "rbe");
-	struct stat status;
-
-	if (file && begins_as_json(file)) {
-		json_t *snapshot = read_snapshot(file, path);
-
-		gzclose(file);
-		return snapshot;
-	}
-	gzclose(file);
-	if (!stat(openable, &status) && S_ISFIFO(status.st_mode)) {
-		fail("%s is a pipe with no snapshot in it; a capture must be a file here", path);
-		return NULL;
-	}
-	target.file = openable;
-	return call_once(&target, "Snapshot", json_pack("{s:b}", "detail", true));
-}
 
 static const char *verdict_of(unsigned int found)
 {
@@ -223,8 +164,8 @@ static int run(const struct invocation *invocation)
 
 	if (!read_options(invocation, &comparison))
 		return EXIT_WRONG_CALL;
-	if (!(before = load(invocation, invocation->operands[0])) ||
-	    !(after = load(invocation, invocation->operands[1])))
+	if (!(before = saved_snapshot_load(&invocation->target, invocation->operands[0])) ||
+	    !(after = saved_snapshot_load(&invocation->target, invocation->operands[1])))
 		return EXIT_CANNOT_TELL;
 	compare(&comparison, before, after);
 	if (!comparison.count) {
@@ -259,5 +200,7 @@ const struct verb diff_verb = {
 	.options = options,
 	.operand_limit = 2,
 	.usage_status = EXIT_WRONG_CALL,
+	.failure_status = EXIT_CANNOT_TELL,
+	.names_captures = true,
 	.run = run,
 };

@@ -1,5 +1,6 @@
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "connection.h"
@@ -28,6 +29,7 @@ static bool option_number(const struct invocation *invocation, const char *name,
 static int aim_at_frame(const struct invocation *invocation, struct connection *connection,
 			json_t *parameters)
 {
+	const char *device = option_value(invocation, "device");
 	json_auto_t *question = json_object();
 	json_auto_t *why = NULL;
 	json_int_t from_ns;
@@ -35,6 +37,8 @@ static int aim_at_frame(const struct invocation *invocation, struct connection *
 	if (!option_number(invocation, "frame", question) ||
 	    !option_number(invocation, "crtc", question))
 		return EXIT_USAGE;
+	if (device && json_object_set_new(question, "device", json_string(device)) < 0)
+		return fail_usage(invocation, "the name of a device must be UTF-8");
 	why = connection_call(connection, "Why", json_incref(question));
 	if (!why)
 		return EXIT_FAILURE;
@@ -44,6 +48,21 @@ static int aim_at_frame(const struct invocation *invocation, struct connection *
 		parameters, "to_ns",
 		json_integer(json_integer_value(reply_get(why, "end_ns")) + FRAME_MARGIN_NS));
 	return EXIT_SUCCESS;
+}
+
+static bool can_be_read_again(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(one, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
 }
 
 static int aim(const struct invocation *invocation, struct connection **connection,
@@ -56,14 +75,15 @@ static int aim(const struct invocation *invocation, struct connection **connecti
 	if (!option_number(invocation, "incident", parameters) ||
 	    !option_duration(invocation, "last", &last_ns))
 		return EXIT_USAGE;
+	if (option_value(invocation, "last") && !last_ns)
+		return fail_usage(invocation, "--last takes a duration above 0");
 	if (last_ns)
 		json_object_set_new(parameters, "last_ns", json_integer((json_int_t)last_ns));
 	if (!option_value(invocation, "frame"))
 		return EXIT_SUCCESS;
 	status = aim_at_frame(invocation, *connection, parameters);
 	/* That replay is at its end, and may have overwritten the frame's spans. */
-	if (target->file && strcmp(target->file, "-") != 0 &&
-	    strncmp(target->file, "/dev/", 5) != 0) {
+	if (target->file && can_be_read_again(target->file)) {
 		connection_free(*connection);
 		*connection = connection_new(target);
 	}
@@ -105,13 +125,18 @@ static const char *complaint(const struct invocation *invocation)
 {
 	const char *path = option_value(invocation, "output");
 	bool incident = option_value(invocation, "incident");
+	bool frame = option_value(invocation, "frame");
 	bool last = option_value(invocation, "last");
 
 	if (!path)
 		return "name the file to write with -o FILE";
 	if (!strcmp(path, "-") && isatty(STDOUT_FILENO))
 		return "a Perfetto trace is binary; name a file, or use a pipe";
-	if (incident + last + (option_value(invocation, "frame") != NULL) > 1)
+	if (invocation->target.file && is_same_file(invocation->target.file, path))
+		return "that would overwrite the capture; name another file with -o";
+	if (!frame && (option_value(invocation, "crtc") || option_value(invocation, "device")))
+		return "--crtc and --device go with --frame";
+	if (incident + last + frame > 1)
 		return "give only one of --incident, --frame and --last";
 	if (invocation->target.file && (incident || last))
 		return "--incident and --last are for the daemon; a capture is exported whole or "
@@ -151,6 +176,7 @@ static const struct option_spec options[] = {
 	{ "incident", "ID", "A saved incident." },
 	{ "frame", "NUMBER", "The time around one late frame, by the number that why takes." },
 	{ "crtc", "NUMBER", "The CRTC of that frame, if several have its number." },
+	{ "device", "NAME", "The device of that frame, likewise." },
 	{ "last", "DURATION", "How far back to go in the daemon's memory; 10s unless configured." },
 	{ 0 },
 };

@@ -9,6 +9,7 @@ client_sources += \
 	client/recorder/overlap.c client/recorder/overlap.h \
 	client/recorder/panels.c client/recorder/panels.h \
 	client/recorder/record.c \
+	client/recorder/saved_snapshot.c client/recorder/saved_snapshot.h \
 	client/recorder/screen.c client/recorder/screen.h \
 	client/recorder/sorter.c client/recorder/sorter.h \
 	client/recorder/top.c

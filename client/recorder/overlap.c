@@ -175,8 +175,9 @@ static void say_stall(struct sentence *sentence, const json_t *stall)
 		    format_duration(rest_ns).text);
 }
 
-static void print_stall(const json_t *stall, const char *name, bool live)
+static void print_stall(const json_t *stall, const char *name, const char *file)
 {
+	bool live = !isnan(reply_number(stall, "wall_offset_ns"));
 	struct sentence cause = {};
 
 	print_paragraph("%s stalled for %s at %s, the worst of %s in %s.",
@@ -190,8 +191,10 @@ static void print_stall(const json_t *stall, const char *name, bool live)
 	say_stall(&cause, stall);
 	print_wrapped("Cause: ", 0, cause.text);
 	overlap_print(json_object_get(stall, "overlapped"));
-	printf("\nNext: hyptracectl %s -o stall.pftrace\n",
-	       live ? "export --last 1min" : "--file FILE export");
+	if (file)
+		printf("\nNext: hyptracectl --file %s export -o stall.pftrace\n", file);
+	else
+		puts("\nNext: hyptracectl export --last 1min -o stall.pftrace");
 }
 
 int why_vm(const struct invocation *invocation, const char *name)
@@ -214,6 +217,6 @@ int why_vm(const struct invocation *invocation, const char *name)
 	if (invocation->json)
 		print_json(stall);
 	else
-		print_stall(stall, name, !isnan(reply_number(stall, "wall_offset_ns")));
+		print_stall(stall, name, invocation->target.file);
 	return EXIT_SUCCESS;
 }

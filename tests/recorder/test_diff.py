@@ -63,6 +63,16 @@ def test_a_saved_snapshot_stands_for_its_capture(tmp_path):
     assert verdicts(tmp_path / "a.json", bad, status=1) == [("hvc", "slower")]
 
 
+def test_a_file_holds_one_snapshot(tmp_path):
+    good = capture(tmp_path / "a", 1, 0.1)
+    saved = ctl("--file", good, "snapshot").stdout
+    (tmp_path / "reply").write_text(f'{{"parameters": {saved}}}\0')
+    assert verdicts(tmp_path / "reply", good, status=0) == []
+    (tmp_path / "two").write_text("\n" + saved * 2)
+    line = saved.count("\n") + 2
+    assert f"line {line}: " in ctl("diff", tmp_path / "two", good, status=125).stderr
+
+
 def test_what_cannot_be_compared_is_neither_good_nor_bad(tmp_path):
     good = capture(tmp_path / "a", 1)
     fence = " t-1 [000] 1.0: dma_fence_signaled: driver=d timeline=t context=1 seqno=1\n"
