@@ -12,6 +12,8 @@ struct snapshot_look {
 	bool detail;
 	/* For format_time(). */
 	double wall_offset_ns;
+	/* For hints. */
+	const struct target *target;
 };
 
 struct domain {

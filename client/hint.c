@@ -22,49 +22,54 @@ static bool is_printable(const char *word)
 }
 
 /* What a terminal would act on is written as $'\033', which the shell turns back. */
-static void print_quoted(const char *word)
+static void print_quoted(FILE *out, const char *word)
 {
 	bool printable = is_printable(word);
 
-	putchar('\'');
+	putc('\'', out);
 	for (const unsigned char *at = (const unsigned char *)word; *at; at++) {
 		if (*at == '\'')
-			fputs("'\\''", stdout);
+			fputs("'\\''", out);
 		else if (printable || (*at >= ' ' && *at <= '~'))
-			putchar(*at);
+			putc(*at, out);
 		else
-			printf("'$'\\%03o''", *at);
+			fprintf(out, "'$'\\%03o''", *at);
 	}
-	putchar('\'');
+	putc('\'', out);
 }
 
-static void print_word(const char *word)
+static void print_word(FILE *out, const char *word)
 {
-	putchar(' ');
+	putc(' ', out);
 	if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
-		fputs(word, stdout);
+		fputs(word, out);
 	else
-		print_quoted(word);
+		print_quoted(out, word);
 }
 
-static void print_option(const char *name, const char *value)
+static void print_option(FILE *out, const char *name, const char *value)
 {
 	if (!value)
 		return;
-	print_word(name);
-	print_word(value);
+	print_word(out, name);
+	print_word(out, value);
+}
+
+void hint_write(FILE *out, const struct target *target, const char *const *words)
+{
+	bool piped = target->file && strcmp(target->file, "-") == 0;
+
+	fprintf(out, "Next%s: hyptracectl", piped ? ", with the same input" : "");
+	print_option(out, "--socket", target->socket);
+	print_option(out, "--file", target->file);
+	print_option(out, "--symfs", target->symfs);
+	print_option(out, "--config", target->config);
+	while (*words)
+		print_word(out, *words++);
+	putc('\n', out);
 }
 
 void print_hint(const struct target *target, const char *const *words)
 {
-	bool piped = target->file && strcmp(target->file, "-") == 0;
-
-	printf("Next%s: hyptracectl", piped ? ", with the same input" : "");
-	print_option("--socket", target->socket);
-	print_option("--file", target->file);
-	print_option("--symfs", target->symfs);
-	print_option("--config", target->config);
-	while (*words)
-		print_word(*words++);
-	putchar('\n');
+	hint_write(stdout, target, words);
 }

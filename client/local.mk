@@ -13,6 +13,7 @@ libclient_a_SOURCES = $(client_sources) \
 	client/domain.h \
 	client/format.c client/format.h \
 	client/help.c client/help.h \
+	client/hint.c client/hint.h \
 	client/hyp.c \
 	client/metrics.c \
 	client/output.c client/output.h \

@@ -41,7 +41,8 @@ static void print_section(const struct domain *domain, const json_t *section,
 static int run(const struct invocation *invocation)
 {
 	struct snapshot_look look = { .window = window_key(option_value(invocation, "last")),
-				      .detail = option_value(invocation, "detail") };
+				      .detail = option_value(invocation, "detail"),
+				      .target = &invocation->target };
 	json_auto_t *reply = NULL;
 
 	if (!look.window)

@@ -1,2 +1,2 @@
 client_sources += client/fence/chart.c client/fence/domain.c client/fence/fence.h \
-	client/fence/rows.c client/fence/why.c client/hint.c client/hint.h
+	client/fence/rows.c client/fence/why.c

@@ -3,6 +3,7 @@
 
 #include "connection.h"
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -39,7 +40,7 @@ static void print_warnings(const json_t *list)
 				format_count(reply_number(list, "unreadable")).text);
 }
 
-static void print_list(const json_t *list)
+static void print_list(const json_t *list, const struct target *target)
 {
 	const json_t *incidents = reply_get(list, "incidents");
 	size_t count = json_array_size(incidents);
@@ -59,8 +60,9 @@ static void print_list(const json_t *list)
 		putchar('\n');
 	print_warnings(list);
 	if (count)
-		printf("Next: hyptracectl export --incident %s -o incident.pftrace\n",
-		       format_id(reply_number(json_array_get(incidents, count - 1), "id")).text);
+		PRINT_HINT(target, "export", "--incident",
+			   format_id(reply_number(json_array_get(incidents, count - 1), "id")).text,
+			   "-o", "incident.pftrace");
 }
 
 static int run(const struct invocation *invocation)
@@ -76,7 +78,7 @@ static int run(const struct invocation *invocation)
 	if (invocation->json)
 		print_json(list);
 	else
-		print_list(list);
+		print_list(list, &invocation->target);
 	return EXIT_SUCCESS;
 }
 

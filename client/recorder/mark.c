@@ -3,6 +3,7 @@
 
 #include "connection.h"
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -18,8 +19,9 @@ static bool join_operands(const struct invocation *invocation, char note[NOTE_BY
 	return used < NOTE_BYTES;
 }
 
-static void print_incident(const json_t *incident)
+static void print_incident(const json_t *incident, const struct target *target)
 {
+	struct word id = format_id(reply_number(incident, "id"));
 	double troubles = reply_number(incident, "troubles");
 
 	print_paragraph(
@@ -27,11 +29,9 @@ static void print_incident(const json_t *incident)
 		format_duration(reply_number(incident, "time_ns") -
 				reply_number(incident, "from_ns"))
 			.text,
-		format_id(reply_number(incident, "id")).text,
-		format_count(reply_number(incident, "spans")).text,
+		id.text, format_count(reply_number(incident, "spans")).text,
 		troubles ? format_count(troubles).text : "none");
-	printf("Next: hyptracectl export --incident %s -o incident.pftrace\n",
-	       format_id(reply_number(incident, "id")).text);
+	PRINT_HINT(target, "export", "--incident", id.text, "-o", "incident.pftrace");
 }
 
 static int run(const struct invocation *invocation)
@@ -51,7 +51,7 @@ static int run(const struct invocation *invocation)
 	if (invocation->json)
 		print_json(incident);
 	else
-		print_incident(incident);
+		print_incident(incident, &invocation->target);
 	return EXIT_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -175,7 +176,7 @@ static void say_stall(struct sentence *sentence, const json_t *stall)
 		    format_duration(rest_ns).text);
 }
 
-static void print_stall(const json_t *stall, const char *name, const char *file)
+static void print_stall(const json_t *stall, const char *name, const struct target *target)
 {
 	bool live = !isnan(reply_number(stall, "wall_offset_ns"));
 	struct sentence cause = {};
@@ -191,10 +192,11 @@ static void print_stall(const json_t *stall, const char *name, const char *file)
 	say_stall(&cause, stall);
 	print_wrapped("Cause: ", 0, cause.text);
 	overlap_print(json_object_get(stall, "overlapped"));
-	if (file)
-		printf("\nNext: hyptracectl --file %s export -o stall.pftrace\n", file);
+	putchar('\n');
+	if (live)
+		PRINT_HINT(target, "export", "--last", "1min", "-o", "stall.pftrace");
 	else
-		puts("\nNext: hyptracectl export --last 1min -o stall.pftrace");
+		PRINT_HINT(target, "export", "-o", "stall.pftrace");
 }
 
 int why_vm(const struct invocation *invocation, const char *name)
@@ -217,6 +219,6 @@ int why_vm(const struct invocation *invocation, const char *name)
 	if (invocation->json)
 		print_json(stall);
 	else
-		print_stall(stall, name, invocation->target.file);
+		print_stall(stall, name, &invocation->target);
 	return EXIT_SUCCESS;
 }

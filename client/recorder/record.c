@@ -8,6 +8,7 @@
 #include "connection.h"
 #include "etm/record.h"
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "recorder/sorter.h"
 #include "reply.h"
@@ -167,7 +168,8 @@ static void report(const struct session *session)
 		fail("the recording ended early, as events came faster than they were written; "
 		     "what it holds is whole");
 	else if (strcmp(session->saving.path, "-") != 0)
-		fprintf(stderr, "Next: hyptracectl --file %s snapshot\n", session->saving.path);
+		hint_write(stderr, &(struct target){ .file = session->saving.path },
+			   (const char *const[]){ "snapshot", NULL });
 }
 
 static int record(const struct invocation *invocation, uint64_t duration_ns)

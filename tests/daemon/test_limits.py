@@ -85,7 +85,7 @@ def test_one_client_too_many_pushes_out_the_quietest(server, descriptors):
 
 def test_readers_that_stall_hold_8_mib_in_all(tmp_path):
     (tmp_path / "in").write_text(
-        "".join(f"[{cpu:03}]\t1.0: hyp_enter reason=hvc vcpu=0\n" for cpu in range(1024))
+        "".join(f"[{cpu:03}]\t1.000000: hyp_enter reason=hvc vcpu=0\n" for cpu in range(1024))
     )
     request = b'{"method":"io.hyptraced.Snapshot"}\n'
     with serve(tmp_path / "in", preexec_fn=cap) as server, contextlib.ExitStack() as stack:
@@ -98,7 +98,8 @@ def test_readers_that_stall_hold_8_mib_in_all(tmp_path):
         held = [client for client in clients if not was_dropped(client)]
         assert held == clients[-len(held) :]
         unsent = size - len(held[0].recv(size, socket.MSG_PEEK))
-        assert len(held) == (8 << 20) // unsent < len(clients)
+        # The one that did read took room too, for a moment.
+        assert len(held) + 1 == (8 << 20) // unsent < len(clients)
 
 
 def test_a_third_export_is_refused_until_one_ends(server):
