@@ -8,6 +8,7 @@ libtrace_a_SOURCES = \
 	daemon/trace/heap.h \
 	daemon/trace/instance.c daemon/trace/instance.h \
 	daemon/trace/line.c daemon/trace/line.h \
+	daemon/trace/merge.c daemon/trace/merge.h \
 	daemon/trace/page.c daemon/trace/page.h \
 	daemon/trace/pattern.c daemon/trace/pattern.h \
 	daemon/trace/queue.c daemon/trace/queue.h \
