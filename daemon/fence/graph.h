@@ -140,3 +140,9 @@ static inline bool fence_is_pending(const struct fence *fence)
 {
 	return !fence->ended_ns && !(fence->flags & FENCE_GONE);
 }
+
+/* A job is due to end whether or not anyone waits, unless its driver signals lazily. */
+static inline bool fence_is_awaited(const struct fence *fence)
+{
+	return fence->wait_slots || (fence->flags & (FENCE_JOB | FENCE_LAZY)) == FENCE_JOB;
+}

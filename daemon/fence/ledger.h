@@ -33,6 +33,7 @@ struct ledger_ref {
 struct ledger {
 	struct table *rows;
 	uint64_t last_serial;
+	uint64_t full_until_ns; /* no row can have been idle for long enough before this */
 	void (*prepare)(void *row);
 };
 

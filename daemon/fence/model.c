@@ -84,7 +84,7 @@ struct fence_model *fence_model_new(const struct fence_limits *limits)
 	ledger_init(&model->processes, sizeof(struct process), NULL);
 	graph_init(model);
 	jobs_init(&model->jobs);
-	waits_init(&model->waits);
+	waits_init(model);
 	return model;
 }
 

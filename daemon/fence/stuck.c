@@ -16,11 +16,6 @@ static void unlink_watch(struct watch_list *list, struct fence *fence)
 	fence->watched_ns = 0;
 }
 
-static bool has_no_waiter(const struct fence *fence)
-{
-	return !fence->wait_slots && (fence->flags & (FENCE_JOB | FENCE_LAZY)) != FENCE_JOB;
-}
-
 void stuck_watch(struct fence_model *model, struct fence *fence, uint64_t time_ns)
 {
 	struct watch_list *list = &model->watched;
@@ -123,10 +118,10 @@ static void review(struct fence_model *model, struct fence *fence, uint64_t time
 
 	if (graph_is_overtaken(model, fence)) {
 		stuck_drop(model, fence);
-	} else if (has_no_waiter(fence) && elapsed(left_ns, time_ns) > WAIT_AGAIN_NS) {
+	} else if (!fence_is_awaited(fence) && elapsed(left_ns, time_ns) > WAIT_AGAIN_NS) {
 		stuck_clear(model, fence, left_ns ?: time_ns);
 	} else if (!(fence->flags & FENCE_STUCK) &&
-		   (!has_no_waiter(fence) ||
+		   (fence_is_awaited(fence) ||
 		    elapsed(fence->watched_ns, left_ns) >= model->limits->stuck_ns)) {
 		fence->flags |= FENCE_STUCK;
 		model->watched.stuck++;
@@ -144,7 +139,7 @@ uint64_t stuck_judge(struct fence_model *model, uint64_t time_ns)
 		struct fence *newer = fence->newer;
 
 		review(model, fence, time_ns);
-		if (fence->watched_ns && has_no_waiter(fence))
+		if (fence->watched_ns && !fence_is_awaited(fence))
 			next_ns = time_ns + WAIT_AGAIN_NS;
 		fence = newer;
 	}

@@ -3,10 +3,24 @@
 
 #define OPEN_WAIT_LIMIT 2048
 
-void waits_init(struct waits *waits)
+/* The wait's end will go unseen, so its fence would seem waited for until it signals. */
+static void evict(void *owner, void *entry)
 {
-	waits->open =
+	const struct wait *wait = entry;
+	struct fence *fence = graph_find(owner, wait->fence);
+
+	if (!fence)
+		return;
+	fence->wait_slots &= ~(1U << wait->slot);
+	if (!fence_is_awaited(fence))
+		stuck_drop(owner, fence);
+}
+
+void waits_init(struct fence_model *model)
+{
+	model->waits.open =
 		table_new(OPEN_WAIT_LIMIT, offsetof(struct wait, begin_ns), sizeof(struct wait));
+	table_on_evict(model->waits.open, evict, model);
 }
 
 void waits_release(struct waits *waits)
@@ -70,11 +84,13 @@ static struct wait *add_wait(struct fence_model *model, struct fence *fence)
 {
 	for (unsigned int slot = 0; slot < WAIT_SLOTS; slot++) {
 		uint64_t key[] = { fence->id, slot };
+		struct wait *wait;
 
 		if (waits_at(model, fence, slot))
 			continue;
+		wait = table_get(model->waits.open, key, NULL);
 		fence->wait_slots |= 1U << slot;
-		return table_get(model->waits.open, key, NULL);
+		return wait;
 	}
 	return NULL;
 }
@@ -190,7 +206,7 @@ void waits_on_end(struct fence_model *model, const struct fact *fact)
 	if (!wait || wait->kind != fact->value)
 		return;
 	end_wait(model, fence, wait, fact->time_ns);
-	if (fence->wait_slots || (fence->flags & (FENCE_JOB | FENCE_LAZY)) == FENCE_JOB)
+	if (fence_is_awaited(fence))
 		return;
 	fence->last_waiter_left_ns = fact->time_ns;
 	if (!(fence->flags & FENCE_BORN) || fence->born_ns < model->gap_ns)

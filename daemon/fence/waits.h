@@ -22,7 +22,7 @@ struct waits {
 	uint64_t ended;
 };
 
-void waits_init(struct waits *waits);
+void waits_init(struct fence_model *model);
 void waits_release(struct waits *waits);
 
 void waits_begin(struct fence_model *model, struct fence *fence, enum wait_kind kind,

@@ -39,6 +39,14 @@ def test_a_cycle_is_called_one(scene):
     assert "cycle" in scene.why("41:1")["because"]
 
 
+def test_waits_past_the_limit_leave_their_fences_unjudged(scene):
+    """Every wait times out, so nothing is stuck."""
+    for context in range(1, 2048 + 11):
+        scene.wait(f"app-{context}", (1000 + context, 1), 1, 100)
+    assert stuck_after(scene) == 0
+    assert scene.snapshot()["unjudged"] == 10
+
+
 def test_the_limit_is_two_seconds(scene):
     scene.job("app-5", (11, 1), 0, 1)
     assert stuck_after(scene, 1999) == 0
