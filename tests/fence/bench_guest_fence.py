@@ -8,6 +8,9 @@ from support.bench import report
 from support.guest import boot
 
 EVENTS_PER_FENCE = 3
+# The cost of this small storm is taken from the others', so that neither side's start-up counts.
+BASE = 1_000
+SIZES = (10_000, 100_000)
 DAEMON_NS = "cut -d' ' -f1 /proc/$(systemctl show -P MainPID hyptraced)/schedstat"
 # The storm's own time, with the tracepoints in it, is taken out of the peer's.
 PEER = """
@@ -31,26 +34,27 @@ def peer_ns(guest, fences):
 
 
 def daemon_ns(guest, fences):
-    guest.restart(SETTINGS + "ring_size = 16M")
+    signaled = guest.ctl("snapshot")["fence"]["total"]["signaled"] + fences
     before, after = guest.run(
         f"{DAEMON_NS}; fences storm {fences}; sleep 1; {DAEMON_NS}", 600
     ).split()
-    assert fence_when(guest, lambda fence: fence["total"]["signaled"] == fences)["total"][
-        "complete"
-    ]
-    guest.run("systemctl stop hyptraced")
+    section = fence_when(guest, lambda fence: fence["total"]["signaled"] == signaled)
+    assert section["total"]["complete"]
     return int(after) - int(before)
 
 
+def for_each_event(cost, guest):
+    base = cost(guest, BASE)
+    return [(cost(guest, BASE + size) - base) / size / EVENTS_PER_FENCE for size in SIZES]
+
+
 def test_instructions_for_each_event():
-    """The difference of two sizes, so that neither side's start-up counts."""
-    small, large = 2_000, 20_000
     with boot(cpus=1, qemu=("-icount", "shift=0")) as guest:
         guest.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
-        ours, theirs = (
-            (cost(guest, large) - cost(guest, small)) / (large - small) / EVENTS_PER_FENCE
-            for cost in (daemon_ns, peer_ns)
-        )
-    report(
-        "live fence collection, for each event", "trace-cmd record, report", 5, ours, theirs, "insn"
-    )
+        guest.restart(SETTINGS + "ring_size = 16M")
+        ours = for_each_event(daemon_ns, guest)
+        guest.run("systemctl stop hyptraced")
+        theirs = for_each_event(peer_ns, guest)
+    for size, *costs in zip(SIZES, ours, theirs, strict=True):
+        work = f"live fence collection, each of {size * EVENTS_PER_FENCE:,} events"
+        report(work, "trace-cmd record, report", 5, *costs, "insn")
