@@ -7,9 +7,6 @@
 #include "base/text.h"
 #include "trace/symbols.h"
 
-/* The kernel's TRACE_FLAG_HARDIRQ, _SOFTIRQ and _NMI. */
-#define FLAGS_IN_INTERRUPT (0x08 | 0x10 | 0x40)
-
 enum reading { READ_NUMBER, READ_SIGNED, READ_STRING, READ_POINTER, READ_SYMBOL, READ_LIST };
 /* Nearly all fields are of the first three sorts, and each has a short loop of its own. */
 enum sort { SORT_U32, SORT_U64, SORT_DYNAMIC_STRING, SORT_OTHER, SORT_COUNT };
@@ -57,6 +54,12 @@ static const struct event_shape *next_named(const struct event_shape *shape, con
 		if (shape_is_named(shape, system, name))
 			return shape;
 	return NULL;
+}
+
+bool binding_is_wanted(const struct event_shape *shapes, const char *system, const char *format,
+		       size_t length)
+{
+	return next_named(shapes, system, format, length);
 }
 
 static bool is_word_size(size_t size)
@@ -294,7 +297,7 @@ bool binding_read(const struct binding *binding, const void *record, size_t size
 		return false;
 	event->shape = binding->shape;
 	event->pid = record_pid(record);
-	event->in_interrupt = at[2] & FLAGS_IN_INTERRUPT;
+	event->in_interrupt = at[2] & EVENT_FLAGS_IN_INTERRUPT;
 	event->present = binding->slots;
 	for (; field < binding->ends[SORT_U32]; field++)
 		fill_slot(event, field->slot, load_number(at + field->offset, 4), NULL);

@@ -23,6 +23,10 @@ static inline uint32_t record_pid(const void *record)
 /* True if a kernel may have @shape under this system and name. */
 bool shape_is_named(const struct event_shape *shape, const char *system, const char *name);
 
+/* True if one of @shapes has the name of the event in this format file. */
+bool binding_is_wanted(const struct event_shape *shapes, const char *system, const char *format,
+		       size_t length);
+
 /* Takes the first of @shapes that fits the format file. NULL if none does. */
 struct binding *binding_new(const struct event_shape *shapes, const char *system,
 			    const char *format, size_t length);

@@ -5,17 +5,18 @@
  */
 #pragma once
 
-#include "trace/bytes.h"
 #include "trace/page.h"
+#include "trace/unpack.h"
 
 /* CPUs, over all instances. */
 #define DAT_STREAM_LIMIT 8192
-/* Of one section, or one piece of a CPU's data, once unpacked. */
-#define DAT_UNPACKED_LIMIT_BYTES (64U << 20)
-/* Of all CPUs' pieces together. */
-#define DAT_PIECES_LIMIT_BYTES (256U << 20)
+/* Of all that is unpacked at one time: sections, and a piece of each CPU's data. */
+#define DAT_ROOM_LIMIT_BYTES (256U << 20)
 
-enum dat_packing { DAT_PLAIN, DAT_ZLIB, DAT_ZSTD };
+struct dat_room {
+	char *bytes;
+	size_t size;
+};
 
 /* One CPU of one instance. */
 struct dat_stream {
@@ -29,8 +30,7 @@ struct dat_stream {
 	uint64_t offset;
 	uint64_t left; /* bytes, or pieces if packed */
 	struct bytes pages;
-	char *piece;
-	size_t piece_bytes;
+	struct dat_room piece;
 };
 
 struct dat_listener {
@@ -42,7 +42,7 @@ struct dat_listener {
 struct dat {
 	struct dat_stream *streams;
 	size_t stream_count;
-	/* Why dat_open() failed, with the remedy. */
+	/* Why the file is refused, with the remedy. Its events can set this too, and then end. */
 	const char *error;
 	/* Some data were cut off or made no sense. */
 	bool damaged;
@@ -56,14 +56,21 @@ struct dat {
 	size_t dropped_bytes;
 	struct dat_listener listener;
 	struct page_layout layout;
-	enum dat_packing packing;
-	void *unpacker;
-	size_t pieces_bytes;
+	enum packing packing;
+	struct unpacker unpacker;
+	size_t room_bytes;
 	unsigned int instance_count;
 	uint32_t tsc_multiplier;
 	uint32_t tsc_shift;
 	bool counts_cycles;
 };
+
+/* The first reason stands. A listener may give one too. */
+static inline void dat_refuse(struct dat *dat, const char *error)
+{
+	if (!dat->error)
+		dat->error = error;
+}
 
 bool dat_matches(const char *head, size_t length);
 
@@ -89,6 +96,3 @@ static inline uint64_t dat_time_ns(const struct dat *dat, const struct dat_strea
 		return stream->cursor.time_ns;
 	return (unsigned __int128)stream->cursor.time_ns * dat->tsc_multiplier >> dat->tsc_shift;
 }
-
-/* For dat.c: takes one packed block from @from. Its bytes last until *@room is used again. */
-struct bytes dat_unpack(struct dat *dat, struct bytes *from, char **room, size_t *room_bytes);

@@ -1,47 +1,60 @@
 /* The pages of one CPU in a trace.dat, packed or not. */
+#include <errno.h>
 #include <sys/mman.h>
-#include <zlib.h>
-#include <zstd.h>
 
-#include "trace/dat.h"
+#include "base/memory.h"
+#include "trace/dat_parts.h"
 
 /* The mapping is let go after this much, so that a large file does not stay resident. */
 #define RESIDENT_BYTES (2U << 20)
 
-static bool unpack(struct dat *dat, struct bytes packed, char *out, size_t size)
-{
-	uLongf got = size;
+static const struct bytes nothing = { "", 0, true };
 
-	if (dat->packing == DAT_ZLIB)
-		return uncompress((Bytef *)out, &got, (const Bytef *)packed.at, packed.left) ==
-			       Z_OK &&
-		       got == size;
-	if (!dat->unpacker)
-		dat->unpacker = ZSTD_createDCtx();
-	return dat->unpacker &&
-	       ZSTD_decompressDCtx(dat->unpacker, out, size, packed.at, packed.left) == size;
+void dat_room_release(struct dat *dat, struct dat_room *room)
+{
+	dat->room_bytes -= room->size;
+	free(room->bytes);
+	*room = (struct dat_room){};
 }
 
-struct bytes dat_unpack(struct dat *dat, struct bytes *from, char **room, size_t *room_bytes)
+static bool make_room(struct dat *dat, struct dat_room *room, size_t size)
 {
-	const struct bytes nothing = { "", 0, true };
+	if (size <= room->size)
+		return true;
+	dat_room_release(dat, room);
+	if (size > UNPACK_BLOCK_LIMIT_BYTES)
+		dat_refuse(dat, UNPACK_TOO_LARGE);
+	else if (dat->room_bytes + size > DAT_ROOM_LIMIT_BYTES)
+		dat_refuse(dat,
+			   "its CPUs' compressed blocks together are past the limit of 256 MiB; "
+			   "record it uncompressed");
+	if (dat->error)
+		return false;
+	*room = (struct dat_room){ memory_new(1, size), size };
+	dat->room_bytes += size;
+	return true;
+}
+
+struct bytes dat_unpack(struct dat *dat, struct bytes *from, struct dat_room *room)
+{
 	size_t packed_bytes = bytes_number(from, 4);
 	size_t size = bytes_number(from, 4);
 	struct bytes packed = bytes_take(from, packed_bytes);
+	ssize_t got;
 
-	if (from->cut || !size || size > DAT_UNPACKED_LIMIT_BYTES)
+	if (from->cut || !size || !make_room(dat, room, size))
 		return nothing;
-	if (size > *room_bytes) {
-		free(*room);
-		*room = malloc(size);
-		*room_bytes = *room ? size : 0;
-	}
-	return *room && unpack(dat, packed, *room, size) ? (struct bytes){ *room, size } : nothing;
+	got = unpack_block(&dat->unpacker, dat->packing, packed, room->bytes, size);
+	if (got == -EFBIG)
+		dat_refuse(dat, UNPACK_BOMB);
+	return got == (ssize_t)size ? (struct bytes){ room->bytes, size } : nothing;
 }
 
-static void let_go(struct dat *dat, size_t used_bytes)
+static void note_read(struct dat *dat, size_t used_bytes)
 {
 	dat->read_bytes += used_bytes;
+	if (dat->read_bytes > dat->file.left)
+		dat_refuse(dat, "it gives several CPUs the same data; copy or record it again");
 	if (dat->read_bytes - dat->dropped_bytes < RESIDENT_BYTES)
 		return;
 	dat->dropped_bytes = dat->read_bytes;
@@ -50,23 +63,13 @@ static void let_go(struct dat *dat, size_t used_bytes)
 
 static struct bytes next_packed(struct dat *dat, struct dat_stream *stream, struct bytes *from)
 {
-	struct bytes pages;
-
 	if (!stream->begun)
 		stream->left = bytes_number(from, 4);
 	stream->begun = true;
 	if (!stream->left)
 		return (struct bytes){ "", 0, from->cut };
 	stream->left--;
-	dat->pieces_bytes -= stream->piece_bytes;
-	pages = dat_unpack(dat, from, &stream->piece, &stream->piece_bytes);
-	if (dat->pieces_bytes + stream->piece_bytes > DAT_PIECES_LIMIT_BYTES) {
-		free(TAKE_PTR(stream->piece));
-		stream->piece_bytes = 0;
-		return (struct bytes){ "", 0, true };
-	}
-	dat->pieces_bytes += stream->piece_bytes;
-	return pages;
+	return dat_unpack(dat, from, &stream->piece);
 }
 
 static struct bytes next_plain(struct dat_stream *stream, struct bytes *from)
@@ -74,7 +77,7 @@ static struct bytes next_plain(struct dat_stream *stream, struct bytes *from)
 	size_t size = MIN(MIN(stream->left, stream->layout.page_bytes), from->left);
 
 	stream->left -= size;
-	return size ? bytes_take(from, size) : (struct bytes){ "", 0, true };
+	return size ? bytes_take(from, size) : nothing;
 }
 
 static bool next_pages(struct dat *dat, struct dat_stream *stream)
@@ -82,12 +85,13 @@ static bool next_pages(struct dat *dat, struct dat_stream *stream)
 	struct bytes from = bytes_from(dat->file, stream->offset);
 	size_t before = from.left;
 
-	if (!stream->left)
+	if (!stream->left || dat->error)
 		return false;
 	stream->pages =
 		stream->packed ? next_packed(dat, stream, &from) : next_plain(stream, &from);
 	stream->offset += before - from.left;
-	let_go(dat, before - from.left);
+	if (!from.cut)
+		note_read(dat, before - from.left);
 	if (stream->pages.cut) {
 		stream->left = 0;
 		stream->cursor.damaged = true;

@@ -24,6 +24,9 @@
 /* Holds any line that trace_event_print() makes. */
 #define EVENT_LINE_BYTES 2048
 
+/* In a record's common_flags: the kernel's TRACE_FLAG_HARDIRQ, _SOFTIRQ and _NMI. */
+#define EVENT_FLAGS_IN_INTERRUPT (0x08 | 0x10 | 0x40)
+
 /* The slot of a field that must be there but is not wanted. It prints as 0 or "-". */
 #define NO_SLOT EVENT_SLOTS
 

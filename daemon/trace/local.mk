@@ -3,7 +3,10 @@ libtrace_a_SOURCES = \
 	daemon/trace/binding.c daemon/trace/binding.h \
 	daemon/trace/bytes.h \
 	daemon/trace/dat.c daemon/trace/dat.h \
+	daemon/trace/dat_parts.c daemon/trace/dat_parts.h \
 	daemon/trace/dat_stream.c \
+	daemon/trace/dat_v6.c \
+	daemon/trace/dat_v7.c \
 	daemon/trace/event.c daemon/trace/event.h \
 	daemon/trace/heap.h \
 	daemon/trace/instance.c daemon/trace/instance.h \
@@ -16,7 +19,8 @@ libtrace_a_SOURCES = \
 	daemon/trace/ring.c daemon/trace/ring.h \
 	daemon/trace/source.c daemon/trace/source.h \
 	daemon/trace/symbols.c daemon/trace/symbols.h \
-	daemon/trace/tasks.c daemon/trace/tasks.h
+	daemon/trace/tasks.c daemon/trace/tasks.h \
+	daemon/trace/unpack.c daemon/trace/unpack.h
 
 replay_sources += \
 	daemon/programs/replay/audience.c daemon/programs/replay/audience.h \

@@ -35,6 +35,17 @@ struct namer {
 	struct remembered *now;
 };
 
+bool format_is_within_limits(const char *text, size_t length)
+{
+	size_t operators = 0;
+
+	if (length > FORMAT_LIMIT_BYTES)
+		return false;
+	for (size_t i = 0; i < length; i++)
+		operators += text[i] && strchr("([?!~+-*/%&|^<>=", text[i]);
+	return operators <= FORMAT_OPERATOR_LIMIT;
+}
+
 bool format_parse(struct format *format, const char *text, size_t length, bool with_print)
 {
 	static const char no_print[] = "print fmt: \"\"\n";
@@ -43,7 +54,7 @@ bool format_parse(struct format *format, const char *text, size_t length, bool w
 	CLEANUP(cleanup_free) char *copy = NULL;
 
 	*format = (struct format){};
-	if (!print || length > FORMAT_LIMIT_BYTES)
+	if (!print || !format_is_within_limits(text, length))
 		return false;
 	copy = memory_new(1, kept + sizeof(no_print));
 	memcpy(copy, text, kept);

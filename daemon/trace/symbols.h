@@ -12,12 +12,16 @@ struct format {
 	struct tep_event *event;
 };
 
+/* The largest format file that is read. */
+#define FORMAT_LIMIT_BYTES 65536
+/* libtraceevent recurses for each operator and bracket of a print format. */
+#define FORMAT_OPERATOR_LIMIT 4096
+
+bool format_is_within_limits(const char *text, size_t length);
+
 /* The print format is costly, and is read only if @with_print. False if @text is no format. */
 bool format_parse(struct format *format, const char *text, size_t length, bool with_print);
 void format_free(struct format *format);
-
-/* The largest format file that is read. */
-#define FORMAT_LIMIT_BYTES 65536
 
 /* Names one field of one event, and remembers recent answers. */
 struct namer;

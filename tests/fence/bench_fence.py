@@ -33,7 +33,7 @@ def test_trace_dat_to_snapshot(tmp_path, millions):
     section = snapshot(path)["fence"]
     assert section["total"]["events"] == jobs * EVENTS_PER_JOB
     assert sum(ring["total"]["done"] for ring in section["rings"]) == jobs
-    runs = 5 if millions == 1 else 1
+    runs = 5 if millions == 1 else 2
     ours = cpu_seconds([BUILD / "hyptracectl", "--file", path, "snapshot"], runs)
     theirs = cpu_seconds(["trace-cmd", "report", "-i", path], runs)
     path.unlink()

@@ -2,19 +2,10 @@
 
 import struct
 
-PAGE = 4096
+from support.dat import FENCE, Cpu, trace_dat
+
 CPUS = 4
 EVENTS_PER_JOB = 12
-COMMON = (
-    "unsigned short common_type:2,unsigned char common_flags:1,"
-    "unsigned char common_preempt_count:1,int common_pid:4"
-)
-FENCE = (
-    "__data_loc char[] driver:4,__data_loc char[] timeline:4,"
-    "unsigned int context:4,unsigned int seqno:4",
-    '"driver=%s timeline=%s context=%u seqno=%u", '
-    "__get_str(driver), __get_str(timeline), REC->context, REC->seqno",
-)
 JOB = (
     "__data_loc char[] name:4,u32 job_count:4,int hw_job_count:4,__data_loc char[] dev:4,"
     "u64 fence_context:8,u64 fence_seqno:8,u64 client_id:8",
@@ -39,58 +30,6 @@ SYSTEMS = {
         JOB_DONE: ("drm_sched_job_done", DONE),
     },
 }
-
-
-def fields(text, offset=0):
-    for field in text.split(","):
-        declaration, size = field.split(":")
-        yield f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:0;\n"
-        offset += int(size)
-
-
-def sized(text, code="<Q"):
-    return struct.pack(code, len(text)) + text.encode()
-
-
-def head():
-    page = "".join(fields("u64 timestamp:8,local_t commit:8"))
-    page += "".join([*fields("int overwrite:1", 8), *fields(f"char data:{PAGE - 16}", 16)])
-    out = b"\x17\x08\x44tracing6\0\0\x08" + struct.pack("<I", PAGE)
-    out += b"header_page\0" + sized(page) + b"header_event\0" + sized("# compressed entry header\n")
-    out += struct.pack("<II", 0, len(SYSTEMS))
-    for system, events in SYSTEMS.items():
-        out += system.encode() + b"\0" + struct.pack("<I", len(events))
-        for number, (name, (own, words)) in events.items():
-            layout = "".join(fields(COMMON)) + "\n" + "".join(fields(own, 8))
-            out += sized(f"name: {name}\nID: {number}\nformat:\n{layout}\nprint fmt: {words}\n")
-    tasks = "".join(f"{100 + app} app{app}\n" for app in range(8)) + "9 kworker/u8:1\n"
-    return (
-        out
-        + sized("", "<I")
-        + sized("", "<I")
-        + sized(tasks)
-        + struct.pack("<I", CPUS)
-        + b"flyrecord\0"
-    )
-
-
-class Cpu:
-    def __init__(self):
-        self.pages, self.page, self.first_ns, self.last_ns = bytearray(), bytearray(), 0, 0
-
-    def close_page(self):
-        self.pages += (struct.pack("<QQ", self.first_ns, len(self.page)) + self.page).ljust(
-            PAGE, b"\0"
-        )
-        self.page = bytearray()
-
-    def add(self, time_ns, record):
-        if len(self.page) + 4 + len(record) > PAGE - 16:
-            self.close_page()
-        if not self.page:
-            self.first_ns = self.last_ns = time_ns
-        self.page += struct.pack("<I", (time_ns - self.last_ns) << 5 | len(record) // 4) + record
-        self.last_ns = time_ns
 
 
 def job_events(number):
@@ -142,11 +81,5 @@ def write_dat(path, jobs):
         for cpu, record in job_events(number):
             time_ns += 20_000
             cpus[cpu].add(time_ns, record)
-    out = head()
-    offset = start = -(-(len(out) + 16 * CPUS) // PAGE) * PAGE
-    for cpu in cpus:
-        cpu.close_page()
-        out += struct.pack("<QQ", offset, len(cpu.pages))
-        offset += len(cpu.pages)
-    with open(path, "wb") as file:
-        file.writelines([out.ljust(start, b"\0"), *(cpu.pages for cpu in cpus)])
+    tasks = "".join(f"{100 + app} app{app}\n" for app in range(8)) + "9 kworker/u8:1\n"
+    path.write_bytes(trace_dat([cpu.close() for cpu in cpus], systems=SYSTEMS, tasks=tasks))

@@ -1,6 +1,29 @@
 """Each generation of job events, in scenes written from the kernels' formats."""
 
-from support.cli import ctl, find
+import struct
+import subprocess
+
+import pytest
+
+from support.cli import ctl, find, snapshot
+from support.dat import FENCE, Cpu, trace_dat
+
+# From amdgpu_trace.h of Linux 7.3, where only the first event has the unused pointer.
+AMDGPU_FIELDS = (
+    "__data_loc char[] timeline:4,u64 context:8,u64 seqno:8,{}"
+    "__data_loc char[] ring:4,u32 num_ibs:4"
+)
+AMDGPU_PRINT = (
+    '"timeline=%s, fence=%llu:%llu, ring_name=%s, num_ibs=%u", '
+    "__get_str(timeline), REC->context, REC->seqno, __get_str(ring), REC->num_ibs"
+)
+AMDGPU_SYSTEMS = {
+    "amdgpu": {
+        1: ("amdgpu_cs_ioctl", (AMDGPU_FIELDS.format("struct dma_fence * fence:8,"), AMDGPU_PRINT)),
+        2: ("amdgpu_sched_run_job", (AMDGPU_FIELDS.format(""), AMDGPU_PRINT)),
+    },
+    "dma_fence": {3: ("dma_fence_signaled", FENCE)},
+}
 
 
 def counts(ring):
@@ -45,6 +68,56 @@ def test_the_old_scheduler_links_by_a_pointer_that_is_used_again(scene):
 def test_amdgpus_events_beside_the_schedulers_count_once(scene):
     old_job(scene, 1, 11, 0, 1, 3, amdgpu=True)
     assert [counts(ring) for ring in scene.snapshot()["rings"]] == [(1, 1, 1, 0)]
+
+
+def write_amdgpu_dat(path, context):
+    """Three jobs, each 1 ms queued and 2 ms running."""
+    cpu, ring = Cpu(), b"gfx_0.0.0"
+    for seqno in (1, 2, 3):
+        at_ns = seqno * 10**7
+        queue = (1, 5, 12 << 16 | 48, context, seqno, 0, 12 << 16 | 60, 1, ring, ring)
+        run = (2, 6, 12 << 16 | 40, context, seqno, 12 << 16 | 52, 1, ring, ring)
+        signal = (3, 0, 12 << 16 | 24, 12 << 16 | 36, context % 2**32, seqno, b"drm_sched", ring)
+        cpu.add(at_ns, struct.pack("<H2xiI4xQQQII12s12s", *queue))
+        cpu.add(at_ns + 10**6, struct.pack("<H2xiI4xQQII12s12s", *run))
+        cpu.add(at_ns + 3 * 10**6, struct.pack("<H2xiIIII12s12s", *signal))
+    path.write_bytes(trace_dat([cpu.close()], systems=AMDGPU_SYSTEMS, tasks="5 app\n6 gfx\n"))
+
+
+@pytest.mark.parametrize("form", ["raw", "text"])
+def test_todays_amdgpu_events_name_the_job_by_its_fence(form, tmp_path):
+    """The text is what trace-cmd makes of the kernel's print format."""
+    path = tmp_path / "capture"
+    write_amdgpu_dat(path, context=2**32 + 11)
+    if form == "text":
+        path.write_bytes(subprocess.check_output(["trace-cmd", "report", "-t", path]))
+        assert "fence=4294967307:1, ring_name=gfx_0.0.0" in path.read_text()
+    section = snapshot(path)["fence"]
+    ring = find(section["rings"], ring="gfx_0.0.0")
+    assert counts(ring) == (3, 3, 3, 0)
+    assert [ring["total"][key]["max_ns"] for key in ("queue_to_run", "run_to_done")] == [1e6, 2e6]
+    assert find(section["processes"], process="app")["jobs"] == 3
+
+
+def test_todays_amdgpu_events_beside_the_schedulers_count_once(scene):
+    text = "timeline=gfx, fence=11:1, ring_name=gfx, num_ibs=1"
+    scene.event(0, "app-5", "amdgpu_cs_ioctl", text)
+    scene.job("app-5", (11, 1), 0.5, 1, 3)
+    scene.event(1, "kworker/u8:1-9", "amdgpu_sched_run_job", text)
+    assert [(ring["device"], counts(ring)) for ring in scene.snapshot()["rings"]] == [
+        ("gpu", (1, 1, 1, 0))
+    ]
+
+
+def test_a_busy_timeline_does_not_keep_idle_rows_from_new_names(scene):
+    for second in range(100):
+        scene.fence(second * 1000, "kwin-50", "signaled", (1, second + 1), "busy")
+    for number in range(70):
+        scene.fence(1 + number, "app-5", "signaled", (10 + number, 1), f"old{number}")
+    scene.fence(99_000, "app-5", "signaled", (100, 1), "new")
+    timelines = scene.snapshot("--detail")["timelines"]
+    signals = [find(timelines, timeline=name)["signaled"] for name in ("busy", "new", "(other)")]
+    assert signals == [100, 1, 71 - 63]
 
 
 def test_the_proposed_device_keeps_two_gpus_apart(scene):

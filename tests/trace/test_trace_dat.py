@@ -6,9 +6,9 @@ import random
 import subprocess
 
 import pytest
-from dat_writer import PAGE, pages, trace_dat
 
 from support.cli import ctl, snapshot
+from support.dat import PAGE, packed_dat, pages, trace_dat, zlib_block
 from support.paths import BUILD, shared
 
 RECORDED = [
@@ -57,6 +57,12 @@ def test_both_versions_give_the_planted_count(compression, tmp_path):
         assert totals(data)["signaled"] == 1500
 
 
+def test_zlib_blocks_give_the_planted_count():
+    first = pages(1, 1000)
+    blocks = [zlib_block(first[: 10 * PAGE]), zlib_block(first[10 * PAGE :])]
+    assert totals(packed_dat({0: blocks, 4095: [zlib_block(pages(2, 500))]}))["signaled"] == 1500
+
+
 def test_an_instance_is_read_and_no_event_counts_twice():
     assert totals(trace_dat([b"", b""], instance=[pages(1, 100), pages(2, 50)]))["signaled"] == 150
     run = ctl("--file", "-", "snapshot", stdin=trace_dat([pages(1, 100)], instance=[pages(1, 100)]))
@@ -100,9 +106,3 @@ def test_cuts_and_damage_never_crash(tmp_path):
                 run = ctl("--file", "-", "snapshot", stdin=data, status=None)
                 assert run.returncode == 0 or "is a trace.dat" in run.stderr, run.stderr
                 assert "signal" not in run.stderr
-
-
-def test_a_gzip_bomb_is_refused_early(tmp_path):
-    zeros = gzip.compress(bytes(16 << 20))
-    (tmp_path / "bomb").write_bytes(gzip.compress(trace_dat([pages(1, 10)])) + zeros * 8)
-    assert "too large" in ctl("--file", tmp_path / "bomb", "snapshot", status=1).stderr

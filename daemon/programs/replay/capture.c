@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,33 +10,133 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "trace/unpack.h"
 
+#define INPUT_BYTES 65536
+/* For inflateInit2(): the largest window, in a gzip wrapper. */
+#define GZIP_WINDOW (16 + MAX_WBITS)
+
+/* gzread() cannot tell how much it has taken from a pipe, which is what shows a bomb. */
 struct capture {
-	/* zlib passes through what is not gzip. It owns fd. */
-	gzFile stream;
 	int fd;
 	int spool;
 	/* 0 for a pipe, or a file that we were handed part of the way through. */
 	off_t size;
+	uint64_t read_bytes;
+	/* Its next_in and avail_in serve a plain capture too. */
+	z_stream stream;
+	bool gzipped;
+	bool between_members;
+	bool ended;
+	bool cut;
 	size_t head_length;
 	size_t head_used;
-	bool cut;
 	char head[CAPTURE_HEAD_BYTES];
+	unsigned char input[INPUT_BYTES];
 };
 
-static ssize_t unpack(struct capture *capture, void *data, size_t size)
+/* Gives less than @size only at the end. */
+static ssize_t read_fully(struct capture *capture, void *data, size_t size)
 {
-	int count = capture->cut ? 0 : gzread(capture->stream, data, MIN(size, 1U << 30));
-	int saved_errno = errno;
-	int error;
+	size_t done = 0;
 
-	gzerror(capture->stream, &error);
-	if (error == Z_ERRNO)
-		return -saved_errno;
-	/* zlib says so while it still holds good bytes, so wait for the short read. */
-	if (error != Z_OK && (count < 0 || (size_t)count < size))
-		capture->cut = true;
-	return MAX(count, 0);
+	while (done < size) {
+		ssize_t count = read(capture->fd, (char *)data + done, size - done);
+
+		if (count < 0 && errno != EINTR)
+			return -errno;
+		if (!count)
+			break;
+		done += MAX(count, 0);
+	}
+	capture->read_bytes += done;
+	return (ssize_t)done;
+}
+
+/* Has @least bytes of input ready, unless it ends first. */
+static int refill(struct capture *capture, size_t least)
+{
+	z_stream *stream = &capture->stream;
+	ssize_t count;
+
+	if (stream->avail_in >= least)
+		return 0;
+	memmove(capture->input, stream->next_in, stream->avail_in);
+	stream->next_in = capture->input;
+	count = read_fully(capture, capture->input + stream->avail_in,
+			   INPUT_BYTES - stream->avail_in);
+	stream->avail_in += MAX(count, 0);
+	return (int)MIN(count, 0);
+}
+
+static bool at_gzip_member(const z_stream *stream)
+{
+	return stream->avail_in >= 2 && memcmp(stream->next_in, "\x1f\x8b", 2) == 0;
+}
+
+/* As gzip does, it passes over what follows the last member. */
+static void inflate_some(struct capture *capture)
+{
+	int result;
+
+	if (capture->between_members && !at_gzip_member(&capture->stream)) {
+		capture->ended = true;
+		return;
+	}
+	result = inflate(&capture->stream, Z_NO_FLUSH);
+	capture->between_members = result == Z_STREAM_END;
+	if (capture->between_members)
+		inflateReset(&capture->stream);
+	else if (result != Z_OK)
+		capture->ended = capture->cut = true;
+}
+
+static ssize_t read_gzipped(struct capture *capture, void *data, size_t size)
+{
+	z_stream *stream = &capture->stream;
+
+	stream->next_out = data;
+	stream->avail_out = MIN(size, 1U << 30);
+	while (stream->avail_out && !capture->ended) {
+		int result = refill(capture, 2);
+
+		if (result < 0)
+			return result;
+		inflate_some(capture);
+	}
+	return stream->next_out - (Bytef *)data;
+}
+
+static ssize_t read_plain(struct capture *capture, void *data, size_t size)
+{
+	z_stream *stream = &capture->stream;
+	size_t held = MIN(size, stream->avail_in);
+	ssize_t count;
+
+	memcpy(data, stream->next_in, held);
+	stream->next_in += held;
+	stream->avail_in -= held;
+	count = read_fully(capture, (char *)data + held, size - held);
+	return count < 0 ? count : count + (ssize_t)held;
+}
+
+static ssize_t read_content(struct capture *capture, void *data, size_t size)
+{
+	return (capture->gzipped ? read_gzipped : read_plain)(capture, data, size);
+}
+
+static ssize_t read_head(struct capture *capture)
+{
+	int result;
+
+	capture->stream.next_in = capture->input;
+	result = refill(capture, 2);
+	if (result < 0)
+		return result;
+	capture->gzipped = at_gzip_member(&capture->stream);
+	if (capture->gzipped && inflateInit2(&capture->stream, GZIP_WINDOW) != Z_OK)
+		return -ENOMEM;
+	return read_content(capture, capture->head, sizeof(capture->head));
 }
 
 int capture_open(const char *path, struct capture **result)
@@ -55,9 +154,8 @@ int capture_open(const char *path, struct capture **result)
 	capture->spool = -1;
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)
 		capture->size = status.st_size;
-	capture->stream = memory_must(gzdopen(fd, "r"));
 
-	length = unpack(capture, capture->head, sizeof(capture->head));
+	length = read_head(capture);
 	if (length < 0) {
 		capture_free(capture);
 		return (int)length;
@@ -71,7 +169,8 @@ void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	gzclose(capture->stream);
+	inflateEnd(&capture->stream);
+	close(capture->fd);
 	cleanup_close(&capture->spool);
 	free(capture);
 }
@@ -87,7 +186,7 @@ ssize_t capture_read(struct capture *capture, void *data, size_t size)
 	size_t count = MIN(size, capture->head_length - capture->head_used);
 
 	if (!count)
-		return unpack(capture, data, size);
+		return read_content(capture, data, size);
 	memcpy(data, capture->head + capture->head_used, count);
 	capture->head_used += count;
 	return (ssize_t)count;
@@ -101,14 +200,6 @@ static int open_spool(void)
 	return fd >= 0 ? fd : memfd_create("capture", MFD_CLOEXEC);
 }
 
-/* On a pipe gzoffset() fails, and the spool limit alone holds. */
-static bool is_bomb(const struct capture *capture, uint64_t unpacked_bytes)
-{
-	z_off_t packed_bytes = unpacked_bytes > CAPTURE_BOMB_BYTES ? gzoffset(capture->stream) : -1;
-
-	return packed_bytes > 0 && unpacked_bytes / packed_bytes >= CAPTURE_BOMB_RATIO;
-}
-
 static int fill_spool(struct capture *capture)
 {
 	char block[CAPTURE_HEAD_BYTES];
@@ -119,7 +210,8 @@ static int fill_spool(struct capture *capture)
 		int result;
 
 		total += count;
-		if (total > CAPTURE_SPOOL_LIMIT_BYTES || is_bomb(capture, total))
+		if (total > CAPTURE_SPOOL_LIMIT_BYTES ||
+		    unpack_is_bomb(capture->read_bytes - capture->stream.avail_in, total))
 			return -EFBIG;
 		result = file_write_all(capture->spool, block, count);
 		if (result < 0)
@@ -132,7 +224,7 @@ int capture_seekable(struct capture *capture)
 {
 	int fd = capture->fd;
 
-	if (capture->spool < 0 && !(capture->size && gzdirect(capture->stream))) {
+	if (capture->spool < 0 && (!capture->size || capture->gzipped)) {
 		int result;
 
 		capture->spool = open_spool();
@@ -152,5 +244,5 @@ bool capture_is_cut(const struct capture *capture)
 
 double capture_progress(const struct capture *capture)
 {
-	return ratio(lseek(capture->fd, 0, SEEK_CUR), capture->size);
+	return ratio(capture->read_bytes, capture->size);
 }

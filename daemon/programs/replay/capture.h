@@ -9,9 +9,6 @@
 #define CAPTURE_HEAD_BYTES 65536
 /* The most that is unpacked or spooled for a reader that seeks. */
 #define CAPTURE_SPOOL_LIMIT_BYTES (2ULL << 30)
-/* No trace packs so well: past this size, at this ratio, it is refused sooner. */
-#define CAPTURE_BOMB_BYTES (64ULL << 20)
-#define CAPTURE_BOMB_RATIO 500
 
 struct capture;
 
@@ -27,7 +24,8 @@ ssize_t capture_read(struct capture *capture, void *data, size_t size);
 
 /*
  * Instead of capture_read(): a borrowed descriptor of the whole content, at
- * offset 0, that can seek and be mapped. -EFBIG past the limits above.
+ * offset 0, that can seek and be mapped. -EFBIG past the limit above, and
+ * for a gzip bomb.
  */
 int capture_seekable(struct capture *capture);
 

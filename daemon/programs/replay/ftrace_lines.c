@@ -35,10 +35,9 @@ static void note_shapes(struct ftrace_lines *lines, size_t listener)
 	     shape->name; shape++) {
 		char name[LINE_NAME_BYTES] = "";
 		struct wanted_name *wanted;
-		bool added;
 
 		TEXT_SET(name, shape->name);
-		wanted = table_get(lines->names, name, &added);
+		wanted = table_get(lines->names, name, NULL);
 		if (!wanted->shapes[listener])
 			wanted->shapes[listener] = shape;
 	}
@@ -116,6 +115,26 @@ static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
 	return understood;
 }
 
+/* A line whose start is damaged, or past the limit on CPUs, may still name a wanted event. */
+static void lose_named_event(struct ftrace_lines *lines, const char *line)
+{
+	const struct wanted_name *wanted = NULL;
+
+	while (!wanted && (line = strstr(line, ": "))) {
+		char name[LINE_NAME_BYTES] = "";
+
+		line = skip_spaces(line + 1);
+		text_copy(name, sizeof(name), line, strcspn(line, ": "));
+		wanted = table_find(lines->names, name);
+	}
+	for (size_t i = 0; wanted && i < lines->audience->count; i++) {
+		const struct listener *listener = &lines->audience->listeners[i];
+
+		if (wanted->shapes[i] && listener->gap)
+			listener->gap(listener->self, 0, 1, lines->audience->replay->hub->now_ns);
+	}
+}
+
 static bool take_line(struct ftrace_lines *lines, const char *line)
 {
 	struct trace_event event;
@@ -135,7 +154,10 @@ static bool take_line(struct ftrace_lines *lines, const char *line)
 	lines->is_recording |= !strncmp(line, RECORDING_BANNER, strlen(RECORDING_BANNER));
 	if (line_parse_entries(line, &whole))
 		*(whole ? &lines->said_whole : &lines->said_wrapped) = true;
-	return line_is_header(line);
+	if (line_is_header(line))
+		return true;
+	lose_named_event(lines, line);
+	return false;
 }
 
 /* A systrace page's own script quotes trace lines, so only its data blocks count. */

@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -16,10 +14,11 @@
 #include "programs/replay/audience.h"
 #include "programs/replay/perfetto_events.h"
 #include "programs/replay/progress.h"
+#include "trace/unpack.h"
 
 /* For the events that we use, with 24 bytes more for each. */
 #define KEPT_LIMIT_BYTES (1U << 30)
-#define UNPACKED_LIMIT_BYTES (32U << 20)
+#define FIRST_ROOM_BYTES (64U << 10)
 #define TASK_LIMIT 65536
 
 enum { TRACE_PACKET = 1 };
@@ -29,8 +28,6 @@ enum { TREE_PROCESS = 1, TREE_THREAD };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
 enum { THREAD_TID = 1, THREAD_NAME, THREAD_TGID };
 enum { SCHED_SWITCH = 4, SWITCH_COMM = 1, SWITCH_PID };
-
-#define FLAGS_IN_INTERRUPT 0x18
 
 struct entry {
 	uint64_t time_ns;
@@ -52,15 +49,19 @@ struct reader {
 	void *hyp;
 	struct table *tasks;
 	struct entry *entries;
+	size_t entries_bytes;
 	size_t count;
 	char *copies;
+	size_t copies_bytes;
 	size_t copied;
+	struct unpacker unpacker;
 	char *unpacked;
 	bool lost[CPU_LIMIT];
 	/* By CPU, for the kernel's ring and the hypervisor's. */
 	bool seen[2][CPU_LIMIT];
 	bool damaged;
-	bool too_large;
+	/* Why the trace is refused, with the remedy. */
+	const char *error;
 	struct event_strings strings;
 };
 
@@ -88,8 +89,7 @@ static bool matches(const char *head, size_t length)
 
 static void note_task(struct reader *reader, uint32_t tid, uint32_t tgid, struct bytes name)
 {
-	bool added;
-	struct task *task = table_get(reader->tasks, &tid, &added);
+	struct task *task = table_get(reader->tasks, &tid, NULL);
 
 	task->tgid = tgid ?: task->tgid;
 	if (name.left)
@@ -116,12 +116,24 @@ static void take_processes(struct reader *reader, struct bytes tree)
 	}
 }
 
+static void *grow(void *array, size_t *bytes, size_t needed)
+{
+	if (array && needed <= *bytes)
+		return array;
+	*bytes = MAX(needed, MIN(2 * *bytes + FIRST_ROOM_BYTES, KEPT_LIMIT_BYTES));
+	return memory_must(realloc(array, *bytes));
+}
+
 static void keep(struct reader *reader, struct entry entry, struct bytes event)
 {
 	if (reader->copied + event.left + (reader->count + 1) * sizeof(entry) > KEPT_LIMIT_BYTES) {
-		reader->too_large = true;
+		reader->error =
+			"its events for us are past the limit of 1 GiB; record a shorter one";
 		return;
 	}
+	reader->copies = grow(reader->copies, &reader->copies_bytes, reader->copied + event.left);
+	reader->entries =
+		grow(reader->entries, &reader->entries_bytes, (reader->count + 1) * sizeof(entry));
 	entry.offset = reader->copied;
 	entry.size = event.left;
 	memcpy(reader->copies + reader->copied, event.at, event.left);
@@ -159,7 +171,7 @@ static void take_bundle(struct reader *reader, struct bytes bundle)
 	struct wire_field field;
 
 	if (cpu >= CPU_LIMIT) {
-		reader->damaged = true;
+		reader->error = "it claims more CPUs than the limit of 4096; record it again";
 		return;
 	}
 	reader->lost[cpu] |= wire_find(bundle, BUNDLE_LOST).number != 0;
@@ -169,38 +181,51 @@ static void take_bundle(struct reader *reader, struct bytes bundle)
 	reader->damaged |= bundle.cut;
 }
 
-static struct bytes unpack(struct reader *reader, const struct wire_field *packed)
-{
-	uLongf size = UNPACKED_LIMIT_BYTES;
-	bool failed;
+static void take_packets(struct reader *reader, struct bytes trace, bool is_unpacked);
 
-	if (packed->id == PACKET_ZSTD) {
-		size = ZSTD_decompress(reader->unpacked, size, packed->bytes.at,
-				       packed->bytes.left);
-		failed = ZSTD_isError(size);
-	} else {
-		failed = uncompress((Bytef *)reader->unpacked, &size,
-				    (const Bytef *)packed->bytes.at, packed->bytes.left) != Z_OK;
+static void take_packed(struct reader *reader, const struct wire_field *packed)
+{
+	ssize_t size = unpack_block(&reader->unpacker,
+				    packed->id == PACKET_ZSTD ? PACKING_ZSTD : PACKING_ZLIB,
+				    packed->bytes, reader->unpacked, UNPACK_BLOCK_LIMIT_BYTES);
+
+	if (size == -ENOSPC)
+		reader->error = UNPACK_TOO_LARGE;
+	else if (size == -EFBIG)
+		reader->error = UNPACK_BOMB;
+	else if (size < 0)
+		reader->damaged = true;
+	else
+		take_packets(reader, (struct bytes){ reader->unpacked, size }, true);
+}
+
+static void take_packet(struct reader *reader, struct bytes packet, bool is_unpacked)
+{
+	struct wire_field field;
+
+	while (!reader->error && wire_next(&packet, &field)) {
+		bool packed = field.id == PACKET_DEFLATED || field.id == PACKET_ZSTD;
+
+		if (field.id == PACKET_BUNDLE)
+			take_bundle(reader, field.bytes);
+		else if (field.id == PACKET_PROCESSES)
+			take_processes(reader, field.bytes);
+		else if (packed && is_unpacked)
+			reader->error = "its compressed packets hold compressed packets, and the "
+					"limit is one level; record it uncompressed";
+		else if (packed)
+			take_packed(reader, &field);
 	}
-	return (struct bytes){ reader->unpacked, failed ? 0 : size, failed };
+	reader->damaged |= packet.cut;
 }
 
 static void take_packets(struct reader *reader, struct bytes trace, bool is_unpacked)
 {
-	struct wire_field packet, field;
+	struct wire_field packet;
 
-	while (!reader->too_large && wire_next(&trace, &packet)) {
-		while (packet.id == TRACE_PACKET && wire_next(&packet.bytes, &field)) {
-			if (field.id == PACKET_BUNDLE)
-				take_bundle(reader, field.bytes);
-			else if (field.id == PACKET_PROCESSES)
-				take_processes(reader, field.bytes);
-			else if (!is_unpacked &&
-				 (field.id == PACKET_DEFLATED || field.id == PACKET_ZSTD))
-				take_packets(reader, unpack(reader, &field), true);
-		}
-		reader->damaged |= packet.bytes.cut;
-	}
+	while (!reader->error && wire_next(&trace, &packet))
+		if (packet.id == TRACE_PACKET)
+			take_packet(reader, packet.bytes, is_unpacked);
 	reader->damaged |= trace.cut;
 }
 
@@ -226,7 +251,7 @@ static void feed_kernel(struct reader *reader, const struct entry *entry, struct
 		.resolution_ns = 1,
 		.cpu = entry->cpu,
 		.pid = wire_find(bytes, FTRACE_PID).number,
-		.in_interrupt = wire_find(bytes, FTRACE_FLAGS).number & FLAGS_IN_INTERRUPT,
+		.in_interrupt = wire_find(bytes, FTRACE_FLAGS).number & EVENT_FLAGS_IN_INTERRUPT,
 	};
 	const struct task *task = table_find(reader->tasks, &event.pid);
 	struct named_event named;
@@ -255,7 +280,8 @@ static int by_time(const void *left, const void *right)
 
 static void feed_all(struct reader *reader)
 {
-	qsort(reader->entries, reader->count, sizeof(*reader->entries), by_time);
+	if (reader->count)
+		qsort(reader->entries, reader->count, sizeof(*reader->entries), by_time);
 	for (size_t i = 0; i < reader->count; i++) {
 		const struct entry *entry = &reader->entries[i];
 		struct bytes event = { reader->copies + entry->offset, entry->size };
@@ -268,10 +294,22 @@ static void feed_all(struct reader *reader)
 		else
 			feed_kernel(reader, entry, event, &payload);
 	}
-	/* A cut file may lack the last seconds of any CPU, so nothing in it can be called stuck. */
+}
+
+static void finish(struct reader *reader)
+{
+	struct replay *replay = reader->audience->replay;
+
+	/* A CPU's last bundle may tell of a loss, and hold no event to pin it on. */
+	for (unsigned int cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (reader->lost[cpu])
+			audience_lose(reader->audience, cpu, UNKNOWN);
 	audience_finish(reader->audience, false);
-	if (reader->damaged)
-		reader->audience->replay->whole_from_ns = reader->audience->replay->hub->now_ns;
+	if (!reader->damaged)
+		return;
+	/* A cut file may lack the last seconds of any CPU, so nothing in it can be called stuck. */
+	replay->whole_from_ns = replay->hub->now_ns;
+	replay_warn_of_damage(replay);
 }
 
 static int replay_bytes(struct replay *replay, struct bytes trace)
@@ -281,27 +319,23 @@ static int replay_bytes(struct replay *replay, struct bytes trace)
 	reader->audience = audience_new(replay);
 	reader->hyp = hub_collector(replay->hub, hyp_collector.name);
 	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
-	reader->entries = memory_reserve(KEPT_LIMIT_BYTES);
-	reader->copies = memory_reserve(KEPT_LIMIT_BYTES);
-	reader->unpacked = memory_reserve(UNPACKED_LIMIT_BYTES);
+	reader->unpacked = memory_reserve(UNPACK_BLOCK_LIMIT_BYTES);
 
 	take_packets(reader, trace, false);
-	if (reader->too_large)
-		log_error("%s has more than 1 GiB of events for us; record a shorter trace",
-			  replay->hub->capture);
-	else
+	if (reader->error) {
+		log_error("%s is a Perfetto trace, but %s", replay->hub->capture, reader->error);
+	} else {
 		feed_all(reader);
-	if (reader->damaged)
-		log_warning("%s is cut short or damaged; the figures are those of the events that "
-			    "could be read",
-			    replay->hub->capture);
+		finish(reader);
+	}
 
-	memory_release(reader->unpacked, UNPACKED_LIMIT_BYTES);
-	memory_release(reader->copies, KEPT_LIMIT_BYTES);
-	memory_release(reader->entries, KEPT_LIMIT_BYTES);
+	unpacker_release(&reader->unpacker);
+	memory_release(reader->unpacked, UNPACK_BLOCK_LIMIT_BYTES);
+	free(reader->copies);
+	free(reader->entries);
 	table_free(reader->tasks);
 	free(reader->audience);
-	return reader->too_large ? -EFBIG : 0;
+	return reader->error ? -EBADMSG : 0;
 }
 
 static int read_perfetto(struct replay *replay)
@@ -311,10 +345,12 @@ static int read_perfetto(struct replay *replay)
 	void *map;
 	int result;
 
-	if (fd < 0 || fstat(fd, &status) < 0 ||
+	if (fd < 0)
+		return replay_refuse_unpacking(replay, fd);
+	if (fstat(fd, &status) < 0 ||
 	    (map = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED) {
-		log_error("cannot map %s: %s; unpack it to a local file first",
-			  replay->hub->capture, strerror(fd < 0 ? -fd : errno));
+		log_error("cannot map %s: %s; copy it to a local disk", replay->hub->capture,
+			  strerror(errno));
 		return -EIO;
 	}
 	result = replay_bytes(replay, (struct bytes){ map, status.st_size });

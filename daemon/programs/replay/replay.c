@@ -41,6 +41,26 @@ void replay_tick(struct replay *replay, uint64_t time_ns)
 		replay->flush(replay->owner);
 }
 
+int replay_refuse_unpacking(const struct replay *replay, int error)
+{
+	if (error == -EFBIG)
+		log_error("%s is too large to unpack: past 2 GiB, or past 64 MiB at 500 to 1; "
+			  "save it as a plain file",
+			  replay->hub->capture);
+	else
+		log_error("cannot copy %s to a temporary file: %s; save it as a plain file, or set "
+			  "TMPDIR",
+			  replay->hub->capture, strerror(-error));
+	return error;
+}
+
+void replay_warn_of_damage(const struct replay *replay)
+{
+	log_warning("%s is cut short or damaged; the figures are those of the events that could "
+		    "be read",
+		    replay->hub->capture);
+}
+
 static const char *foreign_kind(const char *head, size_t length)
 {
 	static const struct {

@@ -43,5 +43,9 @@ static inline void replay_advance(struct replay *replay, uint64_t time_ns)
 	replay->hub->now_ns = MAX(replay->hub->now_ns, time_ns);
 }
 
+/* Reports @error of capture_seekable(), and returns it. */
+int replay_refuse_unpacking(const struct replay *replay, int error);
+void replay_warn_of_damage(const struct replay *replay);
+
 /* Finds the capture's format and reads it whole. It reports why it fails. */
 int replay_run(struct replay *replay);

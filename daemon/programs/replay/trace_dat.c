@@ -10,6 +10,7 @@
 #include "trace/binding.h"
 #include "trace/dat.h"
 #include "trace/heap.h"
+#include "trace/symbols.h"
 
 #define WANTED_LIMIT 255
 #define TASK_LIMIT 65536
@@ -42,24 +43,35 @@ struct reader {
 	struct event_strings strings;
 };
 
+static void add_binding(struct reader *reader, size_t listener, struct binding *binding)
+{
+	uint8_t *place = &reader->places[binding_id(binding)];
+	struct wanted *wanted;
+
+	if (!*place)
+		*place = ++reader->wanted_count;
+	wanted = &reader->wanted[*place];
+	binding_free(wanted->bindings[listener]);
+	wanted->bindings[listener] = binding;
+	wanted->listeners |= 1U << listener;
+}
+
 static void take_format(void *owner, const char *system, const char *text, size_t length)
 {
 	struct reader *reader = owner;
 
 	for (size_t i = 0; i < reader->audience->count && reader->wanted_count < WANTED_LIMIT;
 	     i++) {
-		struct binding *binding =
-			binding_new(reader->audience->listeners[i].shapes, system, text, length);
-		uint8_t *place;
+		const struct event_shape *shapes = reader->audience->listeners[i].shapes;
+		struct binding *binding = binding_new(shapes, system, text, length);
 
-		if (!binding)
-			continue;
-		place = &reader->places[binding_id(binding)];
-		if (!*place)
-			*place = ++reader->wanted_count;
-		binding_free(reader->wanted[*place].bindings[i]);
-		reader->wanted[*place].bindings[i] = binding;
-		reader->wanted[*place].listeners |= 1U << i;
+		if (binding)
+			add_binding(reader, i, binding);
+		else if (binding_is_wanted(shapes, system, text, length) &&
+			 !format_is_within_limits(text, length))
+			dat_refuse(&reader->dat,
+				   "the format of an event is past the limit of 64 KiB or 4096 "
+				   "operators; give us `trace-cmd report` of it");
 	}
 }
 
@@ -191,9 +203,7 @@ static void finish(struct reader *reader)
 	if (cpu_missing)
 		replay->whole_from_ns = replay->hub->now_ns;
 	if (dat->damaged)
-		log_warning("%s is cut short or damaged; the figures are those of the events that "
-			    "could be read",
-			    replay->hub->capture);
+		replay_warn_of_damage(replay);
 	if (reader->repeated)
 		log_warning("%s has the same event in several instances; only the first is used",
 			    replay->hub->capture);
@@ -216,24 +226,20 @@ static int read_dat(struct replay *replay)
 	struct reader *reader;
 	int result;
 
-	if (fd < 0) {
-		log_error("cannot unpack %s: %s; unpack it to a file first", replay->hub->capture,
-			  strerror(-fd));
-		return fd;
-	}
+	if (fd < 0)
+		return replay_refuse_unpacking(replay, fd);
 	reader = memory_new(1, sizeof(*reader));
 	reader->audience = audience_new(replay);
 	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
 	take_task(reader, 0, "<idle>", strlen("<idle>"));
 
-	result = dat_open(&reader->dat, fd,
-			  &(struct dat_listener){ reader, take_format, take_task });
-	if (result) {
-		log_error("%s is a trace.dat, but %s", replay->hub->capture, reader->dat.error);
-	} else {
+	if (!dat_open(&reader->dat, fd, &(struct dat_listener){ reader, take_format, take_task }))
 		merge_streams(reader);
+	result = reader->dat.error ? -EBADMSG : 0;
+	if (result)
+		log_error("%s is a trace.dat, but %s", replay->hub->capture, reader->dat.error);
+	else
 		finish(reader);
-	}
 	reader_free(reader);
 	return result;
 }
