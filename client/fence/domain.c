@@ -6,6 +6,7 @@
 
 #include "fence.h"
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -221,8 +222,10 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 		print_processes(reply_get(section, "processes"));
 		print_timelines(reply_get(section, "timelines"));
 	}
-	if (reply_number(sums, "late_frames") > 0 || reply_number(sums, "stuck") > 0)
-		puts("\nNext: hyptracectl why [FRAME | CONTEXT:SEQNO]");
+	if (reply_number(sums, "late_frames") > 0 || reply_number(sums, "stuck") > 0) {
+		putchar('\n');
+		PRINT_HINT(look->target, "why");
+	}
 }
 
 const struct domain fence_domain = {
