@@ -61,7 +61,6 @@ enum wait_kind {
 	WAIT_POLL,
 	WAIT_SYNCOBJ,
 	WAIT_COMMIT,
-	WAIT_KIND_COUNT,
 };
 
 enum fence_source {

@@ -4,7 +4,6 @@
 #include "fence/fact.h"
 
 #define PLANT_JOBS 200
-#define PLANT_DEVICES 2
 #define PLANT_RINGS 4 /* two on each device, under the same two names */
 #define PLANT_CPUS 4
 #define PLANT_DEPENDENCIES 3
