@@ -15,6 +15,7 @@ void rolling_init(struct rolling *rolling, void *rows, size_t row_bytes, unsigne
 	*rolling = (struct rolling){
 		.columns = row_bytes / sizeof(uint64_t),
 		.maxima = maxima,
+		.open_row = rows,
 		.rows = rows,
 	};
 }
@@ -31,11 +32,13 @@ void rolling_merge_row(const struct rolling *rolling, void *into, const void *fr
 		target[column] = MAX(target[column], source[column]);
 }
 
-void *rolling_open_second(struct rolling *rolling, uint64_t second)
+static uint64_t *row_of_second(struct rolling *rolling, uint64_t second)
 {
 	size_t slot = second % WINDOW_SLOTS;
 	uint64_t *row = row_of(rolling, slot);
 
+	if (second == rolling->seconds[slot])
+		return row;
 	if (second < rolling->seconds[slot])
 		return row_of(rolling, RETIRED);
 
@@ -43,6 +46,19 @@ void *rolling_open_second(struct rolling *rolling, uint64_t second)
 	memset(row, 0, rolling->columns * sizeof(*row));
 	rolling->seconds[slot] = second;
 	return row;
+}
+
+void *rolling_open(struct rolling *rolling, uint64_t time_ns)
+{
+	rolling->open_ns = time_ns - time_ns % NS_PER_S;
+	return rolling->open_row = row_of_second(rolling, time_ns / NS_PER_S);
+}
+
+const void *rolling_find(const struct rolling *rolling, uint64_t second)
+{
+	size_t slot = second % WINDOW_SLOTS;
+
+	return rolling->seconds[slot] == second ? row_of(rolling, slot) : NULL;
 }
 
 void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span)

@@ -12,8 +12,11 @@
 struct rolling {
 	uint32_t columns;
 	uint32_t maxima;
-	uint64_t seconds[WINDOW_SLOTS];
+	/* The second that was used last, and its row: the next event is nearly always in it. */
+	uint64_t open_ns;
+	uint64_t *open_row;
 	uint64_t *rows;
+	uint64_t seconds[WINDOW_SLOTS];
 };
 
 /* The storage that one needs for rows of @type; it starts zeroed. */
@@ -22,27 +25,32 @@ struct rolling {
 /* @rows is a zeroed array of ROLLING_ROWS that stays where it is. */
 void rolling_init(struct rolling *rolling, void *rows, size_t row_bytes, unsigned int maxima);
 
-void *rolling_open_second(struct rolling *rolling, uint64_t second);
+/* True if the last row that was asked for is that of @time_ns too. */
+static inline bool rolling_is_open(const struct rolling *rolling, uint64_t time_ns)
+{
+	return time_ns - rolling->open_ns < NS_PER_S;
+}
+
+COLD void *rolling_open(struct rolling *rolling, uint64_t time_ns);
 
 /* The row to update for something that happened at @time_ns. */
 static inline void *rolling_at(struct rolling *rolling, uint64_t time_ns)
 {
-	uint64_t second = time_ns / NS_PER_S;
-	uint64_t slot = second % WINDOW_SLOTS;
-
-	if (rolling->seconds[slot] != second)
-		return rolling_open_second(rolling, second);
-	return rolling->rows + slot * rolling->columns;
+	return rolling_is_open(rolling, time_ns) ? rolling->open_row :
+						   rolling_open(rolling, time_ns);
 }
 
-void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span);
+/* The row of @second; NULL if it has none, or has left the ring. */
+const void *rolling_find(const struct rolling *rolling, uint64_t second);
+
+COLD void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span);
 
 /* Adds the length of @span to the member at @offset, each second its own part. */
 static inline void rolling_add_span(struct rolling *rolling, size_t offset, struct interval span)
 {
-	if (span.to_ns - span.from_ns <= span.to_ns % NS_PER_S)
-		((uint64_t *)rolling_at(rolling, span.to_ns))[offset / sizeof(uint64_t)] +=
-			span.to_ns - span.from_ns;
+	if (rolling_is_open(rolling, span.to_ns) &&
+	    span.to_ns - span.from_ns <= span.to_ns - rolling->open_ns)
+		rolling->open_row[offset / sizeof(uint64_t)] += span.to_ns - span.from_ns;
 	else
 		rolling_split_span(rolling, offset, span);
 }

@@ -23,6 +23,8 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(string, first) __attribute__((format(printf, string, first)))
+/* Keeps a rare case out of the function that runs for each event. */
+#define COLD __attribute__((cold, noinline))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* Hands a pointer or descriptor on, past its local's clean-up. */

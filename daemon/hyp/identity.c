@@ -4,18 +4,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "hyp/kvm/name.h"
 
-/* The unified hierarchy's path; under cgroup v1 alone, the first hierarchy's. */
 static void read_cgroup(struct hyp_identity *identity)
 {
-	char text[4096] = "\n";
-	const char *path;
+	char text[4096];
 
-	if (file_read(text + 1, sizeof(text) - 1, "/proc/%u/cgroup", identity->tid) <= 0)
-		return;
-	path = strchr(strstr(text, "\n0::") ?: text, '/');
-	if (path)
-		text_copy(identity->cgroup, sizeof(identity->cgroup), path, strcspn(path, "\n"));
+	file_read(text, sizeof(text), "/proc/%u/cgroup", identity->tid);
+	cgroup_path_from(identity->cgroup, sizeof(identity->cgroup), text);
 }
 
 static void read_name(char name[16], uint32_t tid)

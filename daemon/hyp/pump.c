@@ -11,10 +11,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "hyp/kvm/stamps.h"
+#include "hyp/text.h"
 
 #define POOL_BYTES (256U << 10)
-/* Lets a parser read a little past the last message. */
-#define POOL_PADDING 64
 /* A read stops short of a line that would not fit. */
 #define LINE_BYTES 128
 #define STACK_BYTES (256U << 10)
@@ -179,8 +178,8 @@ struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes)
 
 	snprintf(pump->switch_path, sizeof(pump->switch_path), "%s", switch_path);
 	pump->read_bytes = read_bytes;
-	pump->filling = memory_reserve(POOL_BYTES + POOL_PADDING);
-	pump->draining = memory_reserve(POOL_BYTES + POOL_PADDING);
+	pump->filling = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
+	pump->draining = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
 	pthread_mutex_init(&pump->lock, NULL);
 	pthread_cond_init(&pump->room, NULL);
 	pthread_cond_init(&pump->wish, NULL);
@@ -257,8 +256,8 @@ void hyp_pump_free(struct hyp_pump *pump)
 		return;
 	hyp_pump_stop(pump);
 	cleanup_close(&pump->doorbell);
-	memory_release(pump->filling, POOL_BYTES + POOL_PADDING);
-	memory_release(pump->draining, POOL_BYTES + POOL_PADDING);
+	memory_release(pump->filling, POOL_BYTES + HYP_TEXT_PADDING);
+	memory_release(pump->draining, POOL_BYTES + HYP_TEXT_PADDING);
 	memory_release(pump, sizeof(*pump));
 }
 

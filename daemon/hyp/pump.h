@@ -12,7 +12,7 @@
 
 enum hyp_message_type {
 	HYP_MESSAGE_DATA,
-	HYP_MESSAGE_STAMPS, /* for stamps_read(), in place of the text */
+	HYP_MESSAGE_STAMPS, /* from stamp_batch_replace(), in place of the text */
 	HYP_MESSAGE_FAILED, /* the CPU's pipe gave .error, and its thread has ended */
 	HYP_MESSAGE_ON, /* tracing was switched, or that gave .error */
 	HYP_MESSAGE_OFF,

@@ -12,37 +12,27 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "hyp/guard.h"
+#include "hyp/intake.h"
 #include "hyp/kvm/stamps.h"
 #include "hyp/page.h"
 #include "hyp/pump.h"
-#include "hyp/text.h"
 
 /* Upstream gives 8 KiB of text at a time. */
 #define TEXT_READ_BYTES 8192
-#define LINE_LIMIT_BYTES 256
 /* Reads are gathered for this long, so that one tick serves many. */
 #define BATCH_NS (50 * NS_PER_MS)
-
-/* The start of a line that the end of a read has cut. */
-struct carry {
-	size_t length;
-	char text[LINE_LIMIT_BYTES + HYP_TEXT_PADDING];
-};
 
 struct hyp_source {
 	const struct environment *environment;
 	struct hyp_model *model;
 	struct status *status;
 	const struct hyp_stamps *stamps;
-	uint64_t coarse_events;
 	struct hyp_remote remote;
 
 	/* Set while it is started. */
 	struct hyp_pump *pump;
 	struct event *doorbell;
 	struct event *guard;
-	/* Set while raw pages are read, not text. */
-	struct hyp_layout *layout;
 
 	bool paused;
 	bool on;
@@ -50,8 +40,7 @@ struct hyp_source {
 	bool robbed;
 	/* What has made it useless, as an errno; it is stopped at the end of the tick. */
 	int fault;
-	uint64_t last_stamps_ns[CPU_LIMIT];
-	struct carry carries[CPU_LIMIT];
+	struct hyp_intake intake;
 };
 
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
@@ -63,7 +52,10 @@ struct hyp_source *hyp_source_new(const struct environment *environment, struct 
 	source->model = model;
 	source->status = status;
 	source->stamps = stamps;
-	source->coarse_events = UNKNOWN;
+	source->intake.environment = environment;
+	source->intake.model = model;
+	source->intake.stamps = stamps;
+	source->intake.coarse_events = UNKNOWN;
 	return source;
 }
 
@@ -72,115 +64,30 @@ void hyp_source_free(struct hyp_source *source)
 	memory_release(source, sizeof(*source));
 }
 
-static void take_event(void *owner, const struct hyp_event *event)
-{
-	const struct hyp_source *source = owner;
-	const struct environment *environment = source->environment;
-	uint64_t time_ns = hyp_model_feed(source->model, event);
-	char line[LINE_LIMIT_BYTES];
-
-	if (environment->tap)
-		environment->tap(environment->tap_owner, time_ns, line,
-				 hyp_text_print(event, line, sizeof(line)));
-}
-
-static void take_stamp(void *owner, const struct hyp_event *event)
-{
-	struct hyp_source *source = owner;
-
-	source->last_stamps_ns[event->cpu] = event->time_ns;
-	take_event(source, event);
-}
-
-/* Text among stamps: cut to the microsecond, its time must not seem to step back. */
-static void take_text_event(struct hyp_source *source, struct hyp_event *event)
-{
-	uint64_t last_ns = source->last_stamps_ns[event->cpu];
-
-	if (event->type != HYP_LOST && hyp_stamps_batch(source->stamps, event->cpu)) {
-		source->coarse_events++;
-		event->resolution_ns = 1;
-		if (last_ns - event->time_ns < NS_PER_US)
-			event->time_ns = last_ns;
-	}
-	take_event(source, event);
-}
-
-/* What could not be read may have been an enter or an exit. */
-static void take_odd(struct hyp_source *source, uint32_t cpu)
-{
-	source->model->odd_lines++;
-	take_event(source, &(struct hyp_event){ .type = HYP_LOST, .cpu = cpu, .value = UNKNOWN });
-}
-
-/* @end is just past a newline. */
-static void take_lines(struct hyp_source *source, uint32_t cpu, const char *line, const char *end)
-{
-	while (line < end) {
-		struct hyp_event event;
-		size_t length = hyp_text_parse(line, &event);
-
-		if (length)
-			take_text_event(source, &event);
-		else if (*line != '\n')
-			take_odd(source, cpu);
-		line = length ? line + length : (const char *)memchr(line, '\n', end - line) + 1;
-	}
-}
-
-/* A line that outgrows the carry keeps its start, which is all that is parsed. */
-static void add_to_carry(struct carry *carry, const char *text, size_t length)
-{
-	length = MIN(length, LINE_LIMIT_BYTES - 1 - carry->length);
-	memcpy(carry->text + carry->length, text, length);
-	carry->length += length;
-}
-
-static void take_text(struct hyp_source *source, uint32_t cpu, const char *text, size_t length)
-{
-	struct carry *carry = &source->carries[cpu];
-	const char *last = memrchr(text, '\n', length);
-	const char *end = text + length;
-
-	if (last && carry->length) {
-		const char *first = memchr(text, '\n', length);
-
-		add_to_carry(carry, text, first - text);
-		carry->text[carry->length] = '\n';
-		take_lines(source, cpu, carry->text, carry->text + carry->length + 1);
-		carry->length = 0;
-		text = first + 1;
-	}
-	if (last) {
-		take_lines(source, cpu, text, last + 1);
-		text = last + 1;
-	}
-	if (text < end)
-		add_to_carry(carry, text, end - text);
-}
-
 static void describe(struct hyp_source *source)
 {
 	snprintf(source->status->provider, sizeof(source->status->provider),
 		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->remote.name,
-		 source->layout			     ? "pages" :
+		 source->intake.layout		     ? "pages" :
 		 hyp_stamps_batch(source->stamps, 0) ? "through BPF" :
 						       "text",
 		 source->remote.size_kb);
 }
 
-static void take_data(struct hyp_source *source, uint32_t cpu, const char *data, size_t length)
+static void take_data(struct hyp_source *source, const struct hyp_message *message,
+		      const char *data)
 {
-	/* Early Android 16 kernels give text through the raw pipe. */
-	if (source->layout && length > 16 && (data[0] == '[' || data[0] == 'C') &&
-	    !memchr(data, '\0', 16)) {
-		hyp_layout_free(TAKE_PTR(source->layout));
+	bool had_pages = source->intake.layout;
+
+	hyp_model_expect_more(source->model, message->cpu, message->full);
+	if (source->robbed)
+		return;
+	if (message->type == HYP_MESSAGE_STAMPS)
+		hyp_intake_stamps(&source->intake, message->cpu, data, message->length);
+	else
+		hyp_intake_data(&source->intake, message->cpu, data, message->length);
+	if (had_pages && !source->intake.layout)
 		describe(source);
-	}
-	if (!source->layout)
-		take_text(source, cpu, data, length);
-	else if (!hyp_page_read(source->layout, cpu, data, length, take_event, source))
-		take_odd(source, cpu);
 }
 
 static void resume_model(struct hyp_source *source, uint64_t time_ns)
@@ -199,13 +106,8 @@ static void take_message(void *owner, const struct hyp_message *message, const c
 
 	if (message->error) {
 		source->fault = message->error;
-	} else if (message->type == HYP_MESSAGE_DATA) {
-		hyp_model_expect_more(source->model, message->cpu, message->full);
-		if (!source->robbed)
-			take_data(source, message->cpu, data, message->length);
-	} else if (message->type == HYP_MESSAGE_STAMPS) {
-		if (!source->robbed)
-			stamps_read(data, message->length, message->cpu, take_stamp, source);
+	} else if (message->type == HYP_MESSAGE_DATA || message->type == HYP_MESSAGE_STAMPS) {
+		take_data(source, message, data);
 	} else {
 		source->on = message->type == HYP_MESSAGE_ON;
 		source->status->starting = false;
@@ -276,11 +178,11 @@ static int open_cpu(struct hyp_source *source, uint32_t cpu)
 	if (hyp_pump_has(source->pump, cpu))
 		return 0;
 	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u/trace_pipe%s", source->remote.dir, cpu,
-		 source->layout ? "_raw" : "");
+		 source->intake.layout ? "_raw" : "");
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENODEV ? 0 : -errno;
-	source->carries[cpu].length = 0;
+	hyp_intake_restart(&source->intake, cpu);
 	if (source->guard)
 		hyp_guard_watch_cpu(event_get_fd(source->guard), &source->remote, cpu);
 	return hyp_pump_add(source->pump, cpu, fd, hyp_stamps_batch(source->stamps, cpu));
@@ -315,7 +217,7 @@ static int open_pipes(struct hyp_source *source, const struct hyp_source_setting
 
 	if (remote->android && settings->format == HYP_FORMAT_AUTO &&
 	    file_exists("%s/per_cpu/cpu0/trace_pipe_raw", remote->dir))
-		source->layout = hyp_layout_read(remote->events_dir);
+		source->intake.layout = hyp_layout_read(remote->events_dir);
 
 	/* Android's older kernels take reads of exactly one page. */
 	snprintf(path, sizeof(path), "%s/tracing_on", remote->dir);
@@ -345,7 +247,7 @@ static void shut_down(struct hyp_source *source)
 	if (source->doorbell)
 		event_free(TAKE_PTR(source->doorbell));
 	hyp_pump_free(TAKE_PTR(source->pump));
-	hyp_layout_free(TAKE_PTR(source->layout));
+	hyp_layout_free(TAKE_PTR(source->intake.layout));
 	hyp_remote_restore(source->environment);
 	source->on = source->robbed = source->status->starting = false;
 	source->status->provider[0] = '\0';
@@ -383,8 +285,8 @@ void hyp_source_start(struct hyp_source *source, const struct hyp_source_setting
 	}
 	/* Upstream always has both, so an idle machine's figures are 0 and not null. */
 	source->model->names_reasons |= !remote->android;
-	if (hyp_stamps_batch(source->stamps, 0) && source->coarse_events == UNKNOWN)
-		source->coarse_events = 0;
+	if (hyp_stamps_batch(source->stamps, 0) && source->intake.coarse_events == UNKNOWN)
+		source->intake.coarse_events = 0;
 	describe(source);
 	status_set_running(source->status);
 	source->status->starting = true;
@@ -443,5 +345,5 @@ void hyp_source_pause(struct hyp_source *source, bool paused)
 
 uint64_t hyp_source_coarse_events(const struct hyp_source *source)
 {
-	return source->coarse_events;
+	return source->intake.coarse_events;
 }

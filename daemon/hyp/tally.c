@@ -7,7 +7,7 @@
 #include "hyp/reason.h"
 
 /* After this long without an event, a thread number may have become another's. */
-#define REIDENTIFY_S 2
+#define REIDENTIFY_NS (2 * NS_PER_S)
 
 /* Spares the making of a name for each of Android's hypercalls and SMCs. */
 struct numbered_reason {
@@ -79,22 +79,17 @@ static void identify(const struct hyp_tally *tally, struct hyp_vcpu_tally *vcpu)
 		rolling_init(&vcpu->sums, vcpu->rows, sizeof(vcpu->rows[0]), 1);
 }
 
-struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns,
-				      struct hyp_vcpu_tally **cache)
+struct hyp_vcpu_tally *hyp_tally_find_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns)
 {
-	uint64_t second = time_ns / NS_PER_S;
-	struct hyp_vcpu_tally *vcpu = *cache;
+	uint64_t second_ns = time_ns - time_ns % NS_PER_S;
 	bool added;
+	struct hyp_vcpu_tally *vcpu = table_get(tally->vcpus, &tid, &added);
 
-	if (vcpu && vcpu->identity.tid == tid && vcpu->seen_second == second)
-		return vcpu;
-
-	vcpu = *cache = table_get(tally->vcpus, &tid, &added);
-	if (added || second > vcpu->seen_second + REIDENTIFY_S)
+	if (added || second_ns > vcpu->seen_ns + REIDENTIFY_NS)
 		identify(tally, vcpu);
-	if (added || second != vcpu->seen_second)
+	if (added || second_ns != vcpu->seen_ns)
 		vcpu->span_process = span_ring_name(tally->spans, vcpu->identity.process);
-	vcpu->seen_second = second;
+	vcpu->seen_ns = second_ns;
 	return vcpu;
 }
 
@@ -111,17 +106,21 @@ void hyp_rank_stay(struct hyp_stay list[HYP_LONGEST], const struct hyp_stay *sta
 	list[place] = *stay;
 }
 
-static inline void add_stay(struct rolling *sums, const struct hyp_stay *stay)
+/* True if no stay of these sums that ended in its second was longer. */
+static inline bool add_stay(struct rolling *sums, struct interval time)
 {
 	struct hyp_stay_sums *row;
 
-	rolling_add_span(sums, offsetof(struct hyp_stay_sums, hyp_ns), stay->time);
-	row = rolling_at(sums, stay->time.to_ns);
+	rolling_add_span(sums, offsetof(struct hyp_stay_sums, hyp_ns), time);
+	row = rolling_at(sums, time.to_ns);
 	row->stays++;
-	row->max_stay_ns = MAX(row->max_stay_ns, hyp_stay_ns(stay));
+	if (time.to_ns - time.from_ns < row->max_stay_ns)
+		return false;
+	row->max_stay_ns = time.to_ns - time.from_ns;
+	return true;
 }
 
-static void keep_if_long(struct hyp_tally *tally, const struct hyp_stay *stay)
+static void keep_if_longest_of_second(struct hyp_tally *tally, const struct hyp_stay *stay)
 {
 	uint64_t second = stay->time.to_ns / NS_PER_S;
 	struct hyp_stay *best = &tally->longest_of_second[second % WINDOW_SLOTS];
@@ -130,30 +129,30 @@ static void keep_if_long(struct hyp_tally *tally, const struct hyp_stay *stay)
 	if (second > best_second ||
 	    (second == best_second && hyp_stay_ns(stay) >= hyp_stay_ns(best)))
 		*best = *stay;
-	if (hyp_stay_ns(stay) >= hyp_stay_ns(&tally->longest[HYP_LONGEST - 1]))
-		hyp_rank_stay(tally->longest, stay);
 }
 
 void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay,
 		    struct hyp_vcpu_tally *vcpu)
 {
 	struct hyp_reason_tally *reason = stay->reason;
+	const struct interval time = stay->time;
+	uint64_t length_ns = hyp_stay_ns(stay);
 
 	/* Asked for anew each second, so that passing names do not push it out. */
-	if (!reason->span_label ||
-	    reason->sums.seconds[stay->time.to_ns / NS_PER_S % WINDOW_SLOTS] !=
-		    stay->time.to_ns / NS_PER_S)
+	if (!reason->span_label || !rolling_is_open(&reason->sums, time.to_ns))
 		reason->span_label = span_ring_name(tally->spans, reason->name);
-	add_stay(&reason->sums, stay);
-	rolling_histogram_add(&reason->lengths, stay->time.to_ns, hyp_stay_ns(stay));
+	if (add_stay(&reason->sums, time))
+		keep_if_longest_of_second(tally, stay);
+	if (length_ns >= hyp_stay_ns(&tally->longest[HYP_LONGEST - 1]))
+		hyp_rank_stay(tally->longest, stay);
+	rolling_histogram_add(&reason->lengths, time.to_ns, length_ns);
 	if (vcpu) {
-		add_stay(&vcpu->sums, stay);
-		histogram_add(&vcpu->lengths, hyp_stay_ns(stay));
+		add_stay(&vcpu->sums, time);
+		histogram_add(&vcpu->lengths, length_ns);
 	}
-	keep_if_long(tally, stay);
 	*span_ring_add(tally->spans) = (struct span){
-		.start_ns = stay->time.from_ns,
-		.end_ns = stay->time.to_ns,
+		.start_ns = time.from_ns,
+		.end_ns = time.to_ns,
 		.pid = stay->tid,
 		.process = vcpu ? vcpu->span_process : 0,
 		.label = reason->span_label,

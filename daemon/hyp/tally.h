@@ -47,7 +47,7 @@ struct hyp_identity {
 
 struct hyp_vcpu_tally {
 	struct hyp_identity identity; /* begins with the key */
-	uint64_t seen_second;
+	uint64_t seen_ns; /* the start of the second in which it last ran */
 	uint32_t span_process;
 	struct rolling sums;
 	struct hyp_stay_sums rows[ROLLING_ROWS];
@@ -90,9 +90,16 @@ void hyp_tally_release(struct hyp_tally *tally);
 
 struct hyp_reason_tally *hyp_tally_reason(struct hyp_tally *tally, const struct hyp_event *event);
 
-/* *@cache is the caller's to keep, and spares the lookup while the vCPU stays the same. */
-struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns,
-				      struct hyp_vcpu_tally **cache);
+struct hyp_vcpu_tally *hyp_tally_find_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns);
+
+/* *@cache is the caller's to keep, and spares the lookup while vCPU and second stay the same. */
+static inline struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uint32_t tid,
+						    uint64_t time_ns, struct hyp_vcpu_tally **cache)
+{
+	if (!*cache || (*cache)->identity.tid != tid || time_ns - (*cache)->seen_ns >= NS_PER_S)
+		*cache = hyp_tally_find_vcpu(tally, tid, time_ns);
+	return *cache;
+}
 
 /* @vcpu may be NULL. */
 void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay,

@@ -55,32 +55,17 @@ static inline bool take_number(const char **at, uint64_t limit, uint64_t *value)
 	return digits && digits < 20 && *value <= limit;
 }
 
-/* Six digits and a colon, as one little-endian word: no loop, and no branch to mispredict. */
-static inline bool take_microseconds(const char **at, uint64_t *value)
-{
-	uint64_t word;
-
-	memcpy(&word, *at, sizeof(word));
-	word = (word ^ 0x3a303030303030ULL) << 8;
-	if (word >> 56 || (word | (word + 0x06060606060600ULL)) & 0xf0f0f0f0f0f000ULL)
-		return false;
-	word <<= 8;
-	word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffULL;
-	word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffULL;
-	*value = (uint32_t)(word * 10000 + (word >> 32));
-	*at += 7;
-	return true;
-}
-
 static inline bool take_time(const char **at, struct hyp_event *event)
 {
 	uint64_t seconds, fraction;
+	size_t digits;
 
 	if (!take_number(at, UINT64_MAX / NS_PER_S, &seconds) || !SKIP(at, "."))
 		return false;
-	event->resolution_ns = take_microseconds(at, &fraction) ? NS_PER_US : 1;
-	if (event->resolution_ns == 1 && (take_digits(at, &fraction) != 9 || !SKIP(at, ":")))
+	digits = take_digits(at, &fraction);
+	if ((digits != 6 && digits != 9) || !SKIP(at, ":"))
 		return false;
+	event->resolution_ns = digits == 6 ? NS_PER_US : 1;
 	event->time_ns = seconds * NS_PER_S + fraction * event->resolution_ns;
 	return true;
 }

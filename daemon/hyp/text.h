@@ -3,8 +3,8 @@
 
 #include "hyp/event.h"
 
-/* Names are compared whole, so this much after a line's newline must be readable. */
-#define HYP_TEXT_PADDING 32
+/* Names and lines are compared whole, so this much after a line's newline must be readable. */
+#define HYP_TEXT_PADDING 64
 
 /*
  * @line ends with a newline. Returns its length with that newline, or 0 if it is

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hyp/kvm/el2.h"
+#include "hyp/memo.h"
 #include "hyp/report.h"
 
 struct model_rig {
@@ -32,4 +33,18 @@ static inline void model_rig_free(struct model_rig *rig)
 static inline const struct hyp_report *model_rig_report(const struct model_rig *rig)
 {
 	return hyp_report(rig->reporter, rig->model, rig->el2, rig->model->settled_ns);
+}
+
+/* True if the memo makes of @line what the parser alone does. */
+static inline bool memo_agrees(struct hyp_memo *memo, const char *line)
+{
+	struct hyp_event quick, plain;
+	size_t length = hyp_text_parse(line, &plain);
+
+	if (hyp_memo_parse(memo, line, &quick) != length)
+		return false;
+	return !length || (quick.time_ns == plain.time_ns &&
+			   quick.resolution_ns == plain.resolution_ns && quick.type == plain.type &&
+			   quick.reason == plain.reason && quick.cpu == plain.cpu &&
+			   quick.vcpu == plain.vcpu && quick.names_vcpus == plain.names_vcpus);
 }

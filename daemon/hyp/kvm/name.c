@@ -168,8 +168,7 @@ static const char *name_in_cgroup(char *part, const char *parent, bool is_daemon
 	return part + 8 + (skipped && part[7 + skipped] == '-' ? skipped : 0);
 }
 
-/* The unified hierarchy's path; under cgroup v1 alone, the first hierarchy's. */
-static void find_cgroup(char *path, size_t size, const char *cgroups)
+void cgroup_path_from(char *path, size_t size, const char *cgroups)
 {
 	const char *unified = strncmp(cgroups, "0::", 3) == 0 ? cgroups : strstr(cgroups, "\n0::");
 	const char *start = strchr(unified ?: cgroups, '/') ?: "";
@@ -183,7 +182,7 @@ static void name_by_cgroup(char *name, const struct vm_clues *clues)
 	char path[1024];
 	char *rest = path;
 
-	find_cgroup(path, sizeof(path), clues->cgroups);
+	cgroup_path_from(path, sizeof(path), clues->cgroups);
 	for (char *part; (part = strsep(&rest, "/")); parent = part) {
 		const char *found = name_in_cgroup(part, parent, clues->is_daemon);
 
@@ -198,7 +197,7 @@ struct vm_name vm_name_from(const struct vm_clues *clues)
 	struct vm_name found = { .vmm = vmm ? vmm->name : NULL };
 
 	TEXT_SET(found.process, clues->process);
-	find_cgroup(found.cgroup, sizeof(found.cgroup), clues->cgroups);
+	cgroup_path_from(found.cgroup, sizeof(found.cgroup), clues->cgroups);
 	if (vmm)
 		name_by_option(found.name, vmm, clues);
 	for (size_t i = 0; vmm && i < ARRAY_SIZE(vmm->socket_options) && !found.name[0]; i++)

@@ -31,3 +31,6 @@ struct vm_name vm_name_read(uint32_t pid, const char *process, const char *threa
 
 /* Our own string for the VMM called @name, or NULL. */
 const char *vmm_name_find(const char *name);
+
+/* From the text of /proc/PID/cgroup: the unified hierarchy's path, or else the first one's. */
+void cgroup_path_from(char *path, size_t size, const char *cgroups);

@@ -8,6 +8,8 @@
 #include "base/opener_bpf.h"
 #include "base/text.h"
 
+#define BLOCK_BYTES 128
+
 struct hyp_stamps {
 	const struct environment *environment;
 	void (*settled)(void *owner);
@@ -102,12 +104,20 @@ struct source_status hyp_stamps_status(const struct hyp_stamps *stamps)
 	};
 }
 
+/* In whole blocks, which the compiler turns into vector comparisons. */
 static size_t count_lines(const char *text, size_t length)
 {
-	size_t lines = 0;
+	size_t lines = 0, at = 0;
 
-	for (const char *end = text + length; (text = memchr(text, '\n', end - text)); text++)
-		lines++;
+	for (; at + BLOCK_BYTES <= length; at += BLOCK_BYTES) {
+		uint8_t in_block = 0;
+
+		for (size_t i = 0; i < BLOCK_BYTES; i++)
+			in_block += text[at + i] == '\n';
+		lines += in_block;
+	}
+	for (; at < length; at++)
+		lines += text[at] == '\n';
 	return lines;
 }
 
@@ -129,35 +139,4 @@ size_t stamp_batch_replace(struct stamp_batch *batch, char *text, size_t length)
 		return 0;
 	memcpy(text, batch->stamps, count * sizeof(struct stamp));
 	return count * sizeof(struct stamp);
-}
-
-void stamps_read(const char *data, size_t length, uint32_t cpu,
-		 void (*take)(void *owner, const struct hyp_event *event), void *owner)
-{
-	static const enum hyp_reason reasons[STAMP_OTHER] = {
-		[STAMP_HVC] = HYP_REASON_HVC,
-		[STAMP_SMC] = HYP_REASON_SMC,
-		[STAMP_SYS] = HYP_REASON_SYS,
-		[STAMP_PSCI] = HYP_REASON_PSCI,
-		[STAMP_HOST_ABORT] = HYP_REASON_HOST_ABORT,
-		[STAMP_GUEST_EXIT] = HYP_REASON_GUEST_EXIT,
-		[STAMP_ERET_HOST] = HYP_REASON_ERET_HOST,
-		[STAMP_ERET_GUEST] = HYP_REASON_ERET_GUEST,
-	};
-	struct stamp stamp;
-
-	for (; length >= sizeof(stamp); length -= sizeof(stamp), data += sizeof(stamp)) {
-		memcpy(&stamp, data, sizeof(stamp));
-		if (stamp.lost_events)
-			take(owner, &(struct hyp_event){ .type = HYP_LOST,
-							 .cpu = cpu,
-							 .value = stamp.lost_events });
-		take(owner, &(struct hyp_event){ .type = stamp.is_exit ? HYP_EXIT : HYP_ENTER,
-						 .time_ns = stamp.time_ns,
-						 .resolution_ns = 1,
-						 .cpu = cpu,
-						 .vcpu = stamp.vcpu,
-						 .reason = reasons[stamp.reason],
-						 .names_vcpus = true });
-	}
 }

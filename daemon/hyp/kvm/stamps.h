@@ -35,6 +35,19 @@ struct source_status hyp_stamps_status(const struct hyp_stamps *stamps);
  */
 size_t stamp_batch_replace(struct stamp_batch *batch, char *text, size_t length);
 
-/* Gives the events of those bytes to @take. */
-void stamps_read(const char *data, size_t length, uint32_t cpu,
-		 void (*take)(void *owner, const struct hyp_event *event), void *owner);
+/* Of a stamp that stamp_batch_replace() has passed. */
+static inline enum hyp_reason stamp_reason(const struct stamp *stamp)
+{
+	static const uint8_t reasons[STAMP_OTHER] = {
+		[STAMP_HVC] = HYP_REASON_HVC,
+		[STAMP_SMC] = HYP_REASON_SMC,
+		[STAMP_SYS] = HYP_REASON_SYS,
+		[STAMP_PSCI] = HYP_REASON_PSCI,
+		[STAMP_HOST_ABORT] = HYP_REASON_HOST_ABORT,
+		[STAMP_GUEST_EXIT] = HYP_REASON_GUEST_EXIT,
+		[STAMP_ERET_HOST] = HYP_REASON_ERET_HOST,
+		[STAMP_ERET_GUEST] = HYP_REASON_ERET_GUEST,
+	};
+
+	return reasons[stamp->reason];
+}

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "hyp/collector.h"
-#include "hyp/text.h"
+#include "hyp/memo.h"
 #include "programs/replay/ftrace_lines.h"
 
 /* A longer line is odd, and is passed over unread. */
@@ -19,6 +19,7 @@ struct reader {
 	struct replay *replay;
 	struct ftrace_lines *ftrace;
 	void *hyp;
+	struct hyp_memo memo;
 	uint64_t line;
 	uint64_t odd_lines;
 	uint64_t first_odd_line;
@@ -65,7 +66,7 @@ static void take_lines(struct reader *reader, char *line, const char *end)
 {
 	while (line < end) {
 		struct hyp_event event;
-		size_t length = hyp_text_parse(line, &event);
+		size_t length = hyp_memo_parse(&reader->memo, line, &event);
 
 		reader->line++;
 		/* Both kinds of ring mark their losses alike, so both are told. */

@@ -1,0 +1,162 @@
+/* What each event does to the model. */
+#include "hyp/model_parts.h"
+
+/* No real stay comes near this; it is the return of a clock that dropped unseen. */
+#define UNANCHORED_LIMIT_NS (500 * NS_PER_MS)
+
+static inline bool comes_from_host(enum hyp_reason reason)
+{
+	return reason == HYP_REASON_HVC || reason == HYP_REASON_HOST_ABORT ||
+	       reason == HYP_REASON_SYS;
+}
+
+static void add_away_span(struct hyp_model *model, const struct hyp_cpu *cpu, struct interval time,
+			  enum hyp_span_kind kind, const struct hyp_vcpu_tally *vcpu)
+{
+	*span_ring_add(model->tally.spans) = (struct span){
+		.start_ns = time.from_ns,
+		.end_ns = time.to_ns,
+		.pid = vcpu ? vcpu->identity.tid : 0,
+		.process = vcpu ? vcpu->span_process : 0,
+		.cpu = cpu->number,
+		.kind = kind,
+	};
+}
+
+static inline struct hyp_vcpu_tally *vcpu_of(struct hyp_model *model, struct hyp_cpu *cpu,
+					     uint32_t tid, uint64_t time_ns)
+{
+	return tid ? hyp_tally_vcpu(&model->tally, tid, time_ns, &cpu->vcpu_cache) : NULL;
+}
+
+static void end_guest_run(struct hyp_model *model, struct hyp_cpu *cpu, struct interval time)
+{
+	struct hyp_vcpu_tally *vcpu = vcpu_of(model, cpu, cpu->tid, time.to_ns);
+
+	rolling_add_span(&cpu->sums, COLUMN(guest_ns), time);
+	if (vcpu)
+		rolling_add_span(&vcpu->sums, offsetof(struct hyp_stay_sums, guest_ns), time);
+	add_away_span(model, cpu, time, HYP_SPAN_GUEST, vcpu);
+}
+
+/* The exit named the time that this enter ends. */
+static inline void end_time_away(struct hyp_model *model, struct hyp_cpu *cpu,
+				 const struct hyp_event *enter, struct interval time)
+{
+	bool fresh = cpu->phase == HYP_PHASE_FRESH;
+
+	if (cpu->phase == HYP_PHASE_HOST || (fresh && comes_from_host(enter->reason))) {
+		rolling_add_span(&cpu->sums, COLUMN(host_ns), time);
+	} else if (cpu->phase == HYP_PHASE_GUEST && !comes_from_host(enter->reason)) {
+		end_guest_run(model, cpu, time);
+	} else if (cpu->phase == HYP_PHASE_FIRMWARE) {
+		rolling_add_span(&cpu->sums, COLUMN(firmware_ns), time);
+		add_away_span(model, cpu, time, HYP_SPAN_FIRMWARE, NULL);
+	} else if (cpu->phase == HYP_PHASE_OUTSIDE || fresh) {
+		rolling_add_span(&cpu->sums, COLUMN(outside_ns), time);
+	} else if (cpu->phase == HYP_PHASE_HYP) {
+		row_at(cpu, time.to_ns)->unpaired++;
+	}
+}
+
+static inline void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
+			      const struct hyp_event *event, uint64_t time_ns)
+{
+	end_time_away(model, cpu, event, (struct interval){ cpu->since_ns, time_ns });
+	if (event->reason == HYP_REASON_GUEST_EXIT && event->vcpu) {
+		struct hyp_vcpu_tally *vcpu = vcpu_of(model, cpu, event->vcpu, time_ns);
+
+		((struct hyp_stay_sums *)rolling_at(&vcpu->sums, time_ns))->guest_exits++;
+	}
+	cpu->anchored |= event->reason != HYP_REASON_GUEST_EXIT;
+	cpu->reason = model->tally.by_code[event->reason] ?: hyp_tally_reason(&model->tally, event);
+	cpu->phase = HYP_PHASE_HYP;
+}
+
+static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
+			    const struct hyp_event *exit, uint64_t time_ns)
+{
+	const struct hyp_stay stay = {
+		{ cpu->since_ns, time_ns }, cpu->reason, cpu->number, cpu->tid ?: exit->vcpu
+	};
+	struct hyp_cpu_sums *row;
+
+	rolling_add_span(&cpu->sums, COLUMN(hyp_ns), stay.time);
+	row = row_at(cpu, time_ns);
+	row->stays++;
+	row->max_stay_ns = MAX(row->max_stay_ns, hyp_stay_ns(&stay));
+	histogram_add(&cpu->lengths, hyp_stay_ns(&stay));
+	hyp_tally_stay(&model->tally, &stay, vcpu_of(model, cpu, stay.tid, time_ns));
+}
+
+static inline void take_exit(struct hyp_model *model, struct hyp_cpu *cpu,
+			     const struct hyp_event *event, uint64_t time_ns)
+{
+	static const uint8_t phases[HYP_REASON_COUNT] = {
+		[HYP_REASON_ERET_HOST] = HYP_PHASE_HOST,
+		[HYP_REASON_PSCI] = HYP_PHASE_HOST,
+		[HYP_REASON_ERET_GUEST] = HYP_PHASE_GUEST,
+		[HYP_REASON_SMC] = HYP_PHASE_FIRMWARE,
+	};
+
+	/* Tracing is switched on by a hypercall, so an exit can come first. */
+	if (cpu->phase == HYP_PHASE_HYP)
+		end_stay(model, cpu, event, time_ns);
+	else
+		row_at(cpu, time_ns)->unpaired++;
+	cpu->phase = phases[event->reason] ?: HYP_PHASE_OUTSIDE;
+}
+
+static inline uint64_t read_clock(struct hyp_model *model, struct hyp_cpu *cpu,
+				  const struct hyp_event *event)
+{
+	int64_t raw_ns = hyp_clock_unjump(event->time_ns, event->resolution_ns);
+	bool steady = hyp_clock_advance(&cpu->clock, raw_ns, cpu->phase == HYP_PHASE_GUEST);
+	uint64_t time_ns = hyp_clock_now(&cpu->clock);
+
+	if (!cpu->anchored && cpu->phase == HYP_PHASE_HYP &&
+	    time_ns - cpu->since_ns > UNANCHORED_LIMIT_NS)
+		steady = false;
+	if (!steady)
+		hyp_cpu_take_clock_step(model, cpu, time_ns);
+	return time_ns;
+}
+
+static inline void take_edge(struct hyp_model *model, struct hyp_cpu *cpu,
+			     const struct hyp_event *event, uint64_t time_ns)
+{
+	if (event->type == HYP_ENTER)
+		take_enter(model, cpu, event, time_ns);
+	else
+		take_exit(model, cpu, event, time_ns);
+	row_at(cpu, time_ns)->events++;
+	cpu->since_ns = time_ns;
+	cpu->tid = event->vcpu;
+	model->names_reasons |= event->reason != HYP_REASON_NONE;
+	model->names_vcpus |= event->names_vcpus;
+}
+
+uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
+{
+	struct hyp_cpu *cpu = cpu_of(model, event->cpu);
+	uint64_t time_ns;
+
+	if (event->type == HYP_LOST) {
+		hyp_cpu_mark_loss(model, cpu, event->value);
+		return hyp_clock_now(&cpu->clock);
+	}
+	time_ns = read_clock(model, cpu, event);
+	if (cpu->phase < HYP_PHASE_HYP || cpu->lost || cpu->breaks != model->breaks)
+		hyp_cpu_catch_up(model, cpu, time_ns);
+	model->events++;
+	model->latest_ns = MAX(model->latest_ns, time_ns);
+	model->resolution_ns = MAX(model->resolution_ns, event->resolution_ns);
+
+	if (event->type == HYP_ENTER || event->type == HYP_EXIT)
+		take_edge(model, cpu, event, time_ns);
+	else if (event->type == HYP_OTHER)
+		hyp_tally_other(&model->tally, event);
+	else
+		cpu->reason = hyp_tally_reason(&model->tally, event);
+	return time_ns;
+}

@@ -1,0 +1,81 @@
+/* From a pipe's bytes to the model: the memo beside the parser, and stamps. */
+#include <string.h>
+
+#include "../support/check.h"
+#include "base/memory.h"
+#include "hyp/intake.h"
+#include "hyp/kvm/stamps.h"
+#include "rig.h"
+
+/* Few forms, so that most lines meet one that the memo knows; some then have a byte changed. */
+static void make_line(uint64_t *seed, char line[160])
+{
+	static const char *const bodies[] = { "hyp_enter reason=hvc", "hyp_exit reason=eret_guest",
+					      "hyp_enter reason=guest_exit",
+					      "hyp_exit reason=new" };
+	static const uint64_t seconds[] = { 7, 99999, 100000, 12345678, 576460752 };
+	static const char bytes[] = "0123456789 :./a\r\n\xfa\xff";
+	size_t cpu = random_below(seed, 2), vcpu = random_below(seed, 2) * 4194303;
+	size_t second = seconds[random_below(seed, ARRAY_SIZE(seconds))];
+	size_t fraction = random_below(seed, 1000000);
+	int length = snprintf(line, 96, "[%03zu]\t%5zu.%06zu: %s vcpu=%zu\n", cpu, second, fraction,
+			      bodies[random_below(seed, ARRAY_SIZE(bodies))], vcpu);
+	size_t place = random_below(seed, 4 * (size_t)length);
+
+	line[length] = '\n';
+	if (place < (size_t)length)
+		line[place] = bytes[random_below(seed, sizeof(bytes) - 1)];
+}
+
+static void the_memo_agrees_with_the_parser(void **state)
+{
+	CLEANUP(cleanup_free) struct hyp_memo *memo = memory_new(1, sizeof(*memo));
+	uint64_t seed = 1;
+	size_t learnt = 0;
+	char line[160] = "";
+
+	for (int i = 0; i < 300000; i++) {
+		make_line(&seed, line);
+		if (!memo_agrees(memo, line))
+			fail_msg("they differ on %.96s", line);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(memo->lines); i++)
+		learnt += memo->lines[i].length > 0;
+	assert_true(learnt > 20);
+}
+
+static void stamps_give_nanoseconds_and_losses(void **state)
+{
+	static const struct environment environment;
+	static const struct stamp stamps[] = {
+		{ 5000001234, .reason = STAMP_HVC },
+		{ 5000002345, .vcpu = 77, .reason = STAMP_ERET_GUEST, .is_exit = true },
+		{ 5000003456, .lost_events = 9, .reason = STAMP_SMC },
+	};
+	static struct hyp_intake intake = { &environment };
+	CLEANUP(model_rig_free) struct model_rig rig = model_rig_new();
+	const struct hyp_report *report;
+	const struct hyp_stay_report *stay;
+
+	intake.model = rig.model;
+	hyp_intake_stamps(&intake, 2, (const char *)stamps, sizeof(stamps));
+	hyp_model_finish(rig.model, rig.model->latest_ns);
+	report = model_rig_report(&rig);
+	stay = report->longest.items;
+	assert_int_equal(report->windows[WINDOW_TOTAL].sums.lost_events, 9);
+	assert_int_equal(report->longest.count, 1);
+	assert_int_equal(stay->duration_ns, 1111);
+	assert_int_equal(stay->cpu, 2);
+	assert_int_equal(stay->tid, 77);
+	assert_string_equal(stay->reason, "hvc");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_memo_agrees_with_the_parser),
+		cmocka_unit_test(stamps_give_nanoseconds_and_losses),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
