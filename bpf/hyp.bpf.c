@@ -69,19 +69,18 @@ static __always_inline enum stamp_reason translate(uint8_t reason)
 	return STAMP_OTHER;
 }
 
-/* The verifier lets no typed pointer move backwards, so this makes it a number. */
-static __always_inline struct trace_remote_iterator *iterator_of(struct trace_seq *text)
-{
-	char *address;
+/* Linux 6.2 and later, so every kernel that has these callbacks. */
+extern void *bpf_rdonly_cast(const void *address, uint32_t type) __ksym;
 
-	bpf_probe_read_kernel(&address, sizeof(address), &text);
-	return (void *)(address - bpf_core_field_offset(struct trace_remote_iterator, seq));
-}
+/* Members are then plain loads; a helper call for each would double our cost. */
+#define CAST(address, type) ((type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type)))
 
-static __always_inline int add(struct trace_seq *text, bool is_exit, uint8_t reason, uint32_t vcpu)
+static __always_inline int add(const char *text, bool is_exit, uint8_t reason, uint32_t vcpu)
 {
-	struct trace_remote_iterator *iterator = iterator_of(text);
-	uint32_t cpu = BPF_CORE_READ(iterator, cpu);
+	const struct trace_remote_iterator *iterator =
+		CAST(text - bpf_core_field_offset(struct trace_remote_iterator, seq),
+		     struct trace_remote_iterator);
+	uint32_t cpu = iterator->cpu;
 	struct stamp_batch *batch = bpf_map_lookup_elem(&batches, &cpu);
 	struct stamp *stamp;
 	uint64_t index;
@@ -92,9 +91,9 @@ static __always_inline int add(struct trace_seq *text, bool is_exit, uint8_t rea
 	if (index >= STAMP_LIMIT)
 		return 0;
 	stamp = &batch->stamps[index];
-	stamp->time_ns = BPF_CORE_READ(iterator, ts);
-	stamp->lost_events = BPF_CORE_READ(iterator, lost_events);
-	stamp->offset = BPF_CORE_READ(text, seq.len);
+	stamp->time_ns = iterator->ts;
+	stamp->lost_events = iterator->lost_events;
+	stamp->offset = iterator->seq.seq.len;
 	stamp->vcpu = vcpu;
 	stamp->reason = translate(reason);
 	stamp->is_exit = is_exit;
@@ -102,29 +101,42 @@ static __always_inline int add(struct trace_seq *text, bool is_exit, uint8_t rea
 	return 0;
 }
 
-#define ADD(event, text, is_exit) \
-	add(text, is_exit, BPF_CORE_READ(event, reason), BPF_CORE_READ(event, vcpu))
+static __always_inline int add_enter(const void *address, const void *text)
+{
+	const struct remote_event_format_hyp_enter *event =
+		CAST(address, struct remote_event_format_hyp_enter);
+
+	return add(text, false, event->reason, event->vcpu);
+}
+
+static __always_inline int add_exit(const void *address, const void *text)
+{
+	const struct remote_event_format_hyp_exit *event =
+		CAST(address, struct remote_event_format_hyp_exit);
+
+	return add(text, true, event->reason, event->vcpu);
+}
 
 SEC("fentry/remote_event_print_hyp_enter")
-int BPF_PROG(enter__1, struct remote_event_format_hyp_enter *event, struct trace_seq *text)
+int BPF_PROG(enter__1, const void *event, const void *text)
 {
-	return ADD(event, text, false);
+	return add_enter(event, text);
 }
 
 SEC("kprobe/remote_event_print_hyp_enter")
-int BPF_KPROBE(enter__2, struct remote_event_format_hyp_enter *event, struct trace_seq *text)
+int BPF_KPROBE(enter__2, const void *event, const void *text)
 {
-	return ADD(event, text, false);
+	return add_enter(event, text);
 }
 
 SEC("fentry/remote_event_print_hyp_exit")
-int BPF_PROG(exit__1, struct remote_event_format_hyp_exit *event, struct trace_seq *text)
+int BPF_PROG(exit__1, const void *event, const void *text)
 {
-	return ADD(event, text, true);
+	return add_exit(event, text);
 }
 
 SEC("kprobe/remote_event_print_hyp_exit")
-int BPF_KPROBE(exit__2, struct remote_event_format_hyp_exit *event, struct trace_seq *text)
+int BPF_KPROBE(exit__2, const void *event, const void *text)
 {
-	return ADD(event, text, true);
+	return add_exit(event, text);
 }
