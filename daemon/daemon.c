@@ -28,7 +28,7 @@ enum { ON_TERM, ON_INT, ON_HUP, ON_WATCHDOG, ON_READY_LIMIT, EVENT_COUNT };
 
 struct daemon {
 	const struct daemon_options *options;
-	struct config config;
+	struct config *config;
 	struct hub hub;
 	struct supervisor *supervisor;
 	struct server *server;
@@ -39,16 +39,9 @@ struct daemon {
 	bool stopping;
 };
 
-static int load_config(const struct daemon_options *options, struct config *config)
+int daemon_read_config(const struct daemon_options *options, struct config *config)
 {
 	return parts_read_config(config, options->config ?: CONFIG_PATH, options->config);
-}
-
-int daemon_check_config(const struct daemon_options *options)
-{
-	CLEANUP(config_free) struct config config = { 0 };
-
-	return load_config(options, &config);
 }
 
 static struct environment live_environment(void)
@@ -143,13 +136,13 @@ static void on_reload(evutil_socket_t fd, short what, void *argument)
 
 	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
 		   clock_read_ns(CLOCK_MONOTONIC) / (uint64_t)NS_PER_US);
-	if (load_config(daemon->options, &wanted) < 0) {
+	if (daemon_read_config(daemon->options, &wanted) < 0) {
 		log_error("the configuration was not reloaded; the old one stays in force");
 		announce_ready(daemon);
 		return;
 	}
 	await_ready(daemon);
-	supervisor_configure(daemon->supervisor, &daemon->config, &wanted);
+	supervisor_configure(daemon->supervisor, daemon->config, &wanted);
 	log_info("the configuration was reloaded");
 }
 
@@ -222,7 +215,7 @@ static void assemble(struct daemon *daemon)
 	daemon->server = server_new(hub, refresh, daemon);
 	add_events(daemon);
 	parts_restore(&hub->environment);
-	parts_create(hub, &daemon->config);
+	parts_create(hub, daemon->config);
 }
 
 static uint64_t ticks_cpu_ns(const struct hub *hub)
@@ -282,20 +275,17 @@ static void take_apart(struct daemon *daemon)
 	event_base_free(daemon->hub.environment.loop);
 }
 
-int daemon_run(const struct daemon_options *options)
+int daemon_run(const struct daemon_options *options, struct config *config)
 {
-	struct daemon daemon = { .options = options };
-	CLEANUP(cleanup_close) int lock = -1;
-	int result = load_config(options, &daemon.config);
+	struct daemon daemon = { .options = options, .config = config };
+	CLEANUP(cleanup_close) int lock = take_lock();
+	int result;
 
+	if (lock < 0)
+		return lock;
 	signal(SIGPIPE, SIG_IGN);
-	if (result >= 0)
-		result = lock = take_lock();
-	if (result >= 0) {
-		assemble(&daemon);
-		result = serve(&daemon);
-		take_apart(&daemon);
-	}
-	config_free(&daemon.config);
+	assemble(&daemon);
+	result = serve(&daemon);
+	take_apart(&daemon);
 	return result;
 }

@@ -1,7 +1,7 @@
 /* daemon.h: the life of the live daemon: lock, socket, signals and systemd. */
 #pragma once
 
-#include <stdbool.h>
+#include "config.h"
 
 #define RUNTIME_DIR "/run/hyptraced"
 #define STATE_DIR "/var/lib/hyptraced"
@@ -16,6 +16,7 @@ struct daemon_options {
 };
 
 /* Each logs why it fails and returns -errno. */
-int daemon_run(const struct daemon_options *options);
+int daemon_read_config(const struct daemon_options *options, struct config *config);
+/* A reload rewrites @config, which stays the caller's. */
+int daemon_run(const struct daemon_options *options, struct config *config);
 int daemon_restore(void);
-int daemon_check_config(const struct daemon_options *options);

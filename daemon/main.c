@@ -56,13 +56,15 @@ static int run_replay(const struct daemon_options *options, char **argv)
 
 static int run(int mode, const struct daemon_options *options, char **argv)
 {
+	CLEANUP(config_free) struct config config = { 0 };
+
 	if (mode == 'r')
 		return run_replay(options, argv);
 	if (mode == 'u')
 		return daemon_restore() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-	if (daemon_check_config(options) < 0)
+	if (daemon_read_config(options, &config) < 0)
 		return EXIT_CONFIG;
-	return mode != 'k' && daemon_run(options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return mode != 'k' && daemon_run(options, &config) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
