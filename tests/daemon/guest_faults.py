@@ -7,7 +7,8 @@ import time
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import boot
+from support.guest import DAEMON_PID, boot, cpu_reading
+from support.vmload import loads
 
 TRACEFS = "/sys/kernel/tracing"
 MACHINE = f"""
@@ -16,7 +17,6 @@ MACHINE = f"""
     cut -d' ' -f1,3 /proc/modules | sort; ls -A /sys/fs/bpf
     grep -c bpf_prog_ /proc/kallsyms || true"""
 DROP_IN = "/run/systemd/system/hyptraced.service.d"
-PID = "$(systemctl show -P MainPID hyptraced)"
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def assert_counts_again(guest):
     """A VM and a run of fences, each of known size, are counted exactly."""
     before = guest.until(lambda r: r["hyp"]["state"] == r["fence"]["state"] == "running")
     printed = guest.run("fences storm 100 > /dev/null; vmload --name probe --cpu 0 --exits 60")
-    tid = int(dict(word.split("=") for word in printed.split())["tid"])
+    tid = loads(printed)[0]["tid"]
     signaled = before["fence"]["total"]["signaled"] + 100
 
     def caught_up(reply):
@@ -83,17 +83,17 @@ def test_sigkill_at_any_point(guest):
     assert_counts_again(guest)
     # The fixture's check then follows a kill, not a clean stop.
     guest.run(
-        f"kill -STOP {PID}; systemctl stop --no-block hyptraced; pkill -KILL -x hyptraced || true"
+        f"kill -STOP {DAEMON_PID}; systemctl stop --no-block hyptraced; pkill -KILL -x hyptraced || true"
     )
 
 
 def test_sigstop_until_the_rings_overflow(guest):
     guest.restart("[hyp]\nring_size = 7K\n[fence]\nring_size = 64K")
     printed = guest.run(f"""
-        pid={PID}; kill -STOP $pid
+        pid={DAEMON_PID}; kill -STOP $pid
         vmload --name storm --cpu 1 --exits 1500; fences storm 3000 > /dev/null; sleep 2
         kill -CONT $pid""")
-    tid = int(dict(word.split("=") for word in printed.split())["tid"])
+    tid = loads(printed)[0]["tid"]
     reply = guest.until(lambda r: r["hyp"]["total"]["lost_events"] and r["fence"]["total"]["gaps"])
     assert reply["hyp"]["total"]["coverage"] < 1 and not reply["fence"]["total"]["complete"]
     assert reply["fence"]["total"]["signaled"] < 3000 and reply["fence"]["total"]["stuck"] == 0
@@ -133,7 +133,7 @@ def test_another_tool_changes_our_instance(guest, change):
     guest.restart()
     # With events in the ring, and more to come before the daemon can act.
     guest.run(f"""
-        pid={PID}; kill -STOP $pid; cd {TRACEFS}/instances/hyptraced-fence
+        pid={DAEMON_PID}; kill -STOP $pid; cd {TRACEFS}/instances/hyptraced-fence
         fences storm 10; echo {change}; fences storm 10; kill -CONT $pid; sleep 1.5""")
     guest.until(
         lambda r: r["fence"]["total"]["signaled"] == 20 or not r["fence"]["total"]["complete"],
@@ -146,9 +146,9 @@ def test_descriptors_run_out(guest):
     guest.restart()
     first = guest.ctl("status")["daemon"]["run_id"]
     guest.configure("[hyp]\nring_size = 255K\n[fence]\nring_size = 256K")
-    guest.run(f"pid={PID}; prlimit --pid $pid --nofile=12:; kill -HUP $pid")
+    guest.run(f"pid={DAEMON_PID}; prlimit --pid $pid --nofile=12:; kill -HUP $pid")
     wait_for(lambda: "Too many open files" in guest.journal())
-    guest.run(f"prlimit --pid {PID} --nofile=16384:; systemctl reload hyptraced")
+    guest.run(f"prlimit --pid {DAEMON_PID} --nofile=16384:; systemctl reload hyptraced")
     reply = assert_counts_again(guest)
     assert reply["daemon"]["run_id"] == first
     assert reply["hyp"]["total"]["coverage"] < 1 and not reply["fence"]["total"]["complete"]
@@ -177,7 +177,7 @@ def test_a_step_of_the_wall_clock_changes_only_the_offset(guest):
 
 def use_during(guest, seconds):
     """The daemon's share of a CPU by its cgroup, with no client to serve; and a snapshot."""
-    read = "awk '/^usage_usec/ { print $2 }' /sys/fs/cgroup/system.slice/hyptraced.service/cpu.stat"
+    read = cpu_reading("hyptraced")
     start = time.monotonic()
     first, last = map(int, guest.run(f"{read}; sleep {seconds}; {read}").split())
     return (last - first) / 1e6 / (time.monotonic() - start), guest.ctl("snapshot")

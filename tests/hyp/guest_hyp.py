@@ -7,6 +7,7 @@ import pytest
 
 from support.cli import find, wait_for
 from support.guest import boot
+from support.vmload import loads
 
 REMOTE = "/sys/kernel/tracing/remotes/hypervisor"
 VMS = {"web": 500, "db": 300, "vault": 200, "batch": 100}
@@ -28,10 +29,6 @@ def guest(machine):
     yield machine
     machine.run("systemctl stop hyptraced")
     assert machine.run(SETTINGS) == machine.found
-
-
-def words(line):
-    return dict(word.split("=") for word in line.split())
 
 
 def hyp_status(guest):
@@ -58,7 +55,7 @@ def run_and_count(guest, exits):
 def test_four_vms_match_the_kernels_own_count(guest):
     guest.restart(TEXT)
     assert is_traced(guest.ctl("status"))
-    loads = " & ".join(
+    commands = " & ".join(
         f"systemd-run -q --scope --unit vm-{name} vmload --name {name} --cpu {cpu} --exits {exits}"
         f" --vmm-us {2_000_000 // exits}" + " --protected" * (name == "vault")
         for cpu, (name, exits) in enumerate(VMS.items())
@@ -66,7 +63,7 @@ def test_four_vms_match_the_kernels_own_count(guest):
     printed = guest.run(f"""
         peer=/sys/kernel/tracing/instances/peer
         mkdir $peer; echo 1 > $peer/events/kvm/kvm_exit/enable
-        {loads} & wait
+        {commands} & wait
         cat $peer/trace > peer.txt; rmdir $peer
         echo 0 > /sys/devices/system/cpu/cpu3/online; sleep 1
         echo 1 > /sys/devices/system/cpu/cpu3/online""")
@@ -78,15 +75,15 @@ def test_four_vms_match_the_kernels_own_count(guest):
         )
     )["hyp"]
 
-    loads = [words(line) for line in printed.splitlines()]
-    assert {load["name"]: int(load["mmio_exits"]) for load in loads} == VMS
-    assert [load["name"] for load in loads if load["protected"] == "1"] == ["vault"]
-    for load in loads:
-        vcpu = find(hyp["vcpus"], tid=int(load["tid"]))
-        assert vcpu["total"]["guest_exits"] == threads.count(load["tid"]) >= VMS[load["name"]]
-        assert (vcpu["process"], vcpu["pid"]) == (load["name"], int(load["pid"]))
+    runs = loads(printed)
+    assert {load["name"]: load["mmio_exits"] for load in runs} == VMS
+    assert [load["name"] for load in runs if load["protected"]] == ["vault"]
+    for load in runs:
+        vcpu = find(hyp["vcpus"], tid=load["tid"])
+        assert vcpu["total"]["guest_exits"] == threads.count(str(load["tid"])) >= VMS[load["name"]]
+        assert (vcpu["process"], vcpu["pid"]) == (load["name"], load["pid"])
         assert vcpu["cgroup"] == f"/system.slice/vm-{load['name']}.scope"
-        assert 0 < vcpu["total"]["hyp_ns"] < int(load["wall_ns"])
+        assert 0 < vcpu["total"]["hyp_ns"] < load["wall_ns"]
         assert find(hyp["vms"], pid=vcpu["pid"])["total"]["stays"] == vcpu["total"]["stays"]
 
     assert find(hyp["reasons"], reason="guest_exit")["total"]["stays"] == len(threads)
@@ -99,7 +96,7 @@ def test_four_vms_match_the_kernels_own_count(guest):
         assert sum(shares) == pytest.approx(1, abs=0.01)
     assert hyp["total"]["coverage"] > 0.9
 
-    tid = int(loads[0]["tid"])
+    tid = runs[0]["tid"]
     quiet = guest.until(lambda r: not find(r["hyp"]["vcpus"], tid=tid)["last_1s"]["stays"])
     assert find(quiet["hyp"]["vcpus"], tid=tid)["last_1s"]["stays_per_second"] == 0
     text = guest.run("hyptracectl --text snapshot --hyp")
@@ -161,14 +158,14 @@ def test_the_socket_starts_the_daemon_and_stream_follows_it(guest):
         guest.run("systemctl start hyptraced; systemctl show -P WatchdogUSec hyptraced") == "2min\n"
     )
     stream = guest.start("timeout 100 hyptracectl stream --hyp --history --process steady")
-    load = words(guest.run("vmload --name steady --cpu 2 --exits 40 --vmm-us 30000"))
+    [load] = loads(guest.run("vmload --name steady --cpu 2 --exits 40 --vmm-us 30000"))
 
     def exits():
         spans = [json.loads(line) for line in stream.stdout.split("\n")[:-1]]
         return [span for span in spans if span["label"] == "guest_exit"]
 
     wait_for(lambda: len(exits()) >= 40)
-    assert {(span["cpu"], span["pid"]) for span in exits()} == {(2, int(load["tid"]))}
+    assert {(span["cpu"], span["pid"]) for span in exits()} == {(2, load["tid"])}
 
 
 def test_sigkill_leaves_nothing_behind(guest):

@@ -5,7 +5,7 @@ is the instructions that the kernel and all programs ran together.
 """
 
 from support.bench import report
-from support.guest import boot
+from support.guest import COUNT_INSTRUCTIONS, boot
 
 SIZES = (2_000, 20_000)
 EVENTS = (
@@ -50,7 +50,7 @@ def instructions(guest, way, exits):
 
 
 def test_instructions_for_each_exit():
-    with boot(kernel="7.3", cpus=1, qemu=("-icount", "shift=0"), limit=1800) as guest:
+    with boot(kernel="7.3", cpus=1, qemu=COUNT_INSTRUCTIONS, limit=1800) as guest:
         guest.run("vmload; trace-cmd list -e kvm_exit; hyptracectl --version")
         cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
 

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from kvm.kvm_guest import ended, exit_counts, loads, source
+from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find, snapshot, wait_for
-from support.guest import boot
+from support.guest import DAEMON_PID, boot
+from support.vmload import loads
 
-DAEMON = "$(systemctl show -P MainPID hyptraced)"
 OPENER = "/run/hyptraced-opener.sock"
 
 
@@ -49,7 +49,7 @@ def test_nanoseconds_agree_with_the_text_of_the_same_events(guest):
     assert source(guest.ctl("status"), "hypervisor_nanoseconds")["state"] == "flowing"
     spans = stream(guest)
     printed = guest.run(f"""
-        strace -ff -e trace=read -s 9000 -o /tmp/reads -p {DAEMON} 2> /tmp/strace &
+        strace -ff -e trace=read -s 9000 -o /tmp/reads -p {DAEMON_PID} 2> /tmp/strace &
         until grep -q attached /tmp/strace; do sleep 0.1; done
         vmload --cpu 1 --exits 300 --vmm-us 2000; sleep 1
         kill $!; wait; cp /tmp/reads.* .""")

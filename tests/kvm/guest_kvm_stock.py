@@ -5,15 +5,16 @@ import re
 
 import pytest
 
-from kvm.kvm_guest import ended, exit_counts, loads, source
+from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find
-from support.guest import PROTECTED, boot
+from support.guest import DAEMON_PID, PROTECTED, boot
+from support.vmload import loads
 
 MMIO = {"arm64": "DABT_LOW", "amd64": "npf"}
 HALT = {"arm64": "WFx", "amd64": "hlt"}
 STATES = ("guest", "kernel", "vmm", "halted", "poll", "wait", "blocked")
 PEER = "/sys/kernel/tracing/instances/peer"
-RESIDENT_KB = "awk '/^RssAnon/ { print $2 }' /proc/$(systemctl show -P MainPID hyptraced)/status"
+RESIDENT_KB = f"awk '/^RssAnon/ {{ print $2 }}' /proc/{DAEMON_PID}/status"
 
 
 @pytest.fixture(scope="class")

@@ -3,12 +3,6 @@
 from support.cli import find
 
 
-def loads(text):
-    """vmload's lines, with numbers as numbers."""
-    lines = [dict(word.split("=") for word in line.split()) for line in text.splitlines()]
-    return [{k: v if k == "name" else int(v) for k, v in line.items()} for line in lines]
-
-
 def source(reply, name):
     """One source of the hyp collector, from a reply to `status`."""
     return find(find(reply["collectors"], collector="hyp")["sources"], source=name)

@@ -2,9 +2,10 @@
 
 import pytest
 
-from kvm.kvm_guest import exit_counts, loads
+from kvm.kvm_guest import exit_counts
 from support.cli import ctl, find, snapshot, spans
 from support.paths import shared
+from support.vmload import loads
 
 ENTRY = "kvm_entry: PC: 0x0000000000001000"
 MMIO = "kvm_exit: TRAP: HSR_EC: 0x0024 (DABT_LOW), PC: 0x0000000000001000"

@@ -26,6 +26,7 @@ static const char usage[] =
 	"  --spins N      loops in the guest, in each round\n"
 	"  --halt-us N    a halt on the guest's timer, in each round\n"
 	"  --vmm-us N     CPU time in the VMM, between rounds\n"
+	"  --period-us N  begin each round on a grid of the clock, however long they take\n"
 	"  --vms N        so many VMs, one after another, with a line for each\n";
 
 struct load {
@@ -35,6 +36,7 @@ struct load {
 	uint64_t exits;
 	uint64_t duration_ns;
 	uint64_t vmm_ns;
+	uint64_t period_ns;
 	uint64_t vms;
 	int vcpu;
 	struct kvm_run *run;
@@ -82,6 +84,13 @@ static uint64_t burn(uint64_t length_ns)
 	return spent_ns;
 }
 
+static void sleep_until(uint64_t time_ns)
+{
+	struct timespec time = { (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
+
+	clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &time, NULL);
+}
+
 static void run_to_mmio(const struct load *load)
 {
 	int result;
@@ -119,6 +128,8 @@ static void run_rounds(const struct load *load, struct outcome *outcome)
 			set_urgent(last);
 		if (outcome->exits > 1 && load->vmm_ns)
 			outcome->vmm_ns += burn(load->vmm_ns);
+		if (load->period_ns)
+			sleep_until(began_ns + (outcome->exits - 1) * load->period_ns);
 		run_to_mmio(load);
 	}
 	outcome->wall_ns = clock_now_ns() - began_ns;
@@ -189,6 +200,8 @@ static void take_option(struct load *load, int option, const char *value)
 		load->plan.halt_us = number;
 	else if (option == 'v')
 		load->vmm_ns = number * NS_PER_US;
+	else if (option == 'P')
+		load->period_ns = number * NS_PER_US;
 	else if (option == 'm')
 		load->vms = number;
 	else
@@ -198,11 +211,17 @@ static void take_option(struct load *load, int option, const char *value)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "name", 1, NULL, 'n' },      { "cpu", 1, NULL, 'c' },
-		{ "exits", 1, NULL, 'e' },     { "seconds", 1, NULL, 's' },
-		{ "protected", 0, NULL, 'p' }, { "spins", 1, NULL, 'l' },
-		{ "halt-us", 1, NULL, 'h' },   { "vmm-us", 1, NULL, 'v' },
-		{ "vms", 1, NULL, 'm' },       { 0 },
+		{ "name", 1, NULL, 'n' },
+		{ "cpu", 1, NULL, 'c' },
+		{ "exits", 1, NULL, 'e' },
+		{ "seconds", 1, NULL, 's' },
+		{ "protected", 0, NULL, 'p' },
+		{ "spins", 1, NULL, 'l' },
+		{ "halt-us", 1, NULL, 'h' },
+		{ "vmm-us", 1, NULL, 'v' },
+		{ "vms", 1, NULL, 'm' },
+		{ "period-us", 1, NULL, 'P' },
+		{ 0 },
 	};
 	struct load load = { .name = "vmload", .cpu = -1, .exits = 100, .vms = 1 };
 	int option;

@@ -25,6 +25,14 @@ ONE_THREAD = ("7.3", "amd64")
 CONSOLE = {"arm64": "ttyAMA0", "amd64": "ttyS0"}
 PROTECTED = "kvm-arm.mode=protected"
 KERNEL_FAULTS = ("Oops", "Kernel panic", "BUG: ", "nVHE hyp panic")
+# For boot(qemu=): the guest's clock counts instructions, so a CPU time in ns is their number.
+COUNT_INSTRUCTIONS = ("-icount", "shift=0")
+DAEMON_PID = "$(systemctl show -P MainPID hyptraced)"
+
+
+def cpu_reading(unit):
+    """A command that prints the microseconds of CPU that a service has used."""
+    return f"awk '/^usage_usec/ {{ print $2 }}' /sys/fs/cgroup/system.slice/{unit}.service/cpu.stat"
 
 
 @functools.cache
