@@ -40,8 +40,8 @@ static json_t *fetch(struct connection *connection, const char *binary, const st
 		json_pack("{s:s?, s:s}", "binary", binary, "format", format->name), path);
 
 	if (reply && reply_number(reply, "evictions") > 0)
-		fail("note: %s of the least recent edges and stacks did not fit in memory; a spool "
-		     "keeps more",
+		fail("note: %s of the least recent parts of all profiles did not fit in memory; a "
+		     "spool, saved often, keeps more",
 		     format_count(reply_number(reply, "evictions")).text);
 	json_object_set_new(reply, "file", json_string(path));
 	return reply;

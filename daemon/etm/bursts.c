@@ -148,6 +148,5 @@ void bursts_abandon(struct etm *self)
 		return;
 	worker_free(TAKE_PTR(self->worker));
 	self->model->burst = (struct etm_counts){ 0 };
-	self->model->version++;
 	self->report.status.starting = false;
 }

@@ -148,13 +148,9 @@ static const struct span_ring *spans(void *owner)
 	return ((struct etm *)owner)->model->spans;
 }
 
-static uint64_t decoder_cpu_ns(void *self)
+static uint64_t decoder_cpu_ns(void *owner)
 {
-	const struct etm *etm = self;
-	struct etm_counts counts[WINDOW_COUNT];
-
-	rolling_read(&etm->model->rolling, 0, counts);
-	return counts[WINDOW_TOTAL].decode_ns;
+	return etm_model_total(((struct etm *)owner)->model).decode_ns;
 }
 
 const struct collector_ops etm_collector = {

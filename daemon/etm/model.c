@@ -186,7 +186,6 @@ void etm_model_end_recording(struct etm_model *model, const struct recording_sum
 	struct etm_counts *counts = etm_model_counts(model, summary->when.to_ns + offset_ns);
 
 	counts->bursts++;
-
 	counts->truncations += summary->truncations;
 	counts->refusals += summary->refusals;
 	counts->collisions += summary->collisions;
@@ -205,5 +204,12 @@ void etm_model_end_recording(struct etm_model *model, const struct recording_sum
 	};
 	model->burst = (struct etm_counts){ 0 };
 	model->cpus = summary->cpus;
-	model->version++;
+}
+
+struct etm_counts etm_model_total(const struct etm_model *model)
+{
+	struct etm_counts counts[WINDOW_COUNT];
+
+	rolling_read(&model->rolling, 0, counts);
+	return counts[WINDOW_TOTAL];
 }

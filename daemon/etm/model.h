@@ -8,7 +8,7 @@
 
 #define MISSING_LIMIT 256
 
-/* report.c says what each one means. */
+/* fields.c says what each one means. */
 struct etm_counts {
 	uint64_t bursts;
 	uint64_t windows;
@@ -57,8 +57,6 @@ struct etm_model {
 	uint32_t cpus;
 	/* Of the recording that is being read. */
 	struct etm_counts burst;
-	/* Goes up with each change to the store. */
-	uint64_t version;
 };
 
 struct etm_model *etm_model_new(const struct store_limits *limits);
@@ -70,6 +68,10 @@ void etm_model_add_window(struct etm_model *model, const struct etm_window *wind
 void etm_model_end_recording(struct etm_model *model, const struct recording_summary *summary,
 			     uint64_t offset_ns);
 
+/* Since start. */
+struct etm_counts etm_model_total(const struct etm_model *model);
+
+/* The row to update for something that happened at @time_ns. */
 static inline struct etm_counts *etm_model_counts(struct etm_model *model, uint64_t time_ns)
 {
 	return rolling_at(&model->rolling, time_ns);

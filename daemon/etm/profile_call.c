@@ -50,7 +50,7 @@ const struct field_table profile_parameter_fields =
 static const struct field reply_rows[] = {
 	FIELD(struct profiling, about, OBJECT, "The binary.", .table = &etm_binary_fields),
 	FIELD(struct profiling, evictions, NUMBER,
-	      "Edges and stacks, of any binary, that did not fit in memory."),
+	      "Parts of any binary's profile that did not fit in memory."),
 	FIELD(struct profiling, data, BYTES, "The next piece of the file; it may be empty."),
 };
 const struct field_table profile_reply_fields =
@@ -103,16 +103,6 @@ static const struct store *catalogue_of(struct etm *self, struct profiling *prof
 	return profiling->catalogue;
 }
 
-static uint64_t instructions_of(const struct store *store)
-{
-	const struct store_binary *binary;
-	uint64_t sum = 0;
-
-	TABLE_FOR_EACH(store->binaries, binary)
-		sum += binary->instructions;
-	return sum;
-}
-
 static int compare_rows(const void *left, const void *right)
 {
 	const struct binary_row *a = left, *b = right;
@@ -124,7 +114,7 @@ int profiles_call(void *self, struct call *call)
 {
 	struct profiling *profiling = begin(call);
 	const struct store *store = catalogue_of(self, profiling);
-	uint64_t whole = instructions_of(store);
+	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
 
@@ -199,7 +189,7 @@ static int choose(struct etm *self, struct call *call, struct profiling *profili
 		  const char *name)
 {
 	const struct store *store = catalogue_of(self, profiling);
-	uint64_t whole = instructions_of(store);
+	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
 

@@ -99,7 +99,6 @@ int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 		log_warning("%s: %" PRIu64 " lines are damaged, and their counts are missing",
 			    replay->name, reader.odd_lines);
 	replay->events = reader.lines;
-	self->model->version++;
 	set_running(self, "saved profiles, which have no windows");
 	return 0;
 }

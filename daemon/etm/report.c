@@ -26,15 +26,25 @@ static void offer(struct ranking *ranking, const void *item, uint64_t weight)
 	ranking->items[at] = item;
 }
 
+/* NULL if it has been pushed out; its functions and edges may outlast it. */
 static const struct store_binary *binary_numbered(const struct store *store, uint32_t number)
 {
-	static const struct store_binary evicted;
 	const struct store_binary *binary;
 
 	TABLE_FOR_EACH(store->binaries, binary)
 		if (binary->number == number)
 			return binary;
-	return &evicted;
+	return NULL;
+}
+
+static const char *path_of(const struct store_binary *binary)
+{
+	return binary ? binary->path : NULL;
+}
+
+static uint64_t address_in(const struct store_binary *binary, uint32_t offset)
+{
+	return binary && offset != OUTSIDE ? binary->layout.base + offset : UNKNOWN;
 }
 
 void etm_report_binary(struct binary_row *row, const struct store_binary *binary, uint64_t whole)
@@ -46,21 +56,16 @@ void etm_report_binary(struct binary_row *row, const struct store_binary *binary
 	row->share = ratio(binary->instructions, whole);
 }
 
-/* Returns the instructions of them all. */
-static uint64_t rank_binaries(struct etm_report *report, const struct store *store)
+static void rank_binaries(struct etm_report *report, const struct store *store, uint64_t whole)
 {
 	struct ranking ranking = { 0 };
 	const struct store_binary *binary;
-	uint64_t whole = 0;
 
-	TABLE_FOR_EACH(store->binaries, binary) {
+	TABLE_FOR_EACH(store->binaries, binary)
 		offer(&ranking, binary, binary->instructions);
-		whole += binary->instructions;
-	}
 	for (size_t i = 0; i < ranking.count; i++)
 		etm_report_binary(&report->binary_rows[i], ranking.items[i], whole);
 	report->binary_count = ranking.count;
-	return whole;
 }
 
 static void rank_functions(struct etm_report *report, const struct store *store, uint64_t whole)
@@ -75,7 +80,7 @@ static void rank_functions(struct etm_report *report, const struct store *store,
 
 		function = ranking.items[i];
 		TEXT_SET(row->function, function->name);
-		TEXT_SET(row->binary, binary_numbered(store, function->binary)->path);
+		TEXT_SET(row->binary, path_of(binary_numbered(store, function->binary)));
 		row->instructions = function->instructions;
 		row->share = ratio(function->instructions, whole);
 	}
@@ -112,12 +117,10 @@ static void rank_branches(struct etm_report *report, const struct store *store)
 
 		edge = ranking.items[i];
 		binary = binary_numbered(store, edge->key.binary);
-		*row = (struct branch_row){ .from = binary->layout.base + edge->key.from,
-					    .to = edge->key.to == OUTSIDE ?
-							  UNKNOWN :
-							  binary->layout.base + edge->key.to,
+		*row = (struct branch_row){ .from = address_in(binary, edge->key.from),
+					    .to = address_in(binary, edge->key.to),
 					    .count = edge->count };
-		TEXT_SET(row->binary, binary->path);
+		TEXT_SET(row->binary, path_of(binary));
 	}
 	name_branches(report, store, &ranking);
 	report->branch_count = ranking.count;
@@ -125,11 +128,16 @@ static void rank_branches(struct etm_report *report, const struct store *store)
 
 void etm_report_rank(struct etm_report *report, const struct etm_model *model)
 {
-	if (report->version == model->version)
+	const struct store *store = model->store;
+	uint64_t whole;
+
+	if (report->version == store->version)
 		return;
-	report->version = model->version;
-	rank_functions(report, model->store, rank_binaries(report, model->store));
-	rank_branches(report, model->store);
+	report->version = store->version;
+	whole = store_instructions(store);
+	rank_binaries(report, store, whole);
+	rank_functions(report, store, whole);
+	rank_branches(report, store);
 }
 
 static size_t rank_missing(struct etm_report *report, const struct etm_model *model)

@@ -48,7 +48,7 @@ struct etm_report {
 	uint64_t spool_bytes;
 	struct field_list binaries, functions, branches, missing_code;
 
-	/* The hottest are ranked once for each version of the model. */
+	/* The hottest are ranked once for each version of the store. */
 	uint64_t version;
 	size_t binary_count, function_count, branch_count;
 	struct binary_row binary_rows[REPORT_DETAIL_ROWS];

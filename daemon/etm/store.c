@@ -8,12 +8,20 @@
 const struct store_limits store_live_limits = { 1024, 1 << 17, 1 << 13, 1 << 13, 2 << 20 };
 const struct store_limits store_file_limits = { 4096, 1 << 21, 1 << 17, 1 << 18, 128 << 20 };
 
+static void on_binary_evicted(void *owner, void *entry)
+{
+	struct store *store = owner;
+
+	store->evicted_instructions += ((struct store_binary *)entry)->instructions;
+}
+
 struct store *store_new(const struct store_limits *limits)
 {
 	struct store *store = memory_new(1, sizeof(*store));
 
 	store->binaries =
 		table_new(limits->binaries, sizeof(uint64_t), sizeof(struct store_binary));
+	table_on_evict(store->binaries, on_binary_evicted, store);
 	store->edges = table_new(limits->edges, sizeof(struct edge_key), sizeof(struct store_edge));
 	store->functions = table_new(limits->functions, offsetof(struct store_function, size),
 				     sizeof(struct store_function));
@@ -41,6 +49,7 @@ struct store_binary *store_binary(struct store *store, const struct image *image
 	uint64_t key = image->build_id.size ? image_key("", &image->build_id, 0) : image->key;
 	struct store_binary *binary = table_get(store->binaries, &key, NULL);
 
+	store->version++;
 	if (!binary->number) {
 		*binary = (struct store_binary){ key, ++store->last_number, image->build_id,
 						 image->layout };
@@ -189,7 +198,18 @@ void store_add_findings(struct store *store, const struct findings *findings)
 	}
 }
 
+uint64_t store_instructions(const struct store *store)
+{
+	uint64_t sum = store->evicted_instructions;
+	const struct store_binary *binary;
+
+	TABLE_FOR_EACH(store->binaries, binary)
+		sum += binary->instructions;
+	return sum;
+}
+
 uint64_t store_evictions(const struct store *store)
 {
-	return table_evictions(store->edges) + table_evictions(store->stacks) + store->overwritten;
+	return table_evictions(store->binaries) + table_evictions(store->functions) +
+	       table_evictions(store->edges) + table_evictions(store->stacks) + store->overwritten;
 }

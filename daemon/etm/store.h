@@ -15,7 +15,7 @@ struct store_limits {
 	size_t stack_bytes;
 };
 
-/* For the daemon, about 10 MB when full; and for a file or the spool. */
+/* For the daemon, 12 MB when full; and for a file or the spool. */
 extern const struct store_limits store_live_limits, store_file_limits;
 
 struct store_binary {
@@ -70,6 +70,9 @@ struct store {
 	struct table *functions;
 	struct table *stacks;
 	uint32_t last_number;
+	/* Goes up whenever a binary is looked up, as every change to a profile begins. */
+	uint64_t version;
+	uint64_t evicted_instructions;
 	/* The stacks' contents, as a ring. */
 	uint8_t *ring;
 	size_t ring_bytes;
@@ -97,5 +100,8 @@ void store_add_findings(struct store *store, const struct findings *findings);
 void store_read_stack(const struct store *store, const struct store_stack *kept,
 		      struct stack *stack);
 
-/* Edges and stacks that were pushed out. */
+/* Of all binaries, also those that were pushed out. */
+uint64_t store_instructions(const struct store *store);
+
+/* Binaries, functions, edges and stacks that were pushed out. */
 uint64_t store_evictions(const struct store *store);

@@ -92,21 +92,20 @@ static const char *flow(uint64_t count)
 void verdict_sources(struct etm *self)
 {
 	const struct etm_settings *settings = self->settings;
-	struct etm_counts counts[WINDOW_COUNT], *total = &counts[WINDOW_TOTAL];
+	struct etm_counts total = etm_model_total(self->model);
 	struct source_status *sources = self->sources;
 	size_t count = self->unsaved ? SOURCE_COUNT : SOURCE_SPOOL;
 
-	rolling_read(&self->model->rolling, 0, counts);
 	sources[SOURCE_UNITS] =
-		(struct source_status){ "trace", flow(total->trace_bytes),
+		(struct source_status){ "trace", flow(total.trace_bytes),
 					settings->sink[0] ? settings->sink : sinks_of(&self->rig),
-					.events = total->trace_bytes };
+					.events = total.trace_bytes };
 	sources[SOURCE_STROBING] =
-		(struct source_status){ "strobing", flow(total->windows), self->strobing_text,
-					self->rig.why, .events = total->windows };
+		(struct source_status){ "strobing", flow(total.windows), self->strobing_text,
+					self->rig.why, .events = total.windows };
 	sources[SOURCE_DECODER] =
-		(struct source_status){ "decoder", flow(total->instructions), "libopencsd",
-					.events = total->instructions };
+		(struct source_status){ "decoder", flow(total.instructions), "libopencsd",
+					.events = total.instructions };
 	sources[SOURCE_SPOOL] = (struct source_status){ "spool", flow(self->spool.used_bytes),
 							self->spool.folder, .events = UNKNOWN };
 	self->report.status.sources =
