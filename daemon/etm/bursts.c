@@ -28,6 +28,7 @@ int bursts_save(struct etm *self)
 		return 0;
 	self->spool_error = spool_save(&self->spool, self->unsaved);
 	if (!self->spool_error) {
+		self->spool_evictions += store_evictions(self->unsaved);
 		store_free(self->unsaved);
 		self->unsaved = store_new(&store_live_limits);
 	}
@@ -38,7 +39,7 @@ static void on_opened(void *owner, const struct etm_capture *capture)
 {
 	struct etm *self = owner;
 
-	if (!self->worker_records)
+	if (!self->worker_records && !self->worker_outdated)
 		verdict_opened(self, capture);
 	wake(self, 0);
 }
@@ -63,7 +64,10 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 		bursts_save(self);
 		self->next_save_ns = now_ns + self->settings->spool_interval_ns;
 	}
-	verdict_ended(self, capture, reader);
+	if (!self->worker_outdated) {
+		verdict_ended(self, capture, reader);
+		self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
+	}
 	etm_model_counts(self->model, now_ns)->yields +=
 		capture->yielded || capture->rig.error == -EBUSY;
 	if (reader) {
@@ -74,7 +78,6 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 		etm_model_end_recording(self->model, &summary, self->clock_offset_ns);
 		etm_report_rank(&self->report, self->model);
 	}
-	self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
 }
 
 static void end_record(struct record_order *order, const struct etm_capture *capture)
@@ -92,10 +95,11 @@ static void on_ended(void *owner, const struct etm_capture *capture,
 {
 	struct etm *self = owner;
 
-	self->backoff += capture->throttled && self->backoff < BACKOFF_LIMIT;
+	self->backoff +=
+		capture->throttled && !self->worker_outdated && self->backoff < BACKOFF_LIMIT;
 	if (!self->worker_records)
 		end_burst(self, capture, reader);
-	else if (self->order)
+	else if (self->order && self->order->started)
 		end_record(self->order, capture);
 	worker_free(TAKE_PTR(self->worker));
 	malloc_trim(0);
@@ -114,6 +118,7 @@ static void launch(struct etm *self, struct record_order *order)
 	if ((int64_t)self->clock_offset_ns < 0)
 		self->clock_offset_ns = 0;
 	self->worker_records = order;
+	self->worker_outdated = false;
 	self->worker =
 		worker_start(self->environment->loop, &settings, order ? order->fd : -1, &listener);
 	if (self->worker)
@@ -140,13 +145,4 @@ void bursts_interrupt(struct etm *self, uint64_t now_ns)
 {
 	if (self->worker && !self->worker_records && worker_interrupt(self->worker))
 		etm_model_counts(self->model, now_ns)->interruptions++;
-}
-
-void bursts_abandon(struct etm *self)
-{
-	if (!self->worker)
-		return;
-	worker_free(TAKE_PTR(self->worker));
-	self->model->burst = (struct etm_counts){ 0 };
-	self->report.status.starting = false;
 }

@@ -20,10 +20,19 @@ static void destroy(void *owner)
 {
 	struct etm *self = owner;
 
-	bursts_abandon(self);
+	worker_free(self->worker);
 	store_free(self->unsaved);
 	etm_model_free(self->model);
 	memory_release(self, sizeof(*self));
+}
+
+/* What the status says of the last burst, and would say of one under way, no longer holds. */
+static void forget_verdict(struct etm *self)
+{
+	self->report.status.provider[0] = '\0';
+	self->report.status.starting = false;
+	self->report.strobing = NULL;
+	self->worker_outdated = true;
 }
 
 static void probe(struct etm *self, uint64_t now_ns)
@@ -34,27 +43,32 @@ static void probe(struct etm *self, uint64_t now_ns)
 	self->present = machine_has_coresight();
 	if (self->present && was_present)
 		return;
-	status->provider[0] = '\0';
-	self->report.strobing = NULL;
+	forget_verdict(self);
 	if (!self->present) {
 		status_set(status, STATE_NOT_APPLICABLE, NULL,
 			   "no CPU has a CoreSight trace unit, or coresight-etm4x is not loaded");
 		return;
 	}
 	status_set_running(status);
-	status->starting = !self->paused;
+	status->starting = !self->paused && !self->worker;
 	self->watched.from_ns = self->watched.from_ns ?: now_ns;
 	self->next_burst_ns = now_ns;
 }
 
-static void open_spool(struct etm *self)
+/* What did not fit the old quota is still in self->unsaved, and is tried again. */
+static void set_spool_quota(struct etm *self, uint64_t quota_bytes)
 {
-	self->spool.quota_bytes = self->settings->spool_quota_bytes;
-	if (!self->spool.quota_bytes || self->unsaved)
+	if (self->spool.quota_bytes == quota_bytes)
 		return;
+	self->spool.quota_bytes = quota_bytes;
+	if (!quota_bytes) {
+		store_free(TAKE_PTR(self->unsaved));
+		self->spool_error = 0;
+		return;
+	}
 	snprintf(self->spool.folder, sizeof(self->spool.folder), "%s/profiles",
 		 self->environment->state_dir);
-	self->unsaved = store_new(&store_live_limits);
+	self->unsaved = self->unsaved ?: store_new(&store_live_limits);
 	self->next_save_ns = 0;
 	bursts_save(self);
 }
@@ -63,7 +77,7 @@ static void start(void *owner, uint64_t now_ns)
 {
 	struct etm *self = owner;
 
-	open_spool(self);
+	set_spool_quota(self, self->settings->spool_quota_bytes);
 	self->watched.to_ns = NEVER;
 	self->active = self->settings->enabled;
 	if (!self->active) {
@@ -76,20 +90,16 @@ static void start(void *owner, uint64_t now_ns)
 		self->environment->wake(self->environment->owner, 0);
 }
 
-/* A recording has its own copy of the settings, and goes on through a reload. */
+/* The worker has its own settings: through a reload, a recording and a decoding go on. */
 static void stop(void *owner, uint64_t now_ns)
 {
 	struct etm *self = owner;
 
-	if (!self->worker_records)
-		bursts_abandon(self);
+	bursts_interrupt(self, now_ns);
 	bursts_save(self);
-	store_free(TAKE_PTR(self->unsaved));
+	forget_verdict(self);
 	self->active = self->present = false;
-	self->report.status.provider[0] = '\0';
-	self->report.strobing = NULL;
 	self->backoff = 0;
-	self->spool_error = 0;
 }
 
 /* Each burst opens whatever CPUs there are then, and copies the modules that there are then. */

@@ -37,7 +37,8 @@ static const struct field figure_rows[] = {
 	COUNT(collisions, "Times that a TRBE wrapped, which leaves a gap."),
 	WATCHED(throttles, "Times that the kernel throttled the strobing."),
 	WATCHED(lost_records, "Records that did not fit the kernel's data ring."),
-	COUNT(interruptions, "Bursts cut short by hotplug, a module or the CPU budget."),
+	COUNT(interruptions,
+	      "Bursts cut short by hotplug, a module, a reload, a recording or the CPU budget."),
 	WATCHED(yields, "Bursts given up or cut short for another tracer."),
 };
 static const struct field_table figure_fields =

@@ -271,6 +271,7 @@ int profile_call(void *owner, struct call *call)
 			call, self->spool_error,
 			"the spool cannot be written (%s); free some disk, or raise spool_quota",
 			strerror(-self->spool_error));
+	profiling->evictions = self->spool_evictions;
 	profiling->loaded = profiling->cursor.reader.store = store_new(&store_file_limits);
 	return profile_next(self, call);
 }

@@ -86,8 +86,7 @@ int etm_record_call(void *owner, struct call *call)
 	recording->order.settings.burst_ns = parameters->duration_ns;
 	recording->order.settings.burst_bytes = SIZE_LIMIT_BYTES;
 	self->order = &recording->order;
-	if (self->worker)
-		worker_interrupt(self->worker);
+	bursts_interrupt(self, call->now_ns);
 	self->environment->wake(self->environment->owner, 0);
 	return CALL_WAIT;
 }
@@ -124,7 +123,7 @@ void etm_record_close(void *owner, struct call *call)
 	if (!recording)
 		return;
 	if (recording->order.started && !recording->order.ended)
-		bursts_abandon(self);
+		worker_interrupt(self->worker);
 	self->order = NULL;
 	self->environment->wake(self->environment->owner, 0);
 	close(recording->order.fd);

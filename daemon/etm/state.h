@@ -30,6 +30,8 @@ struct etm {
 	bool paused;
 	struct worker *worker;
 	bool worker_records;
+	/* It began under other settings or drivers: its trace counts, its verdict does not. */
+	bool worker_outdated;
 	struct record_order *order;
 	uint64_t next_burst_ns;
 	/* From the monotonic clock, which perf uses, to the boot clock. */
@@ -46,12 +48,15 @@ struct etm {
 	struct store *unsaved;
 	uint64_t next_save_ns;
 	int spool_error;
+	/* Of the stores that were saved since start. */
+	uint64_t spool_evictions;
 };
 
 /* bursts.c: starts what is due, and returns when something next is. */
 uint64_t bursts_tick(struct etm *self, uint64_t now_ns);
+/* Ends a burst early, and never a recording. It does not wait. */
 void bursts_interrupt(struct etm *self, uint64_t now_ns);
-void bursts_abandon(struct etm *self);
+/* Writes the spool, if there is one. 0 or -errno. */
 int bursts_save(struct etm *self);
 
 /* verdict.c: sets the status from how a capture opened, and from how it ended. */

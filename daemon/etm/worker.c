@@ -11,13 +11,15 @@
 
 #include "base/memory.h"
 
+#define EXIT_PATIENCE_S 1
+
 enum news { NEWS_OPENED, NEWS_WINDOW, NEWS_ENDED };
 
 struct worker {
 	struct worker_listener listener;
 	struct etm_capture capture;
 	struct recording_reader reader;
-	int memory_fd;
+	bool burst;
 	bool decoded;
 
 	pthread_t thread;
@@ -63,11 +65,11 @@ static void *work(void *argument)
 	capture->library = library_new();
 	result = etm_capture_run(capture);
 	capture->stop = true;
-	if (!result && worker->memory_fd >= 0 && !worker->abandoned) {
-		fcntl(worker->memory_fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
+	if (!result && worker->burst && !worker->abandoned) {
+		fcntl(capture->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
 		worker->reader.decoder.finder =
 			(struct code_finder){ library_open, capture->library };
-		recording_read(&worker->reader, worker->memory_fd);
+		recording_read(&worker->reader, capture->fd);
 		worker->decoded = true;
 	}
 	library_free(TAKE_PTR(capture->library));
@@ -120,13 +122,15 @@ struct worker *worker_start(struct event_base *loop, const struct etm_settings *
 {
 	struct worker *worker = memory_new(1, sizeof(*worker));
 	bool burst = record_fd < 0;
+	int fd = burst ? memfd_create("etm", MFD_CLOEXEC | MFD_ALLOW_SEALING) :
+			 fcntl(record_fd, F_DUPFD_CLOEXEC, 0);
 	int error;
 
 	worker->listener = *listener;
 	sem_init(&worker->heard, 0, 0);
-	worker->memory_fd = burst ? memfd_create("etm", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
+	worker->burst = burst;
 	worker->capture = (struct etm_capture){ .settings = *settings,
-						.fd = burst ? worker->memory_fd : record_fd,
+						.fd = fd,
 						.polite = burst,
 						.opened = tell_opened,
 						.owner = worker };
@@ -146,6 +150,17 @@ bool worker_interrupt(struct worker *worker)
 	return !atomic_exchange(&worker->capture.stop, true);
 }
 
+static bool join(struct worker *worker)
+{
+	struct timespec deadline;
+
+	if (worker->news == NEWS_ENDED)
+		return pthread_join(worker->thread, NULL) == 0;
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += EXIT_PATIENCE_S;
+	return pthread_timedjoin_np(worker->thread, NULL, &deadline) == 0;
+}
+
 void worker_free(struct worker *worker)
 {
 	if (!worker)
@@ -153,12 +168,13 @@ void worker_free(struct worker *worker)
 	worker->abandoned = true;
 	worker->capture.stop = true;
 	sem_post(&worker->heard);
-	if (worker->running)
-		pthread_join(worker->thread, NULL);
 	if (worker->ringing)
 		event_free(worker->ringing);
+	/* A thread that is left behind still uses the rest. */
+	if (worker->running && !join(worker))
+		return;
 	cleanup_close(&worker->bell);
-	cleanup_close(&worker->memory_fd);
+	cleanup_close(&worker->capture.fd);
 	sem_destroy(&worker->heard);
 	free(worker);
 }

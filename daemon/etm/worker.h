@@ -22,7 +22,7 @@ struct worker_listener {
 };
 
 /*
- * With a @record_fd, which is borrowed, it only records into that. With -1 it
+ * With a @record_fd, which it duplicates, it only records into that. With -1 it
  * records into memory and decodes. NULL, with errno, if it cannot start.
  */
 struct worker *worker_start(struct event_base *loop, const struct etm_settings *settings,
@@ -31,5 +31,8 @@ struct worker *worker_start(struct event_base *loop, const struct etm_settings *
 /* Ends the capture early; what it holds is still decoded. False if it was over. */
 bool worker_interrupt(struct worker *worker);
 
-/* Abandons the work and waits for the thread. Accepts NULL. */
+/*
+ * Accepts NULL. Call it before ended() only when the process is about to exit: it
+ * abandons the work, and after a second also a thread that a hung helper holds up.
+ */
 void worker_free(struct worker *worker);
