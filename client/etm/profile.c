@@ -73,15 +73,15 @@ static int write_one(const struct invocation *invocation, struct connection *con
 	return EXIT_SUCCESS;
 }
 
-/* With nothing to list, the daemon's refusal of a profile says why. */
+/* NULL, having said why, if there is nothing to list. */
 static json_t *fetch_list(struct connection *connection)
 {
 	json_t *reply = connection_call(connection, "Profiles", NULL);
 
 	if (!reply || json_array_size(reply_get(reply, "binaries")))
 		return reply;
+	fail("%s", reply_text(reply, "reason", "no binary has a profile"));
 	json_decref(reply);
-	json_decref(etm_download(connection, "Profile", json_object(), "/dev/null"));
 	return NULL;
 }
 

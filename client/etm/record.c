@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "etm/download.h"
 #include "format.h"
@@ -34,6 +35,9 @@ int record_etm(const struct invocation *invocation)
 
 	if (!path)
 		return fail_usage(invocation, "name the perf.data to write with -o FILE");
+	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		return fail_usage(invocation,
+				  "a perf.data is not text; give -o a file, or use a pipe");
 	if (invocation->operand_count)
 		return fail_usage(invocation, "--etm takes --duration, not a command");
 	if (!option_duration(invocation, "duration", &duration_ns))

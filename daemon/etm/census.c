@@ -198,7 +198,7 @@ static struct build_id kernel_build_id(const struct etm_kernel *kernel, size_t i
 	return build_id_from_notes(notes, MAX(size, 0));
 }
 
-int census_kernel(struct census *census, char *message, size_t message_size)
+void census_kernel(struct census *census, char *message, size_t message_size)
 {
 	struct opener_answer answer = ask(census, &(struct etm_request){ ETM_COPY_KERNEL });
 	const struct etm_kernel *kernel = NULL;
@@ -207,8 +207,9 @@ int census_kernel(struct census *census, char *message, size_t message_size)
 	if (!answer.error && answer.fd_count)
 		kernel = library_add_kernel(census->library, TAKE_FD(answer.fds[0]));
 	if (!kernel) {
-		text_set(message, message_size, answer.message);
-		return answer.error ?: -EPROTO;
+		text_set(message, message_size,
+			 answer.error ? answer.message : "the opener's copy cannot be read");
+		return;
 	}
 	for (size_t i = 0; i < kernel->count; i++) {
 		const struct etm_kernel_image *image = &kernel->images[i];
@@ -220,5 +221,4 @@ int census_kernel(struct census *census, char *message, size_t message_size)
 								i ? 0 : image->address, 0,
 								kernel_build_id(kernel, i), path });
 	}
-	return 0;
 }

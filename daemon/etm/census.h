@@ -30,4 +30,4 @@ bool census_ask(struct census *census);
 void census_write(struct census *census);
 
 /* Copies the kernel's text and records where it lies. On failure @message says why. */
-int census_kernel(struct census *census, char *message, size_t message_size);
+void census_kernel(struct census *census, char *message, size_t message_size);

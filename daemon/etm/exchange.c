@@ -154,8 +154,11 @@ static bool read_stack(struct exchange_reader *reader, json_t *line)
 	    ends % 2 || count <= 0)
 		return false;
 	stack = (struct stack){ 0, depth, ends / 2 };
-	json_array_foreach(words, i, word)
+	json_array_foreach(words, i, word) {
+		if (!json_is_integer(word) || !is_offset(json_integer_value(word)))
+			return false;
 		stack.words[i] = json_integer_value(word);
+	}
 	TEXT_SET(stack.folded, text);
 	store_add_stack(reader->store, reader->binary, &stack, count);
 	return true;

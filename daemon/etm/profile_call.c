@@ -17,6 +17,7 @@ struct parameters {
 
 struct profiling {
 	struct field_list binaries;
+	const char *reason;
 	struct binary_row about;
 	uint64_t evictions;
 	struct field_bytes data;
@@ -35,6 +36,7 @@ struct profiling {
 static const struct field profiles_rows[] = {
 	FIELD(struct profiling, binaries, LIST, "With a spool, all of it is counted.",
 	      .table = &etm_binary_fields),
+	FIELD(struct profiling, reason, STRING, "Why the list is empty, if it is."),
 };
 const struct field_table profiles_reply_fields =
 	FIELD_TABLE("ProfileList", struct profiling, profiles_rows);
@@ -110,23 +112,6 @@ static int compare_rows(const void *left, const void *right)
 	return order(b->instructions, a->instructions) ?: strcmp(a->binary, b->binary);
 }
 
-int profiles_call(void *self, struct call *call)
-{
-	struct profiling *profiling = begin(call);
-	const struct store *store = catalogue_of(self, profiling);
-	uint64_t whole = store_instructions(store);
-	const struct store_binary *binary;
-	size_t count = 0;
-
-	profiling->rows = memory_new(table_count(store->binaries), sizeof(*profiling->rows));
-	TABLE_FOR_EACH(store->binaries, binary)
-		if (binary->instructions)
-			etm_report_binary(&profiling->rows[count++], binary, whole);
-	qsort(profiling->rows, count, sizeof(*profiling->rows), compare_rows);
-	profiling->binaries = (struct field_list){ profiling->rows, count };
-	return CALL_DONE;
-}
-
 static bool is_named(const char *path, const char *name)
 {
 	return !name[0] || strcmp(path, name) == 0 || strcmp(basename(path), name) == 0;
@@ -152,37 +137,58 @@ static const struct missing_code *worst_missing(const struct etm *self, const ch
 	return worst;
 }
 
-static int explain_nothing(struct etm *self, struct call *call, const char *name, bool others)
+/* Why there is no profile of @name. With @others, some binary has one. */
+static const char *explain_nothing(const struct etm *self, const char *name, bool others,
+				   struct buffer *out)
 {
 	const struct missing_code *missing = worst_missing(self, name);
 	const struct status *status = &self->report.status;
-	struct etm_counts counts[WINDOW_COUNT], *total = &counts[WINDOW_TOTAL];
+	struct etm_counts total = etm_model_total(self->model);
 
-	rolling_read(&self->model->rolling, call->now_ns, counts);
 	if (missing)
-		return call_fail(
-			call, -ENOENT,
-			"the profile is empty: the code of %.200s is missing (%s); %s",
-			missing->path[0] ? missing->path : "the traced addresses", missing->reason,
-			self->environment->live ?
-				"`snapshot --etm` lists what is lacking" :
-				"give --symfs the folder that holds the very files that ran");
-	if (others)
-		return call_fail(
-			call, -ENOENT,
+		buffer_printf(out, "the profile is empty: the code of %.200s is missing (%s); %s",
+			      missing->path[0] ? missing->path : "the traced addresses",
+			      missing->reason,
+			      self->environment->live ?
+				      "`snapshot --etm` lists what is lacking" :
+				      "give --symfs the folder that holds the very files that ran");
+	else if (others)
+		buffer_printf(
+			out,
 			"no window has caught %.200s; `profile --list` shows what has a profile",
 			name);
-	if (!status_is_collecting(status))
-		return call_fail(call, -ENOENT, "the profile is empty: %s", status->reason);
-	if (!total->windows)
-		return call_fail(
-			call, -ENOENT,
+	else if (!status_is_collecting(status))
+		buffer_printf(out, "the profile is empty: %s", status->reason);
+	else if (!total.windows)
+		buffer_printf(
+			out,
 			"the profile is empty: no window has been taken yet; wait for a burst");
-	return call_fail(call, -ENOENT,
-			 "the profile is empty: of %" PRIu64 " windows, %" PRIu64
-			 " caught nothing in scope and %" PRIu64
-			 " were dropped; `stream --etm --history` says why",
-			 total->windows, total->empty_windows, total->dropped_windows);
+	else
+		buffer_printf(out,
+			      "the profile is empty: of %" PRIu64 " windows, %" PRIu64
+			      " caught nothing in scope and %" PRIu64
+			      " were dropped; `stream --etm --history` says why",
+			      total.windows, total.empty_windows, total.dropped_windows);
+	return buffer_string(out);
+}
+
+int profiles_call(void *self, struct call *call)
+{
+	struct profiling *profiling = begin(call);
+	const struct store *store = catalogue_of(self, profiling);
+	uint64_t whole = store_instructions(store);
+	const struct store_binary *binary;
+	size_t count = 0;
+
+	profiling->rows = memory_new(table_count(store->binaries), sizeof(*profiling->rows));
+	TABLE_FOR_EACH(store->binaries, binary)
+		if (binary->instructions)
+			etm_report_binary(&profiling->rows[count++], binary, whole);
+	qsort(profiling->rows, count, sizeof(*profiling->rows), compare_rows);
+	profiling->binaries = (struct field_list){ profiling->rows, count };
+	if (!count)
+		profiling->reason = explain_nothing(self, "", false, &profiling->text);
+	return CALL_DONE;
 }
 
 static int choose(struct etm *self, struct call *call, struct profiling *profiling,
@@ -200,7 +206,8 @@ static int choose(struct etm *self, struct call *call, struct profiling *profili
 		}
 	}
 	if (!count)
-		return explain_nothing(self, call, name, whole);
+		return call_fail(call, -ENOENT, "%s",
+				 explain_nothing(self, name, whole, &profiling->text));
 	if (count > 1)
 		return call_fail(
 			call, -EINVAL,

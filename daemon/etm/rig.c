@@ -10,6 +10,8 @@
 
 #define PULSE_WINDOW_CYCLES 1000
 #define CYCLES_WINDOW_CYCLES 20000
+/* A perf.data describes them all in one record, of less than 64 KiB. */
+#define GROUP_LIMIT 640
 
 PRINTF(4, 5)
 static int fail(struct rig *rig, int error, const char *remedy, const char *format, ...)
@@ -99,7 +101,7 @@ static int open_groups(struct rig *rig, const struct etm_settings *settings, lon
 {
 	int result = fail(rig, -ENODEV, NULL, "no online CPU has an ETMv4 or ETE trace unit");
 
-	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
+	for (uint32_t cpu = 0; cpu < cpus && rig->count < GROUP_LIMIT; cpu++) {
 		struct group *group = &rig->groups[rig->count];
 
 		*group = (struct group){ cpu,

@@ -197,6 +197,7 @@ def test_unusable_code_is_counted_by_mapping(program, data, reason):
     assert etm["total"]["instructions"] == 0
     assert find(etm["missing_code"], mapping=str(path))["reason"] == reason
     assert reason in ctl("--file", data, "profile", status=1).stderr
+    assert reason in ctl("--file", data, "profile", "--list", status=1).stderr
 
 
 @both_sinks
@@ -312,6 +313,15 @@ def test_profiles_of_two_hosts_merge_into_that_of_both(program, data, form):
     saved = "\ufeff" + "\n".join(halves).replace("\n", "\r\n")
     merged = profile("-", "--format", form, stdin=saved.encode())
     assert merged == profile(record(program, data, windows), "--format", form)
+
+
+@pytest.mark.parametrize("word", ['"x"', "-1", str(1 << 32)])
+def test_a_damaged_stack_of_a_saved_profile_is_left_out_with_a_warning(program, data, word):
+    saved = profile(record(program, data, program.windows()[:9]), "--format", "json")
+    damaged = saved + f'["stack",1,[{word},4,8],1,"never"]\n'
+    run = ctl("--file", "-", "profile", "--format", "folded", stdin=damaged.encode())
+    assert run.stdout == profile(data, "--format", "folded")
+    assert "1 lines are damaged" in run.stderr
 
 
 def test_several_binaries_are_listed_chosen_and_written_apart(program, data, tmp_path):
