@@ -31,9 +31,9 @@ static struct word count_at(const json_t *object, const char *path)
 	return format_count(reply_number(object, path));
 }
 
-static const char *file_name(const json_t *row)
+static const char *binary_name(const json_t *row)
 {
-	return basename(reply_text(row, "binary", "-"));
+	return file_name_of(reply_text(row, "binary", "-"));
 }
 
 static void print_troubles(const json_t *figures)
@@ -88,14 +88,14 @@ static void add_binary(struct grid *grid, const json_t *row)
 static void add_function(struct grid *grid, const json_t *row)
 {
 	grid_add(grid, reply_text(row, "function", NULL));
-	grid_add(grid, file_name(row));
+	grid_add(grid, binary_name(row));
 	add_share(grid, row);
 }
 
 static void add_branch(struct grid *grid, const json_t *row)
 {
 	grid_add(grid, reply_text(row, "function", NULL));
-	grid_add(grid, file_name(row));
+	grid_add(grid, binary_name(row));
 	grid_add(grid, reply_text(row, "from", NULL));
 	grid_add(grid, reply_text(row, "to", NULL));
 	grid_add(grid, count_at(row, "count").text);

@@ -7,6 +7,7 @@
 
 #include "etm/download.h"
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -22,7 +23,7 @@ static void summarize(const struct invocation *invocation, json_t *reply, const 
 	print_paragraph("Wrote %s: %s, with %s strobing.", path,
 			format_bytes(reply_number(reply, "bytes")).text,
 			reply_text(reply, "strobing", "?"));
-	printf("Next: hyptracectl --file %s profile --list\n", path);
+	PRINT_HINT(&(struct target){ .file = path }, "profile", "--list");
 }
 
 int record_etm(const struct invocation *invocation)
