@@ -4,11 +4,22 @@
 #include <jansson.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "etm/order.h"
 
 #define FORMAT_VERSION 1
 #define MARK "\"etm_profile\""
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum part_kind { PART_EDGE, PART_FUNCTION, PART_STACK };
+
+struct exchange_part {
+	uint32_t binary;
+	uint32_t sequence : 30;
+	uint32_t kind : 2; /* enum part_kind */
+	const void *entry;
+};
 
 static const char *const edge_names[EDGE_KINDS] = { "range", "branch", "through" };
 
@@ -50,29 +61,88 @@ static void write_stack(struct buffer *out, const struct store *store,
 	write_text(out, stack.folded, "]\n");
 }
 
-void exchange_write(struct buffer *out, const struct store *store,
-		    const struct store_binary *binary)
+static void write_edge(struct buffer *out, const struct store_edge *edge)
 {
+	buffer_printf(out, "[\"%s\",%u,%u,%" PRIu64 "]\n", edge_names[edge->key.kind],
+		      edge->key.from, edge->key.to, edge->count);
+}
+
+static void write_function(struct buffer *out, const struct store_function *function)
+{
+	buffer_printf(out, "[\"function\",%u,%" PRIu64 ",%" PRIu64 ",", function->start,
+		      function->size, function->instructions);
+	write_text(out, function->name, "]\n");
+}
+
+static void add_part(struct exchange_index *index, const struct store_binary *only, uint32_t binary,
+		     enum part_kind kind, const void *entry)
+{
+	if (only && only->number != binary)
+		return;
+	index->parts[index->count] = (struct exchange_part){ binary, index->count, kind, entry };
+	index->count++;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+	const struct exchange_part *a = left, *b = right;
+
+	return order(a->binary, b->binary) ?: order(a->sequence, b->sequence);
+}
+
+struct exchange_index exchange_index_new(const struct store *store, const struct store_binary *only)
+{
+	size_t most = table_count(store->edges) + table_count(store->functions) +
+		      table_count(store->stacks);
+	struct exchange_index index = { store, memory_new(most, sizeof(*index.parts)) };
 	const struct store_function *function;
 	const struct store_stack *stack;
 	const struct store_edge *edge;
 
-	write_head(out, binary);
 	TABLE_FOR_EACH(store->edges, edge)
-		if (edge->key.binary == binary->number)
-			buffer_printf(out, "[\"%s\",%u,%u,%" PRIu64 "]\n",
-				      edge_names[edge->key.kind], edge->key.from, edge->key.to,
-				      edge->count);
-	TABLE_FOR_EACH(store->functions, function) {
-		if (function->binary != binary->number)
-			continue;
-		buffer_printf(out, "[\"function\",%u,%" PRIu64 ",%" PRIu64 ",", function->start,
-			      function->size, function->instructions);
-		write_text(out, function->name, "]\n");
-	}
+		add_part(&index, only, edge->key.binary, PART_EDGE, edge);
+	TABLE_FOR_EACH(store->functions, function)
+		add_part(&index, only, function->binary, PART_FUNCTION, function);
 	TABLE_FOR_EACH(store->stacks, stack)
-		if (stack->binary == binary->number)
-			write_stack(out, store, stack);
+		add_part(&index, only, stack->binary, PART_STACK, stack);
+	qsort(index.parts, index.count, sizeof(*index.parts), compare_parts);
+	return index;
+}
+
+void exchange_index_free(struct exchange_index *index)
+{
+	free(index->parts);
+}
+
+static size_t first_part(const struct exchange_index *index, uint32_t binary)
+{
+	size_t low = 0, high = index->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (index->parts[middle].binary < binary)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void exchange_write(struct buffer *out, const struct exchange_index *index,
+		    const struct store_binary *binary)
+{
+	const struct exchange_part *part = index->parts + first_part(index, binary->number);
+
+	write_head(out, binary);
+	for (; part < index->parts + index->count && part->binary == binary->number; part++) {
+		if (part->kind == PART_EDGE)
+			write_edge(out, part->entry);
+		else if (part->kind == PART_FUNCTION)
+			write_function(out, part->entry);
+		else
+			write_stack(out, index->store, part->entry);
+	}
 }
 
 bool exchange_matches(const char *head, size_t length)

@@ -18,7 +18,19 @@ struct exchange_reader {
 	uint64_t odd_lines;
 };
 
-void exchange_write(struct buffer *out, const struct store *store,
+/* A store's contents by binary, so that writing many binaries walks it only once. */
+struct exchange_index {
+	const struct store *store;
+	struct exchange_part *parts;
+	size_t count;
+};
+
+/* Of every binary, or of @only. It holds until something is added to @store. */
+struct exchange_index exchange_index_new(const struct store *store,
+					 const struct store_binary *only);
+void exchange_index_free(struct exchange_index *index);
+
+void exchange_write(struct buffer *out, const struct exchange_index *index,
 		    const struct store_binary *binary);
 
 bool exchange_matches(const char *head, size_t length);

@@ -235,10 +235,13 @@ static const char *write_folded(struct buffer *out, const struct store *store,
 static const char *write_json(struct buffer *out, const struct store *store,
 			      const struct store_binary *binary)
 {
+	CLEANUP(exchange_index_free)
+	struct exchange_index index = exchange_index_new(store, binary);
+
 	if (!binary->build_id.size)
 		return "it has no build id, by which profiles are merged; link it with "
 		       "-Wl,--build-id";
-	exchange_write(out, store, binary);
+	exchange_write(out, &index, binary);
 	return NULL;
 }
 

@@ -134,10 +134,17 @@ void etm_report_rank(struct etm_report *report, const struct etm_model *model)
 	if (report->version == store->version)
 		return;
 	report->version = store->version;
-	whole = store_instructions(store);
+	report->ranked_instructions = whole = store_instructions(store);
 	rank_binaries(report, store, whole);
 	rank_functions(report, store, whole);
 	rank_branches(report, store);
+}
+
+static bool ranking_can_wait(const struct etm_report *report, const struct etm_model *model)
+{
+	uint64_t ranked = report->ranked_instructions;
+
+	return model->burst.windows && store_instructions(model->store) <= ranked + ranked / 8;
 }
 
 static size_t rank_missing(struct etm_report *report, const struct etm_model *model)
@@ -176,7 +183,8 @@ void etm_report_fill(struct etm_report *report, const struct etm_model *model,
 		derive(&report->windows[window],
 		       window_overlap_ns(window, request->now_ns, watched) * model->cpus);
 	}
-	etm_report_rank(report, model);
+	if (!ranking_can_wait(report, model))
+		etm_report_rank(report, model);
 	report->window_length = histogram_quantiles(&model->lengths, 1);
 	report->evictions = store_evictions(model->store);
 	report->binaries =

@@ -48,8 +48,9 @@ struct etm_report {
 	uint64_t spool_bytes;
 	struct field_list binaries, functions, branches, missing_code;
 
-	/* The hottest are ranked once for each version of the store. */
+	/* The store as it was when the hottest were last ranked. */
 	uint64_t version;
+	uint64_t ranked_instructions;
 	size_t binary_count, function_count, branch_count;
 	struct binary_row binary_rows[REPORT_DETAIL_ROWS];
 	struct function_row function_rows[REPORT_DETAIL_ROWS];
@@ -59,7 +60,10 @@ struct etm_report {
 
 extern const struct field_table etm_report_fields, etm_binary_fields;
 
-/* Walks the whole store if it has changed; call it then, so that a snapshot need not. */
+/*
+ * Walks the whole store if it has changed, which takes up to 20 ms. Call it after each
+ * burst: a snapshot then does so only amid one that has added more than an eighth.
+ */
 void etm_report_rank(struct etm_report *report, const struct etm_model *model);
 
 /* Fills all but the status, the strobing and the spool. @watched is since when. */

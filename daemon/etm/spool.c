@@ -84,13 +84,13 @@ static int write_piece(const struct spool *spool, const char *name, const struct
 	return result;
 }
 
-static int save_binary(const struct spool *spool, uint64_t sequence, const struct store *store,
-		       const struct store_binary *binary)
+static int save_binary(const struct spool *spool, uint64_t sequence,
+		       const struct exchange_index *index, const struct store_binary *binary)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	char id[BUILD_ID_TEXT_BYTES], name[80];
 
-	exchange_write(&text, store, binary);
+	exchange_write(&text, index, binary);
 	if (text.failed || text.length > spool->quota_bytes)
 		return -EDQUOT;
 	build_id_to_text(&binary->build_id, id);
@@ -100,6 +100,7 @@ static int save_binary(const struct spool *spool, uint64_t sequence, const struc
 
 int spool_save(struct spool *spool, struct store *store)
 {
+	CLEANUP(exchange_index_free) struct exchange_index index = exchange_index_new(store, NULL);
 	uint64_t sequence = next_sequence(spool);
 	struct store_binary *binary, *next;
 	int failure = 0;
@@ -108,7 +109,7 @@ int spool_save(struct spool *spool, struct store *store)
 		return -errno;
 	for (binary = table_oldest(store->binaries); binary; binary = next) {
 		int result =
-			binary->build_id.size ? save_binary(spool, sequence, store, binary) : 0;
+			binary->build_id.size ? save_binary(spool, sequence, &index, binary) : 0;
 
 		next = table_newer(store->binaries, binary);
 		if (!result)

@@ -15,7 +15,7 @@ struct store_limits {
 	size_t stack_bytes;
 };
 
-/* For the daemon, 12 MB when full; and for a file or the spool. */
+/* For the daemon, 14 MB when full; and for a file or the spool. */
 extern const struct store_limits store_live_limits, store_file_limits;
 
 struct store_binary {

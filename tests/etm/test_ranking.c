@@ -42,6 +42,13 @@ static int tear_down(void **state)
 	return 0;
 }
 
+static const struct etm_report *snapshot(struct fixture *fixture)
+{
+	etm_report_fill(&fixture->report, fixture->model, &(struct report_request){ 0 },
+			(struct interval){ 0 });
+	return &fixture->report;
+}
+
 /* A window with @turns of a loop in paths[@image], and then a snapshot. */
 static const struct etm_report *run_loop(struct fixture *fixture, uint16_t image, uint32_t turns)
 {
@@ -52,9 +59,7 @@ static const struct etm_report *run_loop(struct fixture *fixture, uint16_t image
 						   .spaces = fixture->spaces } };
 
 	etm_model_add_window(fixture->model, &window, 0);
-	etm_report_fill(&fixture->report, fixture->model, &(struct report_request){ 0 },
-			(struct interval){ 0 });
-	return &fixture->report;
+	return snapshot(fixture);
 }
 
 static void a_window_is_ranked_before_its_burst_has_ended(void **state)
@@ -69,6 +74,18 @@ static void a_window_is_ranked_before_its_burst_has_ended(void **state)
 	assert_string_equal(report->function_rows[0].binary, "/bin/b");
 	assert_true(report->function_rows[0].share == 0.75);
 	assert_int_equal(report->branch_rows[0].count, 30);
+}
+
+static void a_small_addition_is_ranked_once_its_burst_has_ended(void **state)
+{
+	struct fixture *fixture = *state;
+
+	run_loop(fixture, 0, 800);
+	assert_int_equal(run_loop(fixture, 0, 100)->branch_rows[0].count, 800);
+	assert_int_equal(run_loop(fixture, 0, 1)->branch_rows[0].count, 901);
+	run_loop(fixture, 0, 1);
+	etm_model_end_recording(fixture->model, &(struct recording_summary){ 0 }, 0);
+	assert_int_equal(snapshot(fixture)->branch_rows[0].count, 902);
 }
 
 static void a_binary_that_is_pushed_out_is_counted_and_stays_in_the_whole(void **state)
@@ -90,6 +107,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(a_window_is_ranked_before_its_burst_has_ended,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_small_addition_is_ranked_once_its_burst_has_ended,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(
 			a_binary_that_is_pushed_out_is_counted_and_stays_in_the_whole, set_up,

@@ -31,11 +31,13 @@ static uint64_t loaded_count(const struct spool *spool, const char *text)
 	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { { store } };
 	struct build_id id = build_id_from_text(text);
 	const struct store_edge *edge;
+	uint64_t count = 0;
 
 	while (spool_load(spool, &id, &cursor))
 		continue;
-	edge = table_oldest(store->edges);
-	return edge ? edge->count : 0;
+	TABLE_FOR_EACH(store->edges, edge)
+		count += edge->count;
+	return count;
 }
 
 static void saves_add_up_and_the_oldest_go_at_the_quota(void **state)
@@ -55,6 +57,26 @@ static void saves_add_up_and_the_oldest_go_at_the_quota(void **state)
 
 	spool.quota_bytes = 1000;
 	save_one(&spool, "11223344", 1);
+	assert_int_equal(rmdir(spool.folder), 0);
+}
+
+static void each_binary_is_saved_with_its_own_edges(void **state)
+{
+	static const char *const ids[] = { "aabbccdd", "11223344", "55667788" };
+	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	struct spool spool = { "spool-XXXXXX", 1 << 20 };
+
+	assert_non_null(mkdtemp(spool.folder));
+	for (uint32_t i = 0; i < 12; i++)
+		store_add_edge(store,
+			       (struct edge_key){ add_binary(store, ids[i % 3]), EDGE_RANGE, i, i },
+			       1 << i);
+	assert_int_equal(spool_save(&spool, store), 0);
+	for (int i = 0; i < 3; i++)
+		assert_int_equal(loaded_count(&spool, ids[i]), 01111 << i);
+
+	spool.quota_bytes = 0;
+	assert_int_equal(spool_save(&spool, store), 0);
 	assert_int_equal(rmdir(spool.folder), 0);
 }
 
@@ -94,6 +116,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(saves_add_up_and_the_oldest_go_at_the_quota),
+		cmocka_unit_test(each_binary_is_saved_with_its_own_edges),
 		cmocka_unit_test(what_cannot_be_saved_is_kept),
 		cmocka_unit_test(old_stacks_make_way_whole_and_are_counted),
 	};
