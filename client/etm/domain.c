@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "format.h"
+#include "hint.h"
 #include "output.h"
 #include "reply.h"
 
@@ -122,6 +123,7 @@ static const struct {
 static void print_snapshot(const json_t *section, const struct snapshot_look *look)
 {
 	const json_t *figures = reply_get(section, look->window);
+	const char *hottest;
 	json_t *row;
 	size_t j;
 
@@ -138,8 +140,11 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 			putchar('\n');
 		grid_print(grid);
 	}
-	if (json_array_size(reply_get(section, "binaries")))
-		puts("\nNext: hyptracectl profile BINARY -o FILE");
+	hottest = reply_text(json_array_get(reply_get(section, "binaries"), 0), "binary", NULL);
+	if (hottest) {
+		putchar('\n');
+		PRINT_HINT(look->target, "profile", hottest, "-o", "profile.txt");
+	}
 }
 
 static void print_burst(const json_t *span)
