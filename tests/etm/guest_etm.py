@@ -1,29 +1,33 @@
 """Live capture through the kernel's real perf and CoreSight cores, with stand-in hardware."""
 
+import itertools
 import json
 import re
 import shutil
+import struct
 from pathlib import Path
 
+import etm_encoder
 import pytest
 from etm_encoder import output
+from etm_recording import record
+from etm_standin import (
+    PARAMETERS,
+    SLOW,
+    boot_with_standin,
+    configuration,
+    counted,
+    load,
+    plug,
+    restart,
+    until,
+)
 
 from support.cli import find, wait_for
-from support.guest import boot, prepare
 from support.paths import SHARED
 
-# An emulated CPU takes an interrupt in about 100 us, so everything is slower than by default.
-SLOW = {
-    "period": 4000037,
-    "window": 1000,
-    "slice": "40ms",
-    "timed_window": "5ms",
-    "burst": "1s",
-    "interval": "300ms",
-    "decoder_deadline": "60s",
-}
-PARAMETERS = "/sys/module/coresight_standin/parameters"
 TURNS = 100
+AS_USER = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +37,9 @@ def perf():
 
 @pytest.fixture(scope="module")
 def machine(perf):
-    module = prepare("build-module", str(Path(__file__).parent / "standin"))
-    with boot(cpus=2) as guest:
-        guest.put(module / "coresight_standin.ko")
-        guest.run(
-            """cd /proc/sys/kernel
-            echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
-        )
+    """Unprotected, since a second stage of translation is slow to emulate and CoreSight is not
+    the hypervisor's. The kernel still runs at EL1, as the stand-in needs."""
+    with boot_with_standin(append="kvm-arm.mode=nvhe") as guest:
         yield guest
 
 
@@ -49,36 +49,8 @@ def guest(machine):
     machine.run("systemctl kill -s KILL load.slice 2>/dev/null || true")
 
 
-def configuration(**settings):
-    lines = [f"{key} = {value}" for key, value in {**SLOW, **settings}.items()]
-    return "\n".join(["[hyp]", "enabled = no", "[fence]", "enabled = no", "[etm]", *lines])
-
-
-def plug(guest, options=""):
-    """The core lets go of the module a moment after the last event is closed."""
-    guest.run(
-        f"""systemctl stop hyptraced; modprobe coresight
-        while [ -e {PARAMETERS} ] && ! rmmod coresight_standin; do sleep 0.1; done
-        insmod coresight_standin.ko {options}""",
-        40,
-    )
-
-
-def load(guest, command="spin", unit="spin"):
-    guest.run(f"systemd-run -q --collect --slice=load --unit={unit} -p Nice=5 {command}")
-    return int(guest.run(f"systemctl show -P MainPID {unit}"))
-
-
-def until(guest, condition, timeout=40):
-    return guest.until(lambda reply: condition(reply["etm"]), "snapshot --detail", timeout)["etm"]
-
-
 def has(function):
     return lambda etm: any(row["function"] == function for row in etm["functions"])
-
-
-def counted(key, least=1):
-    return lambda etm: etm["total"][key] >= least
 
 
 def folded(guest, arguments="profile spin"):
@@ -92,11 +64,12 @@ def strobing_reason(guest):
 
 
 def test_without_coresight_nothing_runs_and_a_late_driver_is_picked_up(guest):
-    guest.restart(configuration())
+    restart(guest)
     assert guest.ctl("snapshot")["etm"]["state"] == "not_applicable"
     assert "decoder" not in guest.run("cat /proc/[0-9]*/cmdline 2>/dev/null || true")
     assert "CoreSight" in guest.attempt("hyptracectl record --etm -o /tmp/none").stderr
     assert "empty" in guest.attempt("hyptracectl profile").stderr
+    assert "no CPU has" in guest.attempt(f"{AS_USER} profile --list").stderr
 
     load(guest)
     guest.run("modprobe coresight; insmod coresight_standin.ko")
@@ -115,11 +88,16 @@ def test_without_coresight_nothing_runs_and_a_late_driver_is_picked_up(guest):
 def test_each_strobing_and_sink_finds_the_hot_function(guest, options, strobing, sink, why):
     plug(guest, options)
     load(guest, "taskset 2 spin")
-    cycles = {"window": 2000000, "period": 8000009} if strobing == "cycles" else {}
-    guest.restart(configuration(**cycles))
+    # Two of them give few windows, and a longer burst costs less than starting another.
+    settings = {
+        "pulse": {},
+        "cycles": {"burst": "3s", "window": 2000000, "period": 8000009},
+        "timed": {"burst": "3s"},
+    }
+    restart(guest, **settings[strobing])
 
     wanted = counted("instructions", 5000) if strobing == "timed" else counted("joined_windows", 60)
-    etm = until(guest, lambda etm: wanted(etm) and etm["functions"])
+    etm = until(guest, lambda etm: wanted(etm) and etm["total"]["bursts"])
     assert (etm["state"], etm["strobing"]) == ("running", strobing)
     assert sink in etm["provider"]
     assert why in strobing_reason(guest) if why else strobing_reason(guest) is None
@@ -135,14 +113,15 @@ def test_each_strobing_and_sink_finds_the_hot_function(guest, options, strobing,
 
 def test_a_short_process_in_a_container_is_decoded_after_it_and_its_file_are_gone(guest):
     plug(guest)
-    guest.restart(configuration(burst="60s", burst_size="32M"))
+    restart(guest, burst="60s", burst_size="32M")
     script = "mount -t tmpfs none /mnt; cp /usr/local/bin/spin /mnt/boxed; exec /mnt/boxed 100"
     guest.run(f"mkdir -p /mnt; unshare -m sh -c '{script}'")
     assert guest.ctl("snapshot")["etm"]["total"]["windows"] == 0
 
     # A program of this name ends the burst.
     guest.run("cp /bin/true /tmp/perf; /tmp/perf")
-    assert until(guest, has("hot_loop"))["total"]["yields"] == 1
+    etm = until(guest, counted("bursts"))
+    assert has("hot_loop")(etm) and etm["total"]["yields"] == 1
     assert "often;hot_loop" in folded(guest, "profile /mnt/boxed")
 
 
@@ -151,7 +130,7 @@ def test_a_cgroup_or_a_process_is_traced_alone(guest, by):
     plug(guest)
     pid = load(guest, "taskset 2 spin")
     load(guest, "taskset 1 spin", "other")
-    guest.restart(configuration(**{by: pid if by == "pid" else "load.slice/spin.service"}))
+    restart(guest, **{by: pid if by == "pid" else "load.slice/spin.service"})
 
     until(guest, counted("joined_windows", 20))
     lines = guest.attempt("timeout 3 hyptracectl stream --etm --history").stdout.splitlines()
@@ -163,7 +142,7 @@ def test_a_cgroup_or_a_process_is_traced_alone(guest, by):
 def test_a_small_ring_wraps_and_fills_and_tracing_goes_on(guest, options):
     plug(guest, options)
     load(guest, "taskset 2 spin")
-    guest.restart(configuration(ring_size="4K"))
+    restart(guest, ring_size="4K")
     etm = until(guest, counted("trace_bytes", 5 * 4096))
     assert etm["total"]["corruptions"] == 0
     assert options or etm["total"]["collisions"] > 0
@@ -178,7 +157,7 @@ def test_a_small_ring_wraps_and_fills_and_tracing_goes_on(guest, options):
 def test_faults_are_counted_and_recovered_from(guest):
     plug(guest, "corrupt_every=5")
     load(guest)
-    guest.restart(configuration())
+    restart(guest)
     total = until(guest, counted("dropped_windows", 10))["total"]
     assert 2 < total["joined_windows"] / total["dropped_windows"] < 6
     guest.run(f"echo 0 >{PARAMETERS}/corrupt_every; echo 1 >{PARAMETERS}/busy")
@@ -198,7 +177,7 @@ def test_faults_are_counted_and_recovered_from(guest):
 
 def test_a_missing_sink_is_explained(guest):
     plug(guest, "sinks=0")
-    guest.restart(configuration())
+    restart(guest)
     etm = guest.ctl("snapshot")["etm"]
     assert etm["state"] == "unavailable"
     assert "ENOMEM" in etm["reason"] and "no sink" in etm["reason"]
@@ -207,15 +186,19 @@ def test_a_missing_sink_is_explained(guest):
 def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
     plug(guest)
     load(guest)
-    guest.restart(configuration(spool_quota="1M"))
-    until(guest, counted("joined_windows", 20))
-    before = sum(folded(guest).values())
-    user = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
-    branches = wait_for(lambda: json.loads(guest.run(f"{user} snapshot"))["etm"]["branches"])
-    assert "from" not in branches[0]
-    assert "root" in guest.attempt(f"{user} profile spin").stderr
+    restart(guest, spool_quota="1K")
+    etm = until(guest, lambda etm: etm["state"] == "degraded")
+    assert "spool" in etm["reason"]
 
-    guest.restart(configuration(spool_quota="1M", enabled="no"))
+    # What the old quota had no room for is saved under the new one.
+    guest.configure(configuration(spool_quota="1M"))
+    guest.run("systemctl reload hyptraced")
+    before = sum(folded(guest).values())
+    assert before >= find(etm["binaries"], binary="/usr/local/bin/spin")["joined_windows"]
+    assert "from" not in json.loads(guest.run(f"{AS_USER} snapshot"))["etm"]["branches"][0]
+    assert "root" in guest.attempt(f"{AS_USER} profile spin").stderr
+
+    restart(guest, spool_quota="1M", enabled="no")
     kept = folded(guest)
     assert sum(kept.values()) >= before > 0
     guest.run("cat /var/lib/hyptraced/profiles/*.json{,} >/tmp/twice.json")
@@ -228,9 +211,15 @@ def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
 def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, options, tmp_path):
     plug(guest, options)
     load(guest)
-    guest.restart(configuration(enabled="no"))
-    record = "hyptracectl record --etm --duration 2s --scope user -o"
-    guest.run(f"{record} - >etm.data" if options else f"{record} etm.data")
+    restart(guest, enabled="no")
+    command = "hyptracectl record --etm --duration 2s --scope user -o"
+    if options:
+        guest.run(f"{command} - >etm.data")
+    else:
+        # A client that leaves must not keep the next from recording.
+        leaving = guest.attempt("timeout 2 hyptracectl record --etm --duration 9min -o left")
+        assert leaving.status == 124
+        guest.run(f"{command} etm.data")
     guest.run("install -D /usr/local/bin/spin symfs/usr/local/bin/spin")
     data = shutil.copy(guest.share / "etm.data", tmp_path)
     symfs = shutil.copytree(guest.share / "symfs", tmp_path / "symfs")
@@ -245,7 +234,7 @@ def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, optio
 def test_another_tracer_has_it_first_and_we_come_back(guest):
     plug(guest)
     load(guest)
-    guest.restart(configuration())
+    restart(guest)
     load(guest, "hold_etm", "rival")
     etm = until(guest, lambda etm: etm["state"] == "degraded")
     assert "someone else" in etm["reason"] and etm["total"]["yields"] > 0
@@ -256,20 +245,31 @@ def test_another_tracer_has_it_first_and_we_come_back(guest):
     until(guest, lambda etm: etm["state"] == "running")
 
 
-def test_the_decoder_is_confined_and_its_death_costs_one_window(guest):
-    plug(guest, "turns=2000")
-    load(guest)
-    guest.restart(configuration())
+def stop_decoder(guest):
+    """Waits for a decoder that is at work, stops it, and returns its pid."""
     catch = """until pid=$(cat /sys/fs/cgroup/system.slice/*decoder.slice/*/cgroup.procs) &&
             grep -q bin/spin /proc/$pid/maps && kill -STOP $pid
         do sleep 0.02; done 2>/dev/null
-        cat /proc/$pid/status /proc/$pid/limits; kill -KILL $pid"""
+        echo $pid"""
+    return int(guest.run(catch, 60))
+
+
+def test_the_decoder_is_confined_and_its_death_costs_one_window_and_its_hang_no_answer(guest):
+    plug(guest, "turns=2000")
+    load(guest)
+    # No command is given that long, so none can have waited for the decoder.
+    patient = {"decoder_deadline": "10min"}
+    restart(guest, **patient)
+    intervals = itertools.count(301)
 
     def killed():
-        status = guest.attempt(catch, 30).stdout
+        pid = stop_decoder(guest)
+        guest.configure(configuration(interval=f"{next(intervals)}ms", **patient))
+        guest.run("systemctl reload hyptraced; hyptracectl snapshot")
+        status = guest.run(f"cat /proc/{pid}/status; kill -KILL {pid}")
         return guest.ctl("snapshot")["etm"]["total"]["decoder_failures"] and status
 
-    status = wait_for(killed, 40)
+    status = wait_for(killed, 60)
     uid = re.search(r"Uid:\t(\d+)", status)[1]
     assert uid not in ("0", guest.run("id -u hyptraced").strip())
     assert re.search(r"CapBnd:\t0+\n", status) and "Seccomp:\t2" in status
@@ -278,20 +278,70 @@ def test_the_decoder_is_confined_and_its_death_costs_one_window(guest):
     assert etm["state"] == "running"
     assert etm["total"]["dropped_windows"] == etm["total"]["decoder_failures"]
 
+    pid = stop_decoder(guest)
+    guest.run(f"systemctl stop hyptraced; kill -KILL {pid}")
+    assert guest.run("systemctl show -P Result hyptraced") == "success\n"
+
+
+def test_the_budget_stops_the_bursts_and_the_duty_cycle_says_so(guest):
+    """So small a budget gives the longest rest, of 15 s or more."""
+    plug(guest)
+    load(guest)
+    restart(guest)
+    until(guest, counted("bursts"))
+    guest.configure(configuration() + "\n[budget]\nenabled = yes\ncpu = 0.001%")
+    guest.run("systemctl reload hyptraced")
+
+    def resting(etm):
+        quiet = etm["last_10s"]["bursts"] == etm["last_10s"]["windows"] == 0
+        return quiet and not guest.attempt("pgrep ^hyptraced-").stdout
+
+    etm = until(guest, resting, 90)
+    assert etm["total"]["duty_cycle"] > etm["last_10s"]["duty_cycle"] == 0
+    assert guest.ctl("status")["daemon"]["budget"]["tracing_duty"] < 0.01
+
+    guest.configure(configuration())
+    guest.run("systemctl reload hyptraced")
+    joined = etm["total"]["joined_windows"]
+    etm = until(guest, lambda etm: etm["last_10s"]["duty_cycle"])
+    assert etm["state"] == "running" and etm["total"]["joined_windows"] > joined
+
 
 def test_debian_13s_library_finds_wrong_code(guest):
-    folder = SHARED / "captures/etm"
-    if not folder.exists():
-        return
+    """The file has the traced program's build id, but no instruction where seldom() begins."""
+    program = etm_encoder.program()
+    windows = program.windows()
+    entry = int(re.search(r"(\w+) t seldom", output("llvm-nm", program.path))[1], 16)
+    wrong = [window for window in windows if entry in program.pcs[window.start : window.stop]]
+    code = bytearray(program.bytes)
+    struct.pack_into("<I", code, entry - program.text + program.offset, 0)
+    (guest.share / "wrong").mkdir()
+    (guest.share / "wrong/hot").write_bytes(code)
+    guest.put(program.path)
+    record(program, guest.share / "hot.data", windows)
+    (guest.share / "library.conf").write_text("[etm]\nquick_decode = no\n")
+
+    right = guest.ctl("--file hot.data --symfs . --config library.conf snapshot")["etm"]["total"]
+    assert (right["mismatches"], right["instructions"]) == (0, sum(map(len, windows)))
+    total = guest.ctl("--file hot.data --symfs wrong snapshot")["etm"]["total"]
+    assert total["mismatches"] == total["dropped_windows"] == len(wrong) > 0
+    assert total["instructions"] == right["instructions"] - sum(map(len, wrong))
+
+    # Where the public captures are at hand, real trace is held to the same.
     for name in ("juno-kernel", "juno-uname", "model-ete"):
-        shutil.copytree(folder / name, guest.share / name)
-        want = json.loads((folder / name / "expected.json").read_text())["perf.data"]
-        total = guest.ctl(f"--file {name}/perf.data --symfs {name}/symfs snapshot")["etm"]["total"]
-        if name == "juno-kernel":
-            assert total["mismatches"] == want["perf"]["image_mismatch_messages"]
-            assert total["instructions"] <= want["perf"]["instruction_samples"]
-        else:
-            assert (total["mismatches"], total["instructions"]) == (0, want["instructions"])
+        if (SHARED / "captures/etm" / name).exists():
+            check_capture(guest, name)
+
+
+def check_capture(guest, name):
+    folder = shutil.copytree(SHARED / "captures/etm" / name, guest.share / name)
+    want = json.loads((folder / "expected.json").read_text())["perf.data"]
+    total = guest.ctl(f"--file {name}/perf.data --symfs {name}/symfs snapshot")["etm"]["total"]
+    if name == "juno-kernel":
+        assert total["mismatches"] == want["perf"]["image_mismatch_messages"]
+        assert total["instructions"] <= want["perf"]["instruction_samples"]
+    else:
+        assert (total["mismatches"], total["instructions"]) == (0, want["instructions"])
 
 
 def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
@@ -299,7 +349,7 @@ def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
     load(guest, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'")
     load(guest, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
     load(guest, unit="user")
-    guest.restart(configuration(scope="kernel"))
+    restart(guest, scope="kernel")
 
     etm = until(guest, lambda etm: has("standin_spin")(etm) and has("__arch_clear_user")(etm), 120)
     assert find(etm["functions"], function="standin_spin")["binary"] == "[coresight_standin]"
@@ -309,7 +359,7 @@ def test_kernel_scope_decodes_the_kernel_and_a_module(guest):
         r"vfs_write;.*standin_spin", "".join(folded(guest, "profile [coresight_standin]"))
     )
 
-    guest.restart(configuration(scope="both"))
+    restart(guest, scope="both")
     until(guest, lambda etm: has("standin_spin")(etm) and has("hot_loop")(etm), 120)
 
 
@@ -317,7 +367,7 @@ def test_throttling_ends_the_burst_and_lengthens_the_period(guest):
     """Last, since the kernel leaks a throttled event's ring, and then keeps the module."""
     plug(guest)
     load(guest)
-    guest.restart(configuration())
+    restart(guest)
     until(guest, counted("joined_windows"))
     assert "WARNING" not in guest.run("dmesg")
     limit = """cd /proc/sys/kernel; echo 25 >perf_cpu_time_max_percent
