@@ -115,6 +115,8 @@ def test_record_ends_as_its_command_or_duration_does(guest):
     assert guest.attempt("hyptracectl record -o status.txt -- sh -c 'exit 7'").status == 7
     assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
     assert not list(guest.share.glob("none.txt*"))
+    # The socket starts the daemon again, and the recording must wait for its sources.
+    guest.run("systemctl stop hyptraced")
     guest.run(f"{STORM}; hyptracectl record -o second.txt --duration 1s")
     edges = [
         line.split() for line in (guest.share / "second.txt").open() if "hyptraced_record" in line

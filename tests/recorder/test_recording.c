@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "views/recorder/parts.h"
+#include "views/recorder/recorder.h"
 
 #define LINES 20000
 #define LINE_BYTES 1000
@@ -60,10 +61,41 @@ static void a_reader_that_falls_behind_gets_a_shorter_recording_with_no_hole(voi
 	assert_null(recorder.recording);
 }
 
+static const struct status *status_of(void *self)
+{
+	return self;
+}
+
+static void it_begins_once_the_sources_have_started_or_half_a_minute_is_over(void **state)
+{
+	static struct recorder recorder;
+	const struct collector_ops ops = { .shapes = cpu_wait_shapes, .status = status_of };
+	const uint64_t endless = UNKNOWN;
+	struct status status;
+	struct hub hub = { .environment = { .live = true, .wake = ignore_wake },
+			   .collectors = { { &ops, &status } },
+			   .collector_count = 1 };
+
+	recorder.hub = &hub;
+	for (int stuck = 0; stuck <= 1; stuck++) {
+		struct call call = { .parameters = &endless };
+
+		status.starting = true;
+		assert_int_equal(record_call(&recorder, &call), CALL_WAIT);
+		assert_null(hub.environment.tap);
+		status.starting = stuck;
+		call.now_ns = stuck ? recording_tick(&recorder, 0) : 0;
+		assert_int_equal(record_next(&recorder, &call), CALL_MORE);
+		assert_non_null(hub.environment.tap);
+		record_close(&recorder, &call);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_reader_that_falls_behind_gets_a_shorter_recording_with_no_hole),
+		cmocka_unit_test(it_begins_once_the_sources_have_started_or_half_a_minute_is_over),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

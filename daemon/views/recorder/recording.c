@@ -9,6 +9,8 @@
 #define PIECE_BYTES (192U << 10)
 /* The sources hand their events on within this. */
 #define GRACE_NS (500 * NS_PER_MS)
+/* A collector that is still starting after this is not waited for. */
+#define START_LIMIT_NS (30 * NS_PER_S)
 #define TIME_DIGITS 21
 
 struct parameters {
@@ -24,7 +26,9 @@ struct piece {
 
 struct recording {
 	struct piece piece;
+	uint64_t begin_by_ns;
 	uint64_t close_ns;
+	bool begun;
 	bool tapping;
 	size_t sent;
 	size_t length;
@@ -92,6 +96,8 @@ static void set_tap(struct recorder *recorder, bool on)
 
 uint64_t recording_tick(struct recorder *recorder, uint64_t now_ns)
 {
+	if (recorder->recording && !recorder->recording->begun)
+		return MAX(recorder->recording->begin_by_ns, now_ns + GRACE_NS);
 	if (!recorder->recording || !recorder->recording->tapping)
 		return NEVER;
 	if (now_ns < recorder->recording->close_ns)
@@ -100,12 +106,41 @@ uint64_t recording_tick(struct recorder *recorder, uint64_t now_ns)
 	return NEVER;
 }
 
+static bool is_starting(const struct hub *hub)
+{
+	for (size_t i = 0; i < hub->collector_count; i++)
+		if (hub->collectors[i].ops->shapes &&
+		    hub->collectors[i].ops->status(hub->collectors[i].self)->starting)
+			return true;
+	return false;
+}
+
+/* The caller may have started the daemon, through its socket, and would get an empty recording. */
+static int begin(struct recorder *recorder, struct call *call)
+{
+	const struct parameters *parameters = call->parameters;
+	struct recording *recording = call->state;
+
+	if (is_starting(recorder->hub) && call->now_ns < recording->begin_by_ns)
+		return CALL_WAIT;
+	recording->begun = true;
+	set_tap(recorder, true);
+	/* Switching KVM's tracepoints on has taken a while. */
+	recording->piece.from_ns = clock_now_ns();
+	if (parameters->duration_ns != UNKNOWN)
+		end_at(recording, recording->piece.from_ns + parameters->duration_ns, 0);
+	call->reply = &recording->piece;
+	return CALL_MORE;
+}
+
 int record_next(void *self, struct call *call)
 {
 	struct recording *recording = call->state;
 	const char *start;
 	size_t size;
 
+	if (!recording->begun)
+		return begin(self, call);
 	/* What is left is moved only once that costs less than what was sent. */
 	if (recording->sent >= recording->length - recording->sent) {
 		recording->length -= recording->sent;
@@ -126,7 +161,6 @@ int record_next(void *self, struct call *call)
 
 int record_call(void *self, struct call *call)
 {
-	const struct parameters *parameters = call->parameters;
 	struct recorder *recorder = self;
 	struct recording *recording;
 
@@ -140,13 +174,9 @@ int record_call(void *self, struct call *call)
 	call->state = recorder->recording = recording = memory_reserve(sizeof(*recording));
 	recording->piece = (struct piece){ { recording->held, 0 }, .to_ns = NEVER };
 	recording->close_ns = NEVER;
-	set_tap(recorder, true);
-	/* Switching KVM's tracepoints on has taken a while. */
-	recording->piece.from_ns = clock_now_ns();
-	if (parameters->duration_ns != UNKNOWN)
-		end_at(recording, recording->piece.from_ns + parameters->duration_ns, 0);
-	call->reply = &recording->piece;
-	return CALL_MORE;
+	recording->begin_by_ns = call->now_ns + START_LIMIT_NS;
+	recorder->hub->environment.wake(recorder->hub->environment.owner, START_LIMIT_NS);
+	return begin(recorder, call);
 }
 
 void record_close(void *self, struct call *call)
@@ -164,7 +194,7 @@ int stop_record_call(void *self, struct call *call)
 	struct recorder *recorder = self;
 	const struct environment *environment = &recorder->hub->environment;
 
-	if (!recorder->recording)
+	if (!recorder->recording || !recorder->recording->begun)
 		return call_fail(call, -ENOENT, "nobody is recording");
 	end_at(recorder->recording, call->now_ns, call->now_ns);
 	environment->wake(environment->owner, GRACE_NS);
