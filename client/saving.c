@@ -2,10 +2,35 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* For the signal handler. One file is saved at a time. */
+static const char *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+	if (unfinished)
+		unlink(unfinished);
+	raise(number);
+}
+
+/* A signal that the verb handles itself, or that is ignored, stays so. */
+static void remove_on_signal(const char *path)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	const struct sigaction action = { .sa_handler = remove_unfinished,
+					  .sa_flags = SA_RESETHAND };
+	struct sigaction old;
+
+	unfinished = path;
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+			sigaction(numbers[i], &action, NULL);
+}
 
 static FILE *open_partial(struct saving *saving)
 {
@@ -19,6 +44,7 @@ static FILE *open_partial(struct saving *saving)
 		saving->partial[0] = '\0';
 		return NULL;
 	}
+	remove_on_signal(saving->partial);
 	fchmod(fd, 0666 & ~mask);
 	return fdopen(fd, "w");
 }
@@ -83,4 +109,5 @@ void saving_cleanup(struct saving *saving)
 		fclose(saving->file);
 	if (saving->partial[0])
 		unlink(saving->partial);
+	unfinished = NULL;
 }

@@ -20,7 +20,7 @@ bool saving_begin(struct saving *saving, const char *path);
 bool saving_begin_plain(struct saving *saving, const char *path);
 bool saving_finish(struct saving *saving);
 
-/* Removes what was not finished. */
+/* Removes what was not finished, as a signal that ends the process does. */
 void saving_cleanup(struct saving *saving);
 
 void saving_write(struct saving *saving, const void *data, size_t size);

@@ -214,6 +214,10 @@ static int run(const struct invocation *invocation)
 		return fail_usage(invocation, "name the file to write with -o FILE");
 	if (invocation->target.file)
 		return fail_usage(invocation, "record asks the daemon; leave out --file");
+	if (invocation->operand_count && strcmp(option_value(invocation, "output"), "-") == 0)
+		return fail_usage(
+			invocation,
+			"the command's output would mix with the recording; name a file with -o");
 	if (!option_duration(invocation, "duration", &duration_ns))
 		return EXIT_USAGE;
 	if (option_value(invocation, "duration") && (!duration_ns || invocation->operand_count))

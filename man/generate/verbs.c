@@ -5,6 +5,14 @@
 #include "roff.h"
 #include "verb.h"
 
+static const char *const examples[][2] = {
+	{ "hyptracectl snapshot --last 10s", "Where the last ten seconds went." },
+	{ "hyptracectl stream --hyp --min 5ms", "Long stays and guest runs, as they end." },
+	{ "hyptracectl --file trace.dat why", "What made the last late frame of a capture late." },
+	{ "sudo hyptracectl record -o today.txt -- ./benchmark", "Every event of one run." },
+	{ "hyptracectl diff good.txt today.txt", "Whether that run is worse than an earlier one." },
+};
+
 static void describe_options(FILE *out, const struct option_spec *option)
 {
 	for (; option && option->name; option++) {
@@ -40,6 +48,11 @@ void generate_client_manual(FILE *out, const struct product *product)
 			  (*verb)->usage);
 		roff_text(out, "%s.\n%s", (*verb)->summary, (*verb)->description ?: "");
 		describe_options(out, (*verb)->options);
+	}
+	fputs(".SH EXAMPLES\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(examples); i++) {
+		roff_term(out, examples[i][0], NULL);
+		roff_text(out, "%s", examples[i][1]);
 	}
 	fputs(".SH EXIT STATUS\n", out);
 	roff_text(out, "0 for a result, with any warnings on standard error; 1 for a failure; 2 "

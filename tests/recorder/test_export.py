@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+import signal
 import subprocess
 import zlib
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from pftrace import Trace, field
 
 from support.cli import ctl, find, serve, snapshot
-from support.paths import shared
+from support.paths import BUILD, shared
 
 
 def export(capture, folder, *options):
@@ -89,6 +90,18 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
     (tmp_path / "out").write_text("old")
     ctl("--file", "-", "export", "-o", tmp_path / "out", stdin=b"no capture\n", status=1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_interrupted_export_leaves_nothing(tmp_path):
+    command = [BUILD / "hyptracectl", "--file", "-", "export", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so the export is under way when this returns.
+        process.stdin.write(storm(5000).encode())
+        process.stdin.flush()
+        assert list(tmp_path.iterdir())
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
 
 
 def protoc(action, data):
