@@ -4,12 +4,12 @@ import pytest
 from etm_standin import PARAMETERS, boot_with_standin, counted, load, plug, restart, until
 
 from support import bench
+from support.guest import DAEMON_PID
 
 BURSTS = 3
 # A line for each moment: the peak so far of each process that is alive, and then the files in
 # memory that the daemon holds (the burst, the kernel's text), which no process need have mapped.
 SAMPLE = r"""
-    daemon=$(systemctl show -P MainPID hyptraced)
     until [ -e /tmp/enough ]; do
         echo $(awk '/^Name/ { name = $2 } /^VmHWM/ && name ~ /^hyptraced/ { print name, $2 }' \
                 <(cat $(printf '/proc/%s/status ' $(pgrep ^hyptraced)))) \
@@ -39,7 +39,7 @@ def megabytes(line):
 
 
 def peak_until(guest, bursts):
-    sampler = guest.start(SAMPLE)
+    sampler = guest.start(f"daemon={DAEMON_PID}{SAMPLE}")
     until(guest, counted("bursts", bursts), 300)
     guest.run("touch /tmp/enough")
     samples = [megabytes(line) for line in sampler.wait().stdout.splitlines()]
