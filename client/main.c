@@ -36,6 +36,15 @@ static void learn(struct grammar *grammar, const struct option_spec *specs, int 
 	}
 }
 
+static const char *name_of(const struct grammar *grammar, int value)
+{
+	const struct option *option = grammar->options;
+
+	while (option->val != value)
+		option++;
+	return option->name;
+}
+
 static void refuse_option(const struct invocation *invocation, const char *word)
 {
 	if (optopt >= FIRST_GLOBAL)
@@ -48,11 +57,10 @@ static void refuse_option(const struct invocation *invocation, const char *word)
 }
 
 /* Two filters would look like "either", and only the last would count. */
-static bool take_own_option(struct invocation *invocation, int index)
+static bool take_own_option(struct invocation *invocation, int index, const char *name)
 {
 	if (optarg && invocation->values[index]) {
-		fail_usage(invocation, "give --%s only once",
-			   invocation->verb->options[index].name);
+		fail_usage(invocation, "give --%s only once", name);
 		return false;
 	}
 	invocation->values[index] = optarg ?: "";
@@ -82,7 +90,8 @@ static bool read_options(int argc, char **argv, struct invocation *invocation, c
 			option = grammar.by_letter[option];
 		if (option < FIRST_OWN)
 			globals[option - FIRST_GLOBAL] = optarg ?: "";
-		else if (!take_own_option(invocation, option - FIRST_OWN))
+		else if (!take_own_option(invocation, option - FIRST_OWN,
+					  name_of(&grammar, option)))
 			return false;
 	}
 	return true;
@@ -193,7 +202,7 @@ int main(int argc, char **argv)
 		if (!find_verb(&invocation, argv[0]))
 			return EXIT_USAGE;
 		if (!read_options(argc, argv, &invocation, globals))
-			return invocation.verb->usage_status ?: EXIT_USAGE;
+			return usage_status_of(invocation.verb);
 		invocation.operands = argv + optind;
 		invocation.operand_count = argc - optind;
 	}

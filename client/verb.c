@@ -84,5 +84,5 @@ int fail_usage(const struct invocation *invocation, const char *format, ...)
 	complain(format, arguments);
 	va_end(arguments);
 	fprintf(stderr, "Try `hyptracectl %s%s--help`.\n", verb ? verb->name : "", verb ? " " : "");
-	return verb && verb->usage_status ? verb->usage_status : EXIT_USAGE;
+	return usage_status_of(verb);
 }

@@ -64,6 +64,12 @@ struct verb {
 extern const struct verb *const verbs[];
 extern const struct option_spec global_options[];
 
+/* @verb may be NULL. */
+static inline int usage_status_of(const struct verb *verb)
+{
+	return verb && verb->usage_status ? verb->usage_status : EXIT_USAGE;
+}
+
 /* NULL if the option was not given; "" for a switch that was. */
 const char *option_value(const struct invocation *invocation, const char *name);
 

@@ -112,6 +112,7 @@ def test_a_recording_replays_to_the_live_figures(guest):
 
 
 def test_record_ends_as_its_command_or_duration_does(guest):
+    afresh(guest, "")
     assert guest.attempt("hyptracectl record -o status.txt -- sh -c 'exit 7'").status == 7
     assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
     assert not list(guest.share.glob("none.txt*"))
