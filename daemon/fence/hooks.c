@@ -35,6 +35,9 @@ struct hooks {
 	unsigned int budget;
 	bool paused;
 	char error[160];
+	uint64_t sources;
+	const char *providers[SOURCE_COUNT];
+	const char *faults[SOURCE_COUNT];
 };
 
 /* The hooks that each source needs. Others only add to it. */
@@ -49,7 +52,7 @@ static const char *const needs[SOURCE_COUNT][4] = {
 
 static bool gives(const struct hooks *hooks, enum fence_source source)
 {
-	if (!hooks || !hooks->ring || !needs[source][0])
+	if (!hooks->ring || !needs[source][0])
 		return false;
 	for (const char *const *name = needs[source]; *name; name++)
 		if (!opener_bpf_attached(hooks->bpf, *name))
@@ -57,37 +60,51 @@ static bool gives(const struct hooks *hooks, enum fence_source source)
 	return true;
 }
 
-uint64_t hooks_sources(const struct hooks *hooks)
+static const char *find_provider(const struct hooks *hooks, enum fence_source source)
 {
-	uint64_t mask = gives(hooks, SOURCE_FLIPS) ? 1U << SOURCE_EXACT_FLIPS : 0;
+	const char *section = opener_bpf_hook(hooks->bpf, needs[source][0])->section;
 
-	for (enum fence_source source = 0; source < SOURCE_COUNT; source++)
-		mask |= (uint64_t)gives(hooks, source) << source;
-	return mask;
-}
-
-const char *hooks_provider(const struct hooks *hooks, enum fence_source source)
-{
-	const char *section;
-
-	if (!gives(hooks, source))
-		return NULL;
-	section = opener_bpf_hook(hooks->bpf, needs[source][0])->section;
 	if (strncmp(section, "fentry", strlen("fentry")) == 0)
 		return "BPF fentry";
 	return strncmp(section, "kprobe", strlen("kprobe")) == 0 ? "BPF kprobe" : "BPF tracepoint";
 }
 
-const char *hooks_fault(const struct hooks *hooks, enum fence_source source)
+static const char *find_fault(const struct hooks *hooks, enum fence_source source)
 {
-	if (!hooks || !needs[source][0] || gives(hooks, source))
-		return NULL;
-	if (hooks->error[0])
+	if (needs[source][0] && hooks->error[0])
 		return hooks->error;
 	for (const char *const *name = needs[source]; *name; name++)
 		if (opener_bpf_hook(hooks->bpf, *name)->state == HOOK_FAILED)
 			return "the kernel refused a BPF hook";
 	return NULL;
+}
+
+/* Every tick asks for the status, and only an answer of the opener changes it. */
+static void review_hooks(struct hooks *hooks)
+{
+	hooks->sources = gives(hooks, SOURCE_FLIPS) ? 1U << SOURCE_EXACT_FLIPS : 0;
+	for (enum fence_source source = 0; source < SOURCE_COUNT; source++) {
+		bool given = gives(hooks, source);
+
+		hooks->sources |= (uint64_t)given << source;
+		hooks->providers[source] = given ? find_provider(hooks, source) : NULL;
+		hooks->faults[source] = given ? NULL : find_fault(hooks, source);
+	}
+}
+
+uint64_t hooks_sources(const struct hooks *hooks)
+{
+	return hooks ? hooks->sources : 0;
+}
+
+const char *hooks_provider(const struct hooks *hooks, enum fence_source source)
+{
+	return hooks ? hooks->providers[source] : NULL;
+}
+
+const char *hooks_fault(const struct hooks *hooks, enum fence_source source)
+{
+	return hooks ? hooks->faults[source] : NULL;
 }
 
 /* Each shape prints, and its fact uses, only the slots that concern it. */
@@ -182,6 +199,7 @@ static void on_attached(void *owner, int error, const char *message)
 	TEXT_SET(hooks->error, error ? message : NULL);
 	if (!error && !hooks->ring && !open_ring(hooks))
 		TEXT_SET(hooks->error, "the ring of the BPF programs cannot be mapped");
+	review_hooks(hooks);
 	if (hooks->display_since_ns == NEVER && gives(hooks, SOURCE_FLIPS))
 		hooks->display_since_ns = clock_now_ns();
 	hooks->config.attached(hooks->config.owner);

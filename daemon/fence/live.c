@@ -102,6 +102,15 @@ static uint64_t find_sources(const struct live *live)
 	return mask;
 }
 
+static const char *find_jobs_provider(const struct live *live)
+{
+	if (trace_source_has(live->source, EVENT_SCHED_QUEUE))
+		return "scheduler events (6.17 and later)";
+	if (trace_source_has(live->source, EVENT_OLD_SCHED_QUEUE))
+		return "scheduler events (before 6.17)";
+	return "driver events";
+}
+
 static struct trace_event sources_event(const struct live *live, uint64_t time_ns)
 {
 	bool blind = live->paused || !live->tracing;
@@ -117,8 +126,10 @@ static void review_sources(struct live *live)
 
 	if (live->tracing)
 		trace_source_refresh(live->source);
-	if (live->tracing && !live->paused)
+	if (live->tracing && !live->paused) {
 		live->sources = find_sources(live);
+		live->jobs_provider = find_jobs_provider(live);
+	}
 	event = sources_event(live, live->paused ? before_ns : clock_now_ns());
 	trace_source_inject(live->source, &event);
 	live->environment->wake(live->environment->owner, 2 * TRACE_SLACK_NS);

@@ -17,6 +17,7 @@ struct live {
 	bool paused;
 	/* A mask of enum fence_source: what is on, or will be after the pause. */
 	uint64_t sources;
+	const char *jobs_provider;
 	uint64_t released_ns;
 	uint64_t retry_ns;
 	/* The processes whose names the model has been told, and in which minute. */

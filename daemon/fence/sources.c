@@ -3,7 +3,6 @@
 
 #include "base/opener.h"
 #include "base/text.h"
-#include "fence/shapes.h"
 
 #define BPF_OFF_REMEDY "Set bpf = yes in [fence]."
 
@@ -66,13 +65,7 @@ static void describe_missing(struct source_list *list, enum fence_source source,
 
 static const char *event_provider(const struct live *live, enum fence_source source)
 {
-	if (source != SOURCE_JOBS)
-		return sources[source].events;
-	if (trace_source_offers(live->source, EVENT_SCHED_QUEUE))
-		return "scheduler events (6.17 and later)";
-	if (trace_source_offers(live->source, EVENT_OLD_SCHED_QUEUE))
-		return "scheduler events (before 6.17)";
-	return "driver events";
+	return source == SOURCE_JOBS ? live->jobs_provider : sources[source].events;
 }
 
 static void describe_live(const struct live *live, struct source_list *list,

@@ -5,13 +5,13 @@ With -icount the guest's clock counts instructions, so CPU times are instruction
 
 from fence.fence_guest import SETTINGS, fence_when
 from support.bench import report
-from support.guest import boot
+from support.guest import COUNT_INSTRUCTIONS, DAEMON_PID, boot
 
 EVENTS_PER_FENCE = 3
 # The cost of this small storm is taken from the others', so that neither side's start-up counts.
 BASE = 1_000
 SIZES = (10_000, 100_000)
-DAEMON_NS = "cut -d' ' -f1 /proc/$(systemctl show -P MainPID hyptraced)/schedstat"
+DAEMON_NS = f"cut -d' ' -f1 /proc/{DAEMON_PID}/schedstat"
 # The storm's own time, with the tracepoints in it, is taken out of the peer's.
 PEER = """
     TIMEFORMAT='%3U %3S'
@@ -49,7 +49,7 @@ def for_each_event(cost, guest):
 
 
 def test_instructions_for_each_event():
-    with boot(cpus=1, qemu=("-icount", "shift=0")) as guest:
+    with boot(cpus=1, qemu=COUNT_INSTRUCTIONS) as guest:
         guest.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         guest.restart(SETTINGS + "ring_size = 16M")
         ours = for_each_event(daemon_ns, guest)
