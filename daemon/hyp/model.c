@@ -69,6 +69,12 @@ static void take_loss(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t tim
 	cpu->lost_events = 0;
 }
 
+uint64_t hyp_model_silent_until(const struct hyp_model *model, const struct hyp_cpu *cpu)
+{
+	return MIN(model->settled_ns,
+		   cpu->breaks == model->breaks ? NEVER : model->pause_earliest_ns);
+}
+
 size_t hyp_model_open_column(const struct hyp_model *model, const struct hyp_cpu *cpu)
 {
 	switch (cpu->lost ? HYP_PHASE_BLIND : cpu->phase) {
@@ -105,7 +111,7 @@ static void close_open_time(struct hyp_model *model, struct hyp_cpu *cpu, uint64
 /* Takes @cpu through the model's pause, once its events from before that are in. */
 static void pass_pause(struct hyp_model *model, struct hyp_cpu *cpu)
 {
-	close_open_time(model, cpu, model->pause.from_ns);
+	close_open_time(model, cpu, model->pause_earliest_ns);
 	row_at(cpu, model->pause.from_ns)->gaps++;
 	go_blind(cpu, model->pause.from_ns);
 	cpu->anchored = false;
@@ -118,7 +124,7 @@ static void pass_pause(struct hyp_model *model, struct hyp_cpu *cpu)
 
 void hyp_cpu_take_clock_step(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t time_ns)
 {
-	close_open_time(model, cpu, model->settled_ns);
+	close_open_time(model, cpu, hyp_model_silent_until(model, cpu));
 	row_at(cpu, time_ns)->clock_steps++;
 	go_blind(cpu, time_ns);
 }
@@ -137,7 +143,7 @@ void hyp_cpu_catch_up(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t tim
 
 void hyp_cpu_mark_loss(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t count)
 {
-	close_open_time(model, cpu, model->settled_ns);
+	close_open_time(model, cpu, hyp_model_silent_until(model, cpu));
 	cpu->lost_events += count == UNKNOWN ? 0 : count;
 	cpu->lost = true;
 }
@@ -167,12 +173,14 @@ static void pass_pause_on_all(struct hyp_model *model)
 			pass_pause(model, model->cpus[i]);
 }
 
-void hyp_model_pause(struct hyp_model *model, uint64_t time_ns, const char *reason)
+void hyp_model_pause(struct hyp_model *model, struct interval start, const char *reason)
 {
 	if (model->pause.to_ns == NEVER || model->started_ns == NEVER)
 		return;
 	pass_pause_on_all(model);
-	model->pause = (struct interval){ time_ns, NEVER };
+	model->pause = (struct interval){ start.to_ns, NEVER };
+	/* What reports have shown is not taken back. */
+	model->pause_earliest_ns = MIN(MAX(start.from_ns, model->settled_ns), start.to_ns);
 	model->pause_reason = reason;
 	model->breaks++;
 }

@@ -78,6 +78,8 @@ struct hyp_model {
 
 	/* The last time that nothing was traced; to_ns is NEVER while it lasts. */
 	struct interval pause;
+	/* It may have begun as early as this, so later silence proves nothing. */
+	uint64_t pause_earliest_ns;
 	const char *pause_reason;
 	uint64_t breaks;
 
@@ -114,10 +116,10 @@ void hyp_model_watch(struct hyp_model *model, uint32_t cpu, uint64_t time_ns);
 void hyp_model_count_hotplug(struct hyp_model *model, uint32_t cpu, uint64_t time_ns);
 
 /*
- * Nothing is traced between these two, or nothing can be trusted. Events from
- * before the pause may still follow. @reason must outlive the model.
+ * Nothing is traced between these two, or nothing can be trusted. The pause began at
+ * some time in @start. Events from before it may still follow. @reason must outlive the model.
  */
-void hyp_model_pause(struct hyp_model *model, uint64_t time_ns, const char *reason);
+void hyp_model_pause(struct hyp_model *model, struct interval start, const char *reason);
 void hyp_model_resume(struct hyp_model *model, uint64_t time_ns);
 
 /* @cpu's pipe may hold more than it just gave, so the model cannot settle past its last event. */
@@ -129,6 +131,9 @@ uint64_t hyp_model_settle(struct hyp_model *model, uint64_t settled_ns);
 
 /* The capture ends at @end_ns. */
 void hyp_model_finish(struct hyp_model *model, uint64_t end_ns);
+
+/* Up to when @cpu's silence is known to be that: settled_ns, or the start of a pause. */
+uint64_t hyp_model_silent_until(const struct hyp_model *model, const struct hyp_cpu *cpu);
 
 /* The member of struct hyp_cpu_sums that the time since @cpu's last event is due to; or 0. */
 size_t hyp_model_open_column(const struct hyp_model *model, const struct hyp_cpu *cpu);

@@ -117,9 +117,10 @@ static struct hyp_message switch_tracing(const struct hyp_pump *pump, bool on)
 	char state[8];
 
 	file_read(state, sizeof(state), "%s", pump->switch_path);
+	message.time.from_ns = clock_now_ns();
 	if ((state[0] == '1') != on)
 		message.error = -file_write(on ? "1" : "0", "%s", pump->switch_path);
-	message.time_ns = clock_now_ns();
+	message.time.to_ns = clock_now_ns();
 	return message;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/window.h"
 
 /* One read at most; a page of Android's must fit. */
 #define HYP_PUMP_READ_LIMIT_BYTES 65536
@@ -20,7 +20,8 @@ enum hyp_message_type {
 
 /* Its data follows it. */
 struct hyp_message {
-	uint64_t time_ns;
+	/* Tracing was switched at some time in this: the readers that it wakes may hold us up. */
+	struct interval time;
 	uint32_t cpu;
 	uint32_t length;
 	int32_t error;

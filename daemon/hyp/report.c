@@ -68,7 +68,7 @@ static void derive_residency(const struct hyp_model *model, struct hyp_residency
 static void read_cpu(const struct hyp_model *model, const struct hyp_cpu *cpu,
 		     struct hyp_cpu_sums sums[WINDOW_COUNT])
 {
-	struct interval open = { cpu->since_ns, model->settled_ns };
+	struct interval open = { cpu->since_ns, hyp_model_silent_until(model, cpu) };
 	size_t column = hyp_model_open_column(model, cpu);
 
 	rolling_read(&cpu->sums, model->settled_ns, sums);

@@ -112,8 +112,8 @@ static void take_message(void *owner, const struct hyp_message *message, const c
 		source->on = message->type == HYP_MESSAGE_ON;
 		source->status->starting = false;
 		if (!source->on)
-			hyp_model_pause(source->model, message->time_ns, "budget");
-		resume_model(source, message->time_ns);
+			hyp_model_pause(source->model, message->time, "budget");
+		resume_model(source, message->time.to_ns);
 	}
 }
 
@@ -125,11 +125,13 @@ static void on_doorbell(evutil_socket_t fd, short what, void *argument)
 				  hyp_pump_acknowledge(source->pump) ? 0 : BATCH_NS);
 }
 
-/* The ring holds the last 100 ms, so that much before an intrusion is in doubt too. */
-static void declare_intrusion(struct hyp_source *source, uint64_t now_ns)
+/* What is still in the ring will not reach us, so the gap begins that much earlier. */
+static void abandon_ring(struct hyp_source *source, uint64_t now_ns, const char *reason)
 {
+	uint64_t from_ns = now_ns - MIN(now_ns, HYP_SETTLE_NS);
+
 	hyp_pump_drain(source->pump, take_message, source);
-	hyp_model_pause(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS), "another program");
+	hyp_model_pause(source->model, (struct interval){ from_ns, from_ns }, reason);
 }
 
 static bool was_switched_off(const struct hyp_source *source)
@@ -150,7 +152,7 @@ static void on_guard(evutil_socket_t fd, short what, void *argument)
 
 	if (!switched && !(seen & ~HYP_INTRUSION_SWITCHED))
 		return;
-	declare_intrusion(source, now_ns);
+	abandon_ring(source, now_ns, "another program");
 	if (seen & HYP_INTRUSION_READER_CAME) {
 		source->robbed = true;
 		status_set(source->status, STATE_DEGRADED, "stop that program",
@@ -298,9 +300,7 @@ void hyp_source_stop(struct hyp_source *source, uint64_t now_ns)
 	if (!source->pump)
 		return;
 	hyp_pump_stop(source->pump);
-	hyp_pump_drain(source->pump, take_message, source);
-	/* What is still in the ring is thrown away with it. */
-	hyp_model_pause(source->model, now_ns - MIN(now_ns, HYP_SETTLE_NS), "stopped");
+	abandon_ring(source, now_ns, "stopped");
 	shut_down(source);
 }
 

@@ -53,10 +53,16 @@ static void rates_are_of_the_time_that_was_traced(void **state)
 	struct model_rig *rig = *state;
 	const struct hyp_residency *last;
 
-	/* 100 stays a second, traced for the first fifth of each; the events come late. */
+	/*
+	 * 100 stays a second, traced for the first fifth of each; the events come late,
+	 * and the write that switches tracing off returns 50 ms after it has done so.
+	 */
 	for (uint64_t second = 100; second < 120; second++) {
+		uint64_t off_ns = second * NS_PER_S + 200 * NS_PER_MS;
+
 		hyp_model_resume(rig->model, second * NS_PER_S);
-		hyp_model_pause(rig->model, second * NS_PER_S + 200 * NS_PER_MS, "budget");
+		hyp_model_pause(rig->model, (struct interval){ off_ns, off_ns + 50 * NS_PER_MS },
+				"budget");
 		for (uint64_t ms = 5; ms < 200; ms += 10)
 			stay(rig, second * 1000 + ms);
 		at(rig, second * 1000 + 700, WINDOW_TOTAL);
