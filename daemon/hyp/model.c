@@ -181,8 +181,16 @@ void hyp_model_pause(struct hyp_model *model, struct interval start, const char 
 	model->pause = (struct interval){ start.to_ns, NEVER };
 	/* What reports have shown is not taken back. */
 	model->pause_earliest_ns = MIN(MAX(start.from_ns, model->settled_ns), start.to_ns);
+	model->pause_told_ns = start.to_ns;
 	model->pause_reason = reason;
 	model->breaks++;
+}
+
+static void tell_of_pause(struct hyp_model *model, uint64_t until_ns)
+{
+	add_gap_span(model, SPAN_NO_CPU, (struct interval){ model->pause_told_ns, until_ns },
+		     model->pause_reason, UNKNOWN);
+	model->pause_told_ns = until_ns;
 }
 
 void hyp_model_resume(struct hyp_model *model, uint64_t time_ns)
@@ -190,7 +198,7 @@ void hyp_model_resume(struct hyp_model *model, uint64_t time_ns)
 	if (model->pause.to_ns != NEVER)
 		return;
 	model->pause.to_ns = time_ns;
-	add_gap_span(model, SPAN_NO_CPU, model->pause, model->pause_reason, UNKNOWN);
+	tell_of_pause(model, time_ns);
 	for (size_t i = 0; i < model->cpu_end; i++)
 		if (model->cpus[i] && model->cpus[i]->breaks == model->breaks)
 			hyp_model_watch(model, i, time_ns);
@@ -258,6 +266,9 @@ uint64_t hyp_model_settle(struct hyp_model *model, uint64_t settled_ns)
 	model->settled_ns = MAX(model->settled_ns, held_ns);
 	if (model->settled_ns > model->pause.from_ns)
 		pass_pause_on_all(model);
+	/* An export amid a long pause must not show it as a quiet time. */
+	if (model->pause.to_ns == NEVER && model->settled_ns >= model->pause_told_ns + NS_PER_S)
+		tell_of_pause(model, model->settled_ns);
 	sum_seconds_before(model, MIN(model->settled_ns / NS_PER_S, latest_second + 1));
 	if (!model->events || model->summed_second > latest_second)
 		return NEVER;

@@ -80,6 +80,8 @@ struct hyp_model {
 	struct interval pause;
 	/* It may have begun as early as this, so later silence proves nothing. */
 	uint64_t pause_earliest_ns;
+	/* Gap spans tell of it up to here. */
+	uint64_t pause_told_ns;
 	const char *pause_reason;
 	uint64_t breaks;
 

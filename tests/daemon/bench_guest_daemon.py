@@ -5,10 +5,8 @@ import time
 import pytest
 
 from support import bench
-from support.guest import boot
-
-REMOTE = "/sys/kernel/tracing/remotes/hypervisor"
-PID = "$(systemctl show -P MainPID hyptraced)"
+from support.cli import find
+from support.guest import DAEMON_PID, boot, cpu_reading
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +24,7 @@ def resident_mb(guest):
 
 def test_idle(guest):
     guest.restart()
-    count = f"cat /proc/{PID}/task/*/status | awk '/^voluntary/ {{ n += $2 }} END {{ print n }}'"
+    count = f"cat /proc/{DAEMON_PID}/task/*/status | awk '/^voluntary/ {{ n += $2 }} END {{ print n }}'"
     time.sleep(8)
     # Starting a process faults pages in through the hypervisor, so nothing runs in between.
     before = int(guest.run(count))
@@ -50,28 +48,20 @@ def test_memory_under_load(guest):
     bench.report("two storms: resident memory after 80 s", "bound", 1, sizes[1], 32, "MB")
 
 
-def cpu_during(guest, unit, exits):
-    read = f"awk '/^usage_usec/ {{ print $2 }}' /sys/fs/cgroup/system.slice/{unit}.service/cpu.stat"
-    load = f"vmload --name storm --cpu 1 --exits {exits} > /dev/null"
-    first, last = guest.run(f"{read}; {load}; sleep 1; {read}", timeout=600).split()
-    return int(last) - int(first)
+def test_rates_in_turns(guest):
+    """A VM that exits on a grid of the clock, so that tracing cannot slow it as it does a storm."""
+    guest.restart()
+    guest.run("systemd-run -q --unit beat vmload --name beat --cpu 1 --seconds 500 --period-us 5000")
+    read = cpu_reading("hyptraced")
+    first, last = map(int, guest.run(f"sleep 2; {read}; sleep 10; {read}").split())
+    guest.configure(f"[budget]\nenabled = yes\ncpu = {(last - first) / 10e6 / 3:.2%}")
+    guest.run("systemctl reload hyptraced")
+    guest.until(lambda reply: reply["daemon"]["budget"]["tracing_duty"] < 1, "status")
+    time.sleep(62)
+    hyp = guest.ctl("snapshot")["hyp"]
+    guest.run("systemctl stop beat")
 
-
-@pytest.mark.parametrize("exits", [2_000, 20_000])
-def test_hyp_collection(guest, exits):
-    guest.run(f"""
-        systemctl stop hyptraced; cd {REMOTE}
-        echo 510 > buffer_size_kb; echo 1 | tee events/hypervisor/hyp_*/enable tracing_on > /dev/null
-        systemd-run -q --unit peer -p StandardOutput=truncate:/tmp/text cat $PWD/trace_pipe""")
-    theirs = cpu_during(guest, "peer", exits) / int(guest.run("wc -l < /tmp/text"))
-    guest.run(f"""
-        systemctl stop peer; cd {REMOTE}; rm /tmp/text
-        echo 0 | tee tracing_on events/hypervisor/hyp_*/enable; echo > trace""")
-
-    for form in ("text", "auto"):
-        guest.restart(f"[hyp]\nformat = {form}")
-        before = guest.ctl("snapshot")["hyp"]["total"]["events"]
-        used = cpu_during(guest, "hyptraced", exits)
-        ours = used / (guest.ctl("snapshot")["hyp"]["total"]["events"] - before)
-        work = f"live hyp, format {form}, each event, {exits:,} exits"
-        bench.report(work, "cat trace_pipe", 1 / 1.15, ours, theirs, "us")
+    counted = find(hyp["vcpus"], process="beat")["last_60s"]["exits_per_second"]
+    traced = find(hyp["reasons"], reason="guest_exit")["last_60s"]["stays_per_second"]
+    work = f"error of a rate traced {hyp['last_60s']['coverage']:.0%} of the time"
+    bench.report(work, "bound", 1, abs(traced / counted - 1) * 100, 5, "%")

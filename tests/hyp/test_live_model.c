@@ -75,6 +75,28 @@ static void rates_are_of_the_time_that_was_traced(void **state)
 	assert_true(__builtin_isnan(at(rig, 140000, WINDOW_10S)->hyp_share));
 }
 
+static uint64_t told_gap_ns(const struct span_ring *spans)
+{
+	uint64_t sum_ns = 0;
+
+	for (uint64_t i = 0; i < spans->written; i++)
+		if (span_ring_get(spans, i)->kind == HYP_SPAN_GAP)
+			sum_ns += span_duration_ns(span_ring_get(spans, i));
+	return sum_ns;
+}
+
+static void a_long_pause_has_spans_before_it_ends(void **state)
+{
+	struct model_rig *rig = *state;
+
+	hyp_model_pause(rig->model, (struct interval){ 101 * NS_PER_S, 101 * NS_PER_S }, "budget");
+	at(rig, 131000, WINDOW_TOTAL);
+	assert_int_equal(told_gap_ns(rig->spans), 30 * NS_PER_S);
+	hyp_model_resume(rig->model, 132 * NS_PER_S);
+	at(rig, 140000, WINDOW_TOTAL);
+	assert_int_equal(told_gap_ns(rig->spans), 31 * NS_PER_S);
+}
+
 static void time_that_was_shown_is_not_taken_back_by_a_loss(void **state)
 {
 	struct model_rig *rig = *state;
@@ -119,6 +141,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_cpu_with_no_events_is_in_the_host),
 		TEST(rates_are_of_the_time_that_was_traced),
+		TEST(a_long_pause_has_spans_before_it_ends),
 		TEST(time_that_was_shown_is_not_taken_back_by_a_loss),
 		TEST(a_reader_that_lags_holds_the_windows_back),
 		cmocka_unit_test(every_ring_size_becomes_one_that_loads),
