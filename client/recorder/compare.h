@@ -23,8 +23,6 @@ enum finding {
 	FOUND_LESS_OFTEN = 1 << 3,
 };
 
-#define FOUND_WORSE (FOUND_SLOWER | FOUND_MORE_OFTEN)
-
 struct change {
 	const char *kind;
 	char name[160];

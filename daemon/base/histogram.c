@@ -2,7 +2,8 @@
 
 #define STEPS (1U << HISTOGRAM_STEP_BITS)
 
-uint64_t histogram_bucket_floor(unsigned int bucket)
+/* The least value that falls into @bucket. */
+static uint64_t bucket_floor(unsigned int bucket)
 {
 	if (bucket < STEPS)
 		return bucket;
@@ -27,7 +28,7 @@ static uint64_t bucket_value(const struct histogram *histogram, unsigned int buc
 
 	if (bucket == HISTOGRAM_BUCKETS - 1)
 		return histogram->max;
-	middle = (histogram_bucket_floor(bucket) + histogram_bucket_floor(bucket + 1) - 1) / 2;
+	middle = (bucket_floor(bucket) + bucket_floor(bucket + 1) - 1) / 2;
 	return MIN((middle + step / 2) / step * step, histogram->max);
 }
 

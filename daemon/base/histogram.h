@@ -42,9 +42,6 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 	histogram->max = MAX(histogram->max, value);
 }
 
-/* The least value that falls into @bucket. */
-uint64_t histogram_bucket_floor(unsigned int bucket);
-
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /*

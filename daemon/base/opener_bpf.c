@@ -170,16 +170,6 @@ const struct opener_hook *opener_bpf_hook(const struct opener_bpf *bpf, const ch
 	return index < 0 ? &untried : &bpf->known.hooks[index];
 }
 
-void opener_bpf_detach(struct opener_bpf *bpf, const char *name)
-{
-	int index = find_hook(bpf, name);
-
-	if (index < 0 || bpf->links[index] < 0)
-		return;
-	close(TAKE_FD(bpf->links[index]));
-	bpf->known.hooks[index].state = HOOK_UNTRIED;
-}
-
 static int find_map(const struct opener_bpf *bpf, const char *name)
 {
 	for (unsigned int i = 0; i < bpf->known.map_count; i++)

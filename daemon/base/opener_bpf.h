@@ -41,8 +41,6 @@ static inline bool opener_bpf_attached(const struct opener_bpf *bpf, const char 
 	return opener_bpf_hook(bpf, name)->state == HOOK_ATTACHED;
 }
 
-void opener_bpf_detach(struct opener_bpf *bpf, const char *name);
-
 /* A borrowed descriptor, or -ENOENT. Global variables are in ".bss" and ".data". */
 int opener_bpf_map(const struct opener_bpf *bpf, const char *name);
 

@@ -27,10 +27,55 @@ static const struct span_kind span_kinds[] = {
 		       SPAN_KIND_ALWAYS },
 };
 
+/* Whatever was under way may have ended unseen. */
+static void forget_before(struct fence_model *model, uint64_t time_ns)
+{
+	model->gap_ns = MAX(model->gap_ns, time_ns);
+	stuck_drop_before(model, time_ns);
+	commits_drop_before(model, time_ns);
+}
+
+static void break_continuity(struct fence_model *model, struct interval when, uint64_t lost,
+			     const char *label)
+{
+	struct span *span = model_span(model, SPAN_GAP, when, (struct actor){});
+	struct thread *thread;
+	struct crtc *crtc;
+
+	span->values[0] = lost;
+	span->label = model_name(model, label);
+	model_totals(model, when.to_ns)->gaps++;
+	forget_before(model, when.to_ns + 1);
+	waits_forget_all(model);
+	TABLE_FOR_EACH(model->threads, thread)
+		thread->next_job = 0;
+	TABLE_FOR_EACH(model->crtcs, crtc) {
+		crtc->shown_ns = 0;
+		crtc->request_count = 0;
+	}
+}
+
+/* Tracing stops, or starts for the first time or again. */
+static void set_blind(struct fence_model *model, bool blind, uint64_t time_ns)
+{
+	struct interval when = { model->blind_since_ns, time_ns };
+
+	model->first_ns = model->first_ns ?: time_ns;
+	if (blind == !!model->blind_since_ns)
+		return;
+	model->blind_since_ns = blind ? time_ns : 0;
+	if (blind) {
+		forget_before(model, time_ns + 1);
+		return;
+	}
+	rolling_add_span(&model->totals, offsetof(struct totals, blind_ns), when);
+	break_continuity(model, when, UNKNOWN, "not traced");
+}
+
 static void on_sources(struct fence_model *model, const struct fact *fact)
 {
 	model->sources_on = fact->value;
-	fence_model_set_blind(model, fact->value >> SOURCE_BLIND & 1, fact->time_ns);
+	set_blind(model, fact->value >> SOURCE_BLIND & 1, fact->time_ns);
 }
 
 /* @source is the one that the fact proves to work. */
@@ -146,34 +191,6 @@ void fence_model_feed(struct fence_model *model, const struct fact *fact)
 	handlers[fact->kind].take(model, fact);
 }
 
-/* Whatever was under way may have ended unseen. */
-static void forget_before(struct fence_model *model, uint64_t time_ns)
-{
-	model->gap_ns = MAX(model->gap_ns, time_ns);
-	stuck_drop_before(model, time_ns);
-	commits_drop_before(model, time_ns);
-}
-
-static void break_continuity(struct fence_model *model, struct interval when, uint64_t lost,
-			     const char *label)
-{
-	struct span *span = model_span(model, SPAN_GAP, when, (struct actor){});
-	struct thread *thread;
-	struct crtc *crtc;
-
-	span->values[0] = lost;
-	span->label = model_name(model, label);
-	model_totals(model, when.to_ns)->gaps++;
-	forget_before(model, when.to_ns + 1);
-	waits_forget_all(model);
-	TABLE_FOR_EACH(model->threads, thread)
-		thread->next_job = 0;
-	TABLE_FOR_EACH(model->crtcs, crtc) {
-		crtc->shown_ns = 0;
-		crtc->request_count = 0;
-	}
-}
-
 /* Word of a loss comes after the other CPUs' events of that time have been judged. */
 void fence_model_gap(struct fence_model *model, unsigned int cpu, uint64_t count, uint64_t time_ns)
 {
@@ -186,22 +203,6 @@ void fence_model_gap(struct fence_model *model, unsigned int cpu, uint64_t count
 		model->jobs.killed_in_doubt = true;
 	frames_doubt(model, (struct interval){ since_ns, time_ns });
 	break_continuity(model, (struct interval){ since_ns, time_ns }, count, "lost");
-}
-
-void fence_model_set_blind(struct fence_model *model, bool blind, uint64_t time_ns)
-{
-	struct interval when = { model->blind_since_ns, time_ns };
-
-	model->first_ns = model->first_ns ?: time_ns;
-	if (blind == !!model->blind_since_ns)
-		return;
-	model->blind_since_ns = blind ? time_ns : 0;
-	if (blind) {
-		forget_before(model, time_ns + 1);
-		return;
-	}
-	rolling_add_span(&model->totals, offsetof(struct totals, blind_ns), when);
-	break_continuity(model, when, UNKNOWN, "not traced");
 }
 
 uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns)

@@ -25,9 +25,6 @@ void fence_model_feed(struct fence_model *model, const struct fact *fact);
 /* @count events of @cpu, or UNKNOWN, were lost just before @time_ns. */
 void fence_model_gap(struct fence_model *model, unsigned int cpu, uint64_t count, uint64_t time_ns);
 
-/* Tracing stops, or starts for the first time or again. */
-void fence_model_set_blind(struct fence_model *model, bool blind, uint64_t time_ns);
-
 /* Every fact up to @time_ns has been fed. Returns when to call again, or NEVER. */
 uint64_t fence_model_advance(struct fence_model *model, uint64_t time_ns);
 

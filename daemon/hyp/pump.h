@@ -7,9 +7,6 @@
 
 #include "base/window.h"
 
-/* One read at most; a page of Android's must fit. */
-#define HYP_PUMP_READ_LIMIT_BYTES 65536
-
 enum hyp_message_type {
 	HYP_MESSAGE_DATA,
 	HYP_MESSAGE_STAMPS, /* from stamp_batch_replace(), in place of the text */

@@ -26,7 +26,7 @@ size_t pattern_conversions(const struct event_shape *shape, char letters[EVENT_F
 	return count;
 }
 
-bool scan_hex(const char **at, uint64_t *number)
+static bool scan_hex(const char **at, uint64_t *number)
 {
 	size_t digits = 0;
 

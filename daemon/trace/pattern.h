@@ -42,8 +42,6 @@ static inline bool scan_decimal(const char **at, uint64_t *number)
 	return next > start;
 }
 
-bool scan_hex(const char **at, uint64_t *number);
-
 static inline const char *skip_spaces(const char *at)
 {
 	while (*at == ' ' || *at == '\t')

@@ -28,7 +28,7 @@ static const struct field rows[] = {
 	FIELD(struct overview, collectors, LIST, "One for each domain.",
 	      .table = &collector_overview_fields, .metric = "collector"),
 };
-const struct field_table overview_fields = FIELD_TABLE("Status", struct overview, rows);
+static const struct field_table overview_fields = FIELD_TABLE("Status", struct overview, rows);
 
 const struct overview *overview_take(struct overview_view *view)
 {

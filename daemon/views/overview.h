@@ -19,7 +19,6 @@ struct overview {
 struct overview_view;
 
 extern const struct view_ops overview_view;
-extern const struct field_table overview_fields;
 extern const struct field_table collector_overview_fields;
 
 /* Borrowed until the next tick. Find the view with hub_view(hub, "overview"). */

@@ -57,3 +57,17 @@ def test_instructions_for_each_event(guest, rounds):
     for form, name in (("text", "text"), ("auto", "BPF")):
         work = f"live hyp as {name}, each event, {rounds:,} halts"
         bench.report(work, "cat trace_pipe", 1 / 1.15, ours(guest, form, rounds), theirs, "insn")
+
+
+def test_the_default_budget(guest):
+    """The same load would take a fifth of this CPU, which runs an instruction each nanosecond."""
+    guest.restart("[budget]\nenabled = yes")
+    read = cpu_reading("hyptraced")
+    printed = guest.run(
+        f"vmload --seconds 200 --halt-us 500 > /dev/null & sleep 15; {read}; sleep 60; {read}; kill $!",
+        timeout=900,
+    )
+    first_us, last_us = map(int, printed.split())
+    coverage = guest.ctl("snapshot")["hyp"]["last_60s"]["coverage"]
+    work = f"default budget, {coverage:.0%} of the time traced"
+    bench.report(work, "bound", 1, (last_us - first_us) / 60e4, 1, "%")

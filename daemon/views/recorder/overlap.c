@@ -210,7 +210,7 @@ static int by_time(const void *left, const void *right)
 
 /*
  * From the first stay to the last stay or gap; from NEVER if there is no stay. A pause
- * becomes a span only as it ends, so nothing is known of the time after the last.
+ * becomes spans only afterwards, so nothing is known of the time after the last.
  */
 static struct interval traced_time(const struct span_ring *ring, const struct overlap *overlap)
 {
