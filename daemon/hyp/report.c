@@ -267,7 +267,8 @@ struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_mo
 
 	*report = (struct hyp_report){ 0 };
 	reporter->model = model;
-	if (model->cpu_end) {
+	/* A capture of other events has loss markers of the same form. */
+	if (model->live || model->events) {
 		report_trace(reporter);
 	} else {
 		field_clear(&hyp_report_fields, report);

@@ -319,3 +319,9 @@ def test_the_costliest_reason_comes_first():
         ctl("--file", EXAMPLE, "--text", "snapshot").stdout.split("\nREASON")[1].split("\n\n")[0]
     )
     assert [row.split()[0] for row in table.splitlines()[1:]] == [r["reason"] for r in reasons]
+
+
+def test_a_loss_in_a_capture_of_other_events_is_not_the_hypervisors(hyp):
+    signal = "a-1 [000] ..... 1.000000: dma_fence_signaled: driver=d timeline=t context=1 seqno=1\n"
+    section = hyp("CPU:0 [LOST 3 EVENTS]\n", signal)
+    assert (section["total"]["lost_events"], section["cpus"]) == (None, [])
