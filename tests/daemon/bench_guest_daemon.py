@@ -24,7 +24,9 @@ def resident_mb(guest):
 
 def test_idle(guest):
     guest.restart()
-    count = f"cat /proc/{DAEMON_PID}/task/*/status | awk '/^voluntary/ {{ n += $2 }} END {{ print n }}'"
+    count = (
+        f"cat /proc/{DAEMON_PID}/task/*/status | awk '/^voluntary/ {{ n += $2 }} END {{ print n }}'"
+    )
     time.sleep(8)
     # Starting a process faults pages in through the hypervisor, so nothing runs in between.
     before = int(guest.run(count))
@@ -51,7 +53,9 @@ def test_memory_under_load(guest):
 def test_rates_in_turns(guest):
     """A VM that exits on a grid of the clock, so that tracing cannot slow it as it does a storm."""
     guest.restart()
-    guest.run("systemd-run -q --unit beat vmload --name beat --cpu 1 --seconds 500 --period-us 5000")
+    guest.run(
+        "systemd-run -q --unit beat vmload --name beat --cpu 1 --seconds 500 --period-us 5000"
+    )
     read = cpu_reading("hyptraced")
     first, last = map(int, guest.run(f"sleep 2; {read}; sleep 10; {read}").split())
     guest.configure(f"[budget]\nenabled = yes\ncpu = {(last - first) / 10e6 / 3:.2%}")
