@@ -33,11 +33,15 @@ def report(work, peer, target, ours, theirs, unit="s"):
     ROWS.append((work, peer, target, ours, theirs, unit))
 
 
+def amount(value, unit):
+    return f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.3g} {unit}"
+
+
 def table():
-    lines = [f"{'work':<48}{'ours':>13}{'theirs':>13}{'ratio':>8}{'target':>8}       peer"]
+    lines = [f"{'work':<56}{'ours':>13}{'theirs':>13}{'ratio':>8}{'target':>8}       peer"]
     for work, peer, target, ours, theirs, unit in ROWS:
         ratio = theirs / ours if ours else float("inf")
         verdict = "met " if ratio >= target else "MISS"
-        figures = f"{f'{ours:.4g} {unit}':>13}{f'{theirs:.4g} {unit}':>13}"
-        lines.append(f"{work:<48}{figures}{ratio:>8.2f}{target:>8.2f} {verdict}  {peer}")
+        figures = f"{amount(ours, unit):>13}{amount(theirs, unit):>13}"
+        lines.append(f"{work:<56}{figures}{ratio:>8.2f}{target:>8.2f} {verdict}  {peer}")
     return "\n".join(lines)
