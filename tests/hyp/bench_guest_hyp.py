@@ -15,7 +15,7 @@ SIZES = (2_000, 20_000)
 
 @pytest.fixture(scope="module")
 def guest():
-    with boot(cpus=1, qemu=COUNT_INSTRUCTIONS, limit=1800) as machine:
+    with boot(cpus=1, qemu=COUNT_INSTRUCTIONS) as machine:
         machine.run("vmload")
         yield machine
 

@@ -50,7 +50,7 @@ def instructions(guest, way, exits):
 
 
 def test_instructions_for_each_exit():
-    with boot(kernel="7.3", cpus=1, qemu=COUNT_INSTRUCTIONS, limit=1800) as guest:
+    with boot(kernel="7.3", cpus=1, qemu=COUNT_INSTRUCTIONS) as guest:
         guest.run("vmload; trace-cmd list -e kvm_exit; hyptracectl --version")
         cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
 

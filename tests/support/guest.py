@@ -166,7 +166,7 @@ def _fill_share(share, arch, install):
 
 
 @contextlib.contextmanager
-def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True, limit=900):
+def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True, limit=1500):
     """One guest at a time, for `limit` seconds at most. The daemon is not yet started.
 
     `kernel` is "pkvm", ours, or Debian's own "6.1" or "7.3". `append` is added to the
@@ -178,13 +178,19 @@ def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True
     with tempfile.TemporaryDirectory() as name, open(folder.parent / "guest.lock", "w") as lock:
         share = Path(name)
         _fill_share(share, arch, install)
-        command = ["timeout", str(limit), *_command(arch, folder, share, cpus, append), *qemu]
+        # If we are killed, so is the guest; and until it has gone it holds the lock.
+        command = ["setpriv", "--pdeathsig", "TERM", "timeout", str(limit)]
+        command += [*_command(arch, folder, share, cpus, append), *qemu]
         command += ["-accel", "tcg,thread=single" if (kernel, arch) == ONE_THREAD else "tcg"]
         fcntl.flock(lock, fcntl.LOCK_EX)
         with (
             open(share / "console", "wb") as console,
             subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=console, stderr=subprocess.STDOUT
+                command,
+                stdin=subprocess.PIPE,
+                stdout=console,
+                stderr=subprocess.STDOUT,
+                pass_fds=[lock.fileno()],
             ) as process,
         ):
             guest = Guest(process, share)
