@@ -13,7 +13,8 @@
 #include "hyp/kvm/stamps.h"
 #include "hyp/text.h"
 
-#define POOL_BYTES (256U << 10)
+/* A call may wait for two drains of this much. It must hold a page of 64 KiB. */
+#define POOL_BYTES (128U << 10)
 /* A read stops short of a line that would not fit. */
 #define LINE_BYTES 128
 #define STACK_BYTES (256U << 10)

@@ -54,7 +54,7 @@ void hyp_pump_switch(struct hyp_pump *pump, bool on);
 /* True from hyp_pump_switch() until its message has been drained. */
 bool hyp_pump_is_switching(const struct hyp_pump *pump);
 
-/* Hands over all that waits: 256 KiB at most. */
+/* Hands over all that waits: 128 KiB at most. */
 void hyp_pump_drain(struct hyp_pump *pump,
 		    void (*take)(void *owner, const struct hyp_message *message, const char *data),
 		    void *owner);

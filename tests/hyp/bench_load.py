@@ -46,12 +46,12 @@ def resident_mb(server, key="VmRSS"):
 
 def call_times_ms(client, count):
     """At random moments, so that their share falls into the bursts."""
-    pauses = random.Random(1)
+    pauses, reply = random.Random(1), bytearray(1 << 20)
     for _ in range(count):
         time.sleep(pauses.uniform(0, 0.02))
         start = time.perf_counter()
         client.sendall(b'{"method":"io.hyptraced.Snapshot"}\0')
-        while not client.recv(1 << 20).endswith(b"\0"):
+        while reply[client.recv_into(reply) - 1]:
             pass
         yield (time.perf_counter() - start) * 1000
 
