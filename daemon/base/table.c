@@ -5,6 +5,8 @@
 
 #define CACHE_LINE_BYTES 64
 #define PREFETCH_LIMIT_BYTES 512
+/* Buckets are touched at random, so a few entries make all of them resident. */
+#define SPARSE_LIMIT 65535
 
 /*
  * One for each entry, but kept apart: the nodes of a large table fit in the
@@ -66,7 +68,7 @@ struct table *table_new(size_t capacity, size_t key_bytes, size_t entry_bytes)
 	table->key_bytes = key_bytes;
 	table->stride = roundup(entry_bytes, _Alignof(max_align_t));
 	/* Most buckets stay empty: each step along a chain is a mispredicted branch. */
-	while (table->bucket_mask < 2 * capacity)
+	while (table->bucket_mask < MAX(MIN(2 * capacity, SPARSE_LIMIT), capacity - 1))
 		table->bucket_mask = table->bucket_mask << 1 | 1;
 	table->buckets = memory_reserve(bucket_bytes(table));
 	table->nodes = memory_reserve(node_bytes(table));
