@@ -98,8 +98,9 @@ def test_readers_that_stall_hold_8_mib_in_all(tmp_path):
         held = [client for client in clients if not was_dropped(client)]
         assert held == clients[-len(held) :]
         unsent = size - len(held[0].recv(size, socket.MSG_PEEK))
-        # The one that did read took room too, for a moment.
-        assert len(held) + 1 == (8 << 20) // unsent < len(clients)
+        # The one that did read took room too, unless it kept up with the sending.
+        fitting = (8 << 20) // unsent
+        assert fitting - 1 <= len(held) <= fitting < len(clients)
 
 
 def test_a_third_export_is_refused_until_one_ends(server):
