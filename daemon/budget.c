@@ -75,10 +75,8 @@ static void apply(struct budget *budget, uint64_t now_ns)
 static bool is_lifted(const struct budget *budget)
 {
 	const struct hub *hub = budget->hub;
-	bool starting = !budget->tracing.last_ns;
+	bool starting = !budget->tracing.last_ns || hub_is_starting(hub, HUB_ALL);
 
-	for (size_t i = 0; i < hub->collector_count; i++)
-		starting |= hub->collectors[i].ops->status(hub->collectors[i].self)->starting;
 	return starting || !budget->settings->enabled || hub->environment.tap;
 }
 

@@ -111,7 +111,7 @@ static void on_ticked(void *owner)
 		TEXT_SET(daemon->described, described);
 		sd_notifyf(0, "STATUS=%s", described);
 	}
-	if (!daemon->ready && !supervisor_is_starting(daemon->supervisor))
+	if (!daemon->ready && !hub_is_starting(&daemon->hub, HUB_ALL))
 		announce_ready(daemon);
 }
 

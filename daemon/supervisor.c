@@ -201,14 +201,6 @@ void supervisor_configure(struct supervisor *supervisor, struct config *current,
 	wake(supervisor, 0);
 }
 
-bool supervisor_is_starting(const struct supervisor *supervisor)
-{
-	for (size_t i = 0; i < supervisor->hub->collector_count; i++)
-		if (status_of(supervisor, i)->starting)
-			return true;
-	return false;
-}
-
 void supervisor_describe(const struct supervisor *supervisor, char *out, size_t size)
 {
 	out[0] = '\0';

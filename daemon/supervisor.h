@@ -20,7 +20,5 @@ void supervisor_refresh(struct supervisor *supervisor);
 void supervisor_configure(struct supervisor *supervisor, struct config *current,
 			  const struct config *wanted);
 
-bool supervisor_is_starting(const struct supervisor *supervisor);
-
 /* "hyp running, fence off, ...". */
 void supervisor_describe(const struct supervisor *supervisor, char *out, size_t size);

@@ -40,6 +40,18 @@ void hub_raise_alarm(struct hub *hub, const struct alarm *alarm)
 			hub->views[i].ops->alarm(hub->views[i].self, alarm, hub->now_ns);
 }
 
+bool hub_is_starting(const struct hub *hub, enum hub_scope scope)
+{
+	for (size_t i = 0; i < hub->collector_count; i++) {
+		const struct collector *collector = &hub->collectors[i];
+
+		if ((scope == HUB_ALL || collector->ops->shapes) &&
+		    collector->ops->status(collector->self)->starting)
+			return true;
+	}
+	return false;
+}
+
 static const struct collector *find_collector(const struct hub *hub, const char *name)
 {
 	for (size_t i = 0; i < hub->collector_count; i++)

@@ -68,6 +68,11 @@ uint64_t hub_tick(struct hub *hub, uint64_t now_ns);
 
 void hub_raise_alarm(struct hub *hub, const struct alarm *alarm);
 
+/* Every collector, or those whose events a recording takes. */
+enum hub_scope { HUB_ALL, HUB_RECORDED };
+
+bool hub_is_starting(const struct hub *hub, enum hub_scope scope);
+
 /* NULL if there is none of that name. */
 void *hub_collector(const struct hub *hub, const char *name);
 void *hub_view(const struct hub *hub, const char *name);

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import boot, prepare
+from support.guest import DAEMON_PID, boot, prepare
 from support.paths import SOURCE
 from support.schema import validate
 
@@ -87,7 +87,7 @@ def test_the_units_have_little_privilege(guest):
         verdict = guest.run(f"systemd-analyze security {unit.replace('@', '@x')} | tail -n 1")
         print(verdict.strip())
         assert float(re.search(r": (\d+\.\d)", verdict)[1]) <= 2.5
-    status = guest.run("cat /proc/$(systemctl show -P MainPID hyptraced)/status")
+    status = guest.run(f"cat /proc/{DAEMON_PID}/status")
     # CAP_DAC_OVERRIDE is bit 1.
     assert re.search(r"CapBnd:\t0+2\n", status) and not re.search(r"Uid:\t0\t", status)
 

@@ -106,22 +106,13 @@ uint64_t recording_tick(struct recorder *recorder, uint64_t now_ns)
 	return NEVER;
 }
 
-static bool is_starting(const struct hub *hub)
-{
-	for (size_t i = 0; i < hub->collector_count; i++)
-		if (hub->collectors[i].ops->shapes &&
-		    hub->collectors[i].ops->status(hub->collectors[i].self)->starting)
-			return true;
-	return false;
-}
-
 /* The caller may have started the daemon, through its socket, and would get an empty recording. */
 static int begin(struct recorder *recorder, struct call *call)
 {
 	const struct parameters *parameters = call->parameters;
 	struct recording *recording = call->state;
 
-	if (is_starting(recorder->hub) && call->now_ns < recording->begin_by_ns)
+	if (hub_is_starting(recorder->hub, HUB_RECORDED) && call->now_ns < recording->begin_by_ns)
 		return CALL_WAIT;
 	recording->begun = true;
 	set_tap(recorder, true);
