@@ -1,6 +1,6 @@
 # One Makefile for the tree; each folder's local.mk adds its part.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/daemon -I$(srcdir)/bpf \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/daemon -I$(srcdir)/bpf \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DSYSCONFDIR='"$(sysconfdir)"' \
 	$(SYSTEMD_CFLAGS) $(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) $(LIBBPF_CFLAGS) \
 	$(TRACEEVENT_CFLAGS) $(TRACECMD_CFLAGS)
@@ -26,27 +26,27 @@ systemdunit_DATA =
 dist_systemdunit_DATA =
 
 # What the daemon, replay and the unit tests link. Unused parts are left out.
-daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a librecorder.a \
-	libviews.a libtrace.a libopen.a libbase.a
+daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a libviews.a \
+	libprofile.a libformats.a libkernel.a libprofile.a libcore.a libcommon.a
 daemon_system_libraries = $(SYSTEMD_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) \
 	$(LIBBPF_LIBS) $(TRACEEVENT_LIBS) $(ZLIB_LIBS) -lm
 LDADD = $(daemon_libraries) $(daemon_system_libraries) $(CMOCKA_LIBS)
 
-# The folders below add their parts of these two programs.
-replay_sources =
-client_sources =
-
 include bpf/local.mk
-include daemon/base/local.mk
-include daemon/trace/local.mk
+include common/local.mk
+include daemon/core/local.mk
+include daemon/kernel/local.mk
 include daemon/hyp/local.mk
-include daemon/hyp/kvm/local.mk
+include daemon/kvm/local.mk
 include daemon/fence/local.mk
 include daemon/etm/local.mk
+include daemon/profile/local.mk
+include daemon/formats/local.mk
 include daemon/views/local.mk
-include daemon/views/recorder/local.mk
 include daemon/ipc/local.mk
+include daemon/programs/decoder/local.mk
 include daemon/programs/opener/local.mk
+include daemon/programs/replay/local.mk
 include daemon/local.mk
 include client/local.mk
 include systemd/local.mk

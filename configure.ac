@@ -1,5 +1,5 @@
 AC_INIT([hyptraced], [0.1.0])
-AC_CONFIG_SRCDIR([daemon/base/util.h])
+AC_CONFIG_SRCDIR([common/util.h])
 AC_CONFIG_AUX_DIR([tools-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar no-dist-gzip dist-xz -Wall -Wno-portability])
 AM_SILENT_RULES([yes])

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "connection.h"
-#include "format.h"
-#include "output.h"
+#include "render/format.h"
+#include "render/output.h"
 #include "reply.h"
 
 enum { CHECK_OK, CHECK_WARNING, CHECK_CRITICAL, CHECK_UNKNOWN };

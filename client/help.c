@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "output.h"
+#include "render/output.h"
 
 #define HELP_COLUMN 22
 

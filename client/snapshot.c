@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "connection.h"
-#include "domain.h"
-#include "output.h"
+#include "render/domain.h"
+#include "render/output.h"
 #include "reply.h"
 #include "status.h"
 

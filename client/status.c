@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "connection.h"
-#include "format.h"
-#include "output.h"
+#include "render/format.h"
+#include "render/output.h"
 #include "reply.h"
 
 static enum style style_of(const char *state)

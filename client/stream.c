@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "connection.h"
-#include "domain.h"
-#include "format.h"
-#include "output.h"
+#include "render/domain.h"
+#include "render/format.h"
+#include "render/output.h"
 #include "reply.h"
 
 static const struct domain *const domains[] = { &hyp_domain, &fence_domain, &etm_domain,

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "format.h"
+#include "render/format.h"
 
 const char *option_value(const struct invocation *invocation, const char *name)
 {

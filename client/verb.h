@@ -1,16 +1,10 @@
 /* verb.h: what a verb of hyptracectl is, and what it is given. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/util.h"
 
 #define EXIT_USAGE 2
 #define OPTION_LIMIT 32
-
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF(string, first) __attribute__((format(printf, string, first)))
-#define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* A list of options ends with one that has no name. */
 struct option_spec {

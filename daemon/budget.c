@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "common/clock.h"
+#include "core/memory.h"
 #include "duty.h"
 #include "fence/collector.h"
 

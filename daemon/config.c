@@ -9,9 +9,9 @@
 
 #include <ini.h>
 
-#include "base/buffer.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/buffer.h"
+#include "core/log.h"
 
 #define LOGGED_FAULT_LIMIT 20
 

@@ -1,7 +1,7 @@
 /* config.h: reads the configuration file and its drop-ins into the parts' settings. */
 #pragma once
 
-#include "base/setting.h"
+#include "core/setting.h"
 
 #define CONFIG_PATH SYSCONFDIR "/hyptraced/hyptraced.conf"
 #define CONFIG_SECTION_LIMIT 16

@@ -11,11 +11,11 @@
 #include <event2/event.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
 #include "parts.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/hash.h"
+#include "common/hash.h"
 
 /* How long the cost is remembered. A load that changes faster is sampled evenly. */
 #define MEMORY_NS (30.0 * NS_PER_S)

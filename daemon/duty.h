@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 #define DUTY_TURN_NS (200 * NS_PER_MS)
 #define DUTY_LONGEST_REST_NS (60 * NS_PER_S)

@@ -11,19 +11,3 @@ libdaemon_a_SOURCES = \
 bin_PROGRAMS += hyptraced
 hyptraced_SOURCES = daemon/main.c
 hyptraced_LDADD = $(daemon_libraries) $(daemon_system_libraries)
-
-# A library, so that tests and fuzzers can run the readers without the program.
-noinst_LIBRARIES += libreplay.a
-libreplay_a_SOURCES = $(replay_sources) \
-	daemon/programs/replay/capture.c daemon/programs/replay/capture.h \
-	daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
-	daemon/programs/replay/perf_data.c \
-	daemon/programs/replay/perfetto.c \
-	daemon/programs/replay/replay.c daemon/programs/replay/replay.h \
-	daemon/programs/replay/text.c \
-	daemon/programs/replay/trace_dat.c
-replay_libraries = libreplay.a $(daemon_libraries) $(daemon_system_libraries) $(ZSTD_LIBS)
-
-pkglibexec_PROGRAMS += hyptraced-replay
-hyptraced_replay_SOURCES = daemon/programs/replay/main.c
-hyptraced_replay_LDADD = $(replay_libraries)

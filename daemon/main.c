@@ -1,9 +1,9 @@
 #include <getopt.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "common/file.h"
 #include "config.h"
+#include "core/log.h"
 #include "daemon.h"
 
 #define EXIT_USAGE 2

@@ -9,7 +9,7 @@
 #include "views/health.h"
 #include "views/metrics.h"
 #include "views/overview.h"
-#include "views/recorder/recorder.h"
+#include "views/recorder.h"
 #include "views/rules.h"
 #include "views/snapshot.h"
 #include "views/stream.h"

@@ -5,10 +5,10 @@
 
 #include <event2/event.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "common/clock.h"
+#include "common/hash.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "uevents.h"
 
 #define RETRY_NS (10 * NS_PER_S)

@@ -7,8 +7,8 @@
 #include <event2/event.h>
 #include <linux/netlink.h>
 
-#include "base/log.h"
-#include "base/memory.h"
+#include "core/log.h"
+#include "core/memory.h"
 
 #define KERNEL_GROUP 1
 #define SLICE_MESSAGES 64

@@ -1,7 +1,7 @@
 /* uevents.h: CPUs and modules that come and go, so that nobody has to poll for them. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 struct uevents;
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
+#include "common/clock.h"
+#include "common/hash.h"
 #include "etm/state.h"
 
 #define STREAM_DELAY_NS (50 * NS_PER_MS)

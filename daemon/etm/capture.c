@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
-#include "etm/census.h"
+#include "common/clock.h"
+#include "etm/proc_maps.h"
 
 #define NAP_NS (10 * NS_PER_MS)
 

@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "etm/library.h"
-#include "etm/rig.h"
+#include "etm/code_files.h"
+#include "etm/perf_session.h"
 
 struct etm_capture {
 	/* Set by the caller; .burst_ns and .burst_bytes bound it. */

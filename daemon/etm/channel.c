@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define READ_BYTES 65536
 

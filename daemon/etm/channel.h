@@ -1,7 +1,7 @@
 /* channel.h: typed messages, each with at most one descriptor, on a stream socket. */
 #pragma once
 
-#include "base/buffer.h"
+#include "core/buffer.h"
 
 #define CHANNEL_MESSAGE_LIMIT_BYTES (1U << 20)
 

@@ -1,6 +1,6 @@
 #include "etm/collector.h"
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "etm/machine.h"
 #include "etm/state.h"
 

@@ -1,7 +1,7 @@
 /* collector.h: the etm domain's table of operations, and its way in for a replay. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 extern const struct collector_ops etm_collector;
 

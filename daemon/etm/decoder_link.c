@@ -8,9 +8,9 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "core/memory.h"
 #include "etm/channel.h"
 
 #define DEADLINE_UNIT_BYTES (256U << 10)

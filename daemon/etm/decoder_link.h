@@ -1,8 +1,8 @@
 /* decoder_link.h: starts the decoder, gives it jobs and answers its questions. It blocks. */
 #pragma once
 
-#include "etm/spaces.h"
 #include "etm/window.h"
+#include "profile/address_spaces.h"
 
 struct decoder_link;
 

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 
 #define DATA_BYTES (128U << 10)
 

@@ -3,9 +3,9 @@
 
 #include <sys/uio.h>
 
-#include "base/opener_etm.h"
-#include "etm/perf_record.h"
 #include "etm/protocol.h"
+#include "formats/perf_record.h"
+#include "kernel/opener_etm.h"
 
 struct group {
 	uint32_t cpu;

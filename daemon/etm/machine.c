@@ -2,7 +2,7 @@
 
 #include <glob.h>
 
-#include "base/file.h"
+#include "common/file.h"
 
 #define FASTEST_CPU_HZ 4000000000ULL
 /* Each of the two events may use this part of the allowed rate. */

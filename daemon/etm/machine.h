@@ -1,8 +1,8 @@
 /* machine.h: what sysfs says of this machine's CoreSight. */
 #pragma once
 
-#include "base/opener_etm.h"
 #include "etm/protocol.h"
+#include "kernel/opener_etm.h"
 
 /* The PMU is there, with a trace unit on some CPU. */
 bool machine_has_coresight(void);

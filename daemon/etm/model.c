@@ -1,9 +1,9 @@
 #include "etm/model.h"
 
-#include "base/hash.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "etm/spaces.h"
+#include "common/hash.h"
+#include "common/text.h"
+#include "core/memory.h"
+#include "profile/address_spaces.h"
 
 #define SPAN_CAPACITY 8192
 

@@ -1,10 +1,10 @@
 /* model.h: sums up decoded windows. Pure: no I/O and no clock. */
 #pragma once
 
-#include "base/histogram.h"
-#include "base/rolling.h"
-#include "base/span.h"
-#include "etm/store.h"
+#include "core/histogram.h"
+#include "core/rolling.h"
+#include "core/span.h"
+#include "profile/store.h"
 
 #define MISSING_LIMIT 256
 

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 #define DECODER_SOCKET "/run/hyptraced-decoder.sock"
 #define DECODER_VERSION 1

@@ -1,9 +1,9 @@
 /* reading.h: the state of one recording_read(); private to recording.c and publish.c. */
 #pragma once
 
-#include "etm/lane.h"
-#include "etm/perf_file.h"
+#include "etm/cpu_state.h"
 #include "etm/recording.h"
+#include "formats/perf_file.h"
 
 struct reading {
 	struct recording_reader *reader;

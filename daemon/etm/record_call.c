@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "etm/machine.h"
 #include "etm/methods.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "etm/reading.h"
 
 /* A recording without CPU numbers is taken for the first CPU's. */

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/log.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/log.h"
 #include "etm/collector.h"
 #include "etm/state.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 
 /* The heaviest items that were offered, heaviest first. */
 struct ranking {

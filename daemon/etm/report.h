@@ -1,7 +1,7 @@
 /* report.h: the etm part of a snapshot. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 #include "etm/model.h"
 
 /* Of each list: by default, and with detail. */

@@ -1,8 +1,8 @@
 /* settings.h: the section [etm] of the configuration. */
 #pragma once
 
-#include "base/opener_etm.h"
-#include "base/setting.h"
+#include "core/setting.h"
+#include "kernel/opener_etm.h"
 
 struct etm_settings {
 	bool enabled;

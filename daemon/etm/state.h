@@ -2,8 +2,8 @@
 #pragma once
 
 #include "etm/report.h"
-#include "etm/spool.h"
 #include "etm/worker.h"
+#include "profile/spool.h"
 
 enum etm_source { SOURCE_UNITS, SOURCE_STROBING, SOURCE_DECODER, SOURCE_SPOOL, SOURCE_COUNT };
 

@@ -1,8 +1,8 @@
 /* window.h: what reading a recording gives to the model. */
 #pragma once
 
-#include "base/field.h"
-#include "etm/image.h"
+#include "core/field.h"
+#include "profile/image.h"
 
 struct spaces;
 

@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 
 #define EXIT_PATIENCE_S 1
 

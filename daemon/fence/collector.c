@@ -1,7 +1,7 @@
 /* collector.c: the fence domain behind the table of operations. */
 #include "fence/collector.h"
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "fence/report.h"
 #include "fence/shapes.h"
 #include "fence/sources.h"

@@ -1,6 +1,6 @@
 /* collector.h: the fence domain's table of operations. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 extern const struct collector_ops fence_collector;

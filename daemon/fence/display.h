@@ -1,8 +1,8 @@
 /* display.h: each CRTC's vblank clock, its commits and the frames that it shows. */
 #pragma once
 
-#include "base/histogram.h"
-#include "base/rolling.h"
+#include "core/histogram.h"
+#include "core/rolling.h"
 #include "fence/graph.h"
 
 #define CRTC_LIMIT 32

@@ -1,7 +1,7 @@
 /* explain.c: the verdict on a frame or a fence, in a sentence or two. */
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/state.h"
 
 #define WHO_BYTES 48

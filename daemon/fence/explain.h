@@ -1,7 +1,7 @@
 /* explain.h: the critical path of a frame or a fence, in words that outlive the graph. */
 #pragma once
 
-#include "base/field.h"
+#include "core/field.h"
 #include "fence/display.h"
 
 #define PATH_STEPS 14

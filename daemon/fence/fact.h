@@ -1,7 +1,7 @@
 /* fact.h: one thing that happened to a fence, job or display, whichever source told. */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 enum fact_kind {
 	FACT_INIT,

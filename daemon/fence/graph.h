@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fence/fact.h"
-#include "fence/ledger.h"
+#include "fence/named_rows.h"
 
 #define FENCE_LIMIT 8192
 #define FENCE_EDGES 8

@@ -7,13 +7,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/opener_bpf.h"
-#include "base/text.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "core/memory.h"
 #include "fence/shapes.h"
 #include "fence_record.h"
+#include "kernel/opener_bpf.h"
 
 /* Records gather for this long, so that a busy screen does not wake us for each. */
 #define GATHER_NS (20 * NS_PER_MS)

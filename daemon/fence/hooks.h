@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fence/fact.h"
-#include "trace/source.h"
+#include "kernel/source.h"
 
 struct hooks;
 

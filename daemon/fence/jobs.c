@@ -1,7 +1,7 @@
 /* jobs.c: follows a job from its queue to the hardware, whichever events tell of it. */
 #include <string.h>
 
-#include "base/hash.h"
+#include "common/hash.h"
 #include "fence/state.h"
 
 #define ALIAS_LIMIT 8192

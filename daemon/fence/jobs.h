@@ -1,8 +1,8 @@
 /* jobs.h: jobs on their way through rings, and where their time goes. */
 #pragma once
 
-#include "base/histogram.h"
-#include "base/rolling.h"
+#include "core/histogram.h"
+#include "core/rolling.h"
 #include "fence/graph.h"
 
 #define UNSETTLED_LIMIT 256

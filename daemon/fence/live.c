@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "common/clock.h"
+#include "common/file.h"
 #include "fence/shapes.h"
 
 #define DOMAIN "fence"

@@ -12,9 +12,9 @@ libfence_a_SOURCES = \
 	daemon/fence/hooks.c daemon/fence/hooks.h \
 	daemon/fence/jobs.c daemon/fence/jobs.h \
 	daemon/fence/lateness.c \
-	daemon/fence/ledger.c daemon/fence/ledger.h \
 	daemon/fence/live.c daemon/fence/live.h \
 	daemon/fence/model.c daemon/fence/model.h \
+	daemon/fence/named_rows.c daemon/fence/named_rows.h \
 	daemon/fence/outcome.c \
 	daemon/fence/path.c \
 	daemon/fence/report.c daemon/fence/report.h \

@@ -1,5 +1,5 @@
 /* model.c: hands each fact to the part that it concerns, and keeps time and gaps. */
-#include "base/memory.h"
+#include "core/memory.h"
 #include "fence/state.h"
 
 #define SPAN_LIMIT 16384

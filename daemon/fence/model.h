@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/span.h"
+#include "core/span.h"
 #include "fence/fact.h"
 
 struct fence_model;

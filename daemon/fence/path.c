@@ -1,7 +1,7 @@
 /* path.c: walks back from a fence through whatever it waited for last. */
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/state.h"
 
 #define WALK_LIMIT 256

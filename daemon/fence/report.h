@@ -1,7 +1,7 @@
 /* report.h: the model's figures as the snapshot shows them; fields.c describes each. */
 #pragma once
 
-#include "base/status.h"
+#include "core/status.h"
 #include "fence/state.h"
 
 /* Of timelines and of processes, unless detail is asked for. */

@@ -1,5 +1,5 @@
 /* report_trouble.c: lists the late frames, and what is stuck. */
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/report.h"
 
 static struct late_report late_report(const struct explanation *late)

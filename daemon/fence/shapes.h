@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fence/model.h"
-#include "trace/event.h"
+#include "kernel/event.h"
 
 enum fence_event {
 	/* The kernel's own. */

@@ -1,8 +1,8 @@
 /* sources.c: the status of the fence collector, source by source. */
 #include "fence/sources.h"
 
-#include "base/opener.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "kernel/opener.h"
 
 #define BPF_OFF_REMEDY "Set bpf = yes in [fence]."
 

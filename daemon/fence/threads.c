@@ -1,7 +1,7 @@
 /* threads.c: names threads, and joins the events that only their thread connects. */
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/state.h"
 
 /* Events of one system call lie closer together than this. */

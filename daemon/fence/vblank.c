@@ -1,7 +1,7 @@
 /* vblank.c: when each CRTC's vblanks come. */
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/state.h"
 
 /* Beyond this many, errors in the period add up. */

@@ -1,7 +1,7 @@
 /* why.h: finds the frame or fence that a user asks about. */
 #pragma once
 
-#include "base/method.h"
+#include "core/method.h"
 #include "fence/explain.h"
 
 struct why_request {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 #define HYP_CLOCK_BITS 59
 /* Corrections of drift are microseconds; a step of this size will be taken back. */

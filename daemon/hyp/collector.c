@@ -1,12 +1,12 @@
 #include "hyp/collector.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/memory.h"
 #include "hyp/guests.h"
 #include "hyp/identity.h"
-#include "hyp/kvm/stamps.h"
 #include "hyp/report.h"
 #include "hyp/settings.h"
+#include "hyp/stamps.h"
 
 #define SPAN_CAPACITY 32768
 #define RETRY_NS (10 * NS_PER_S)

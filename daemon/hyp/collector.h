@@ -1,7 +1,7 @@
 /* collector.h: the hyp domain's table of operations. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 extern const struct collector_ops hyp_collector;
 

@@ -1,7 +1,7 @@
 /* event.h: one event of the hypervisor's ring, whichever source gave it. */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 enum hyp_event_type {
 	HYP_ENTER,

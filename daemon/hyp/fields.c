@@ -1,6 +1,6 @@
 /* The tables that describe the structs of report.h. */
-#include "hyp/kvm/report.h"
 #include "hyp/report.h"
+#include "kvm/report.h"
 
 #define SUM(parent, member, ...) FIELD_AS(#member, parent, sums.member, NUMBER, __VA_ARGS__)
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "hyp/kvm/name.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "kvm/name.h"
 
 static void read_cgroup(struct hyp_identity *identity)
 {

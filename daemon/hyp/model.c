@@ -1,7 +1,7 @@
 /* The time that events do not tell of: silence, losses, pauses, and what has settled. */
 #include "hyp/model.h"
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "hyp/model_parts.h"
 
 struct hyp_model *hyp_model_new(struct span_ring *spans, void (*identify)(struct hyp_identity *))

@@ -5,9 +5,9 @@
 
 #include <event-parse.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "core/memory.h"
 
 #define EVENT_LIMIT 128
 #define PAGE_HEADER_BYTES 16

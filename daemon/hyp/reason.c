@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "common/text.h"
 #include "hyp/text.h"
 
 #define SMCCC_64_BIT 0x40000000U

@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/file.h"
-#include "base/log.h"
+#include "common/file.h"
+#include "core/buffer.h"
+#include "core/log.h"
 
 #define PAGE_HEADER_BYTES 16
 /* Lines of "VALUE PATH", to be written in their order. */

@@ -1,7 +1,7 @@
 /* remote.h: the hypervisor's folder in tracefs: finding it, setting it up, putting it back. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 #define HYP_PATH_BYTES 256
 #define HYP_EVENT_LIST_BYTES 160

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 
 struct hyp_reporter {
 	const struct hyp_model *model;

@@ -1,8 +1,8 @@
 /* report.h: the hyp section of a snapshot. */
 #pragma once
 
-#include "base/collector.h"
-#include "hyp/kvm/el2.h"
+#include "core/collector.h"
+#include "hyp/el2.h"
 #include "hyp/model.h"
 
 struct kvm_figures;

@@ -1,8 +1,8 @@
 /* settings.h: the section [hyp] of the configuration. */
 #pragma once
 
-#include "hyp/kvm/kvm.h"
 #include "hyp/source.h"
+#include "kvm/kvm.h"
 
 struct hyp_settings {
 	bool enabled;

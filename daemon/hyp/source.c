@@ -7,15 +7,15 @@
 
 #include <event2/event.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "hyp/guard.h"
-#include "hyp/intake.h"
-#include "hyp/kvm/stamps.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "hyp/inotify.h"
 #include "hyp/page.h"
-#include "hyp/pump.h"
+#include "hyp/parse.h"
+#include "hyp/readers.h"
+#include "hyp/stamps.h"
 
 /* Upstream gives 8 KiB of text at a time. */
 #define TEXT_READ_BYTES 8192

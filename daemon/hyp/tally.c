@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/memory.h"
 #include "hyp/reason.h"
 
 /* After this long without an event, a thread number may have become another's. */

@@ -1,10 +1,10 @@
 /* tally.h: what the stays of one reason, one vCPU or the whole machine add up to. */
 #pragma once
 
-#include "base/rolling.h"
-#include "base/rolling_histogram.h"
-#include "base/span.h"
-#include "base/table.h"
+#include "core/rolling.h"
+#include "core/rolling_histogram.h"
+#include "core/span.h"
+#include "core/table.h"
 #include "hyp/event.h"
 
 #define HYP_REASON_LIMIT 64

@@ -5,8 +5,8 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 
-#include "base/memory.h"
-#include "base/util.h"
+#include "common/util.h"
+#include "core/memory.h"
 
 struct acceptor {
 	struct evconnlistener *listener;

@@ -1,7 +1,7 @@
 /* idl.h: the Varlink description of the interface, from the method and field tables. */
 #pragma once
 
-#include "base/buffer.h"
+#include "core/buffer.h"
 #include "views/hub.h"
 
 #define IDL_TYPE_LIMIT 256

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "base/log.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/log.h"
 
 static int check_is_free(const struct sockaddr_un *address)
 {

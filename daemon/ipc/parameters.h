@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/field.h"
+#include "core/field.h"
 
 /*
  * @table and @given may be NULL. Returns NULL, or the name of the parameter that

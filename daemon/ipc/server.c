@@ -9,7 +9,7 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "ipc/acceptor.h"
 #include "ipc/varlink.h"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/json.h"
+#include "core/json.h"
 #include "ipc/http.h"
 #include "ipc/varlink.h"
 

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "base/buffer.h"
+#include "core/buffer.h"
 #include "ipc/methods.h"
 
 /* A longer request, with its HTTP headers, is refused. */

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/json.h"
+#include "core/json.h"
 #include "ipc/parameters.h"
 #include "ipc/service.h"
 

@@ -1,7 +1,7 @@
 /* field_path.h: finds values by a path such as "vcpus[].last_10s.wait_share". */
 #pragma once
 
-#include "base/field.h"
+#include "core/field.h"
 
 /* The field at the end of @path; NULL if there is none. */
 const struct field *field_path_find(const struct field_table *table, const char *path);

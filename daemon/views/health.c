@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "views/field_path.h"
 #include "views/rule_state.h"
 #include "views/snapshot.h"

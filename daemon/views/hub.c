@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 static uint64_t cpu_ns(const struct hub *hub)
 {

@@ -1,7 +1,7 @@
 /* hub.h: what the views and the socket know of the process: its parts and its time. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 #define HUB_COLLECTOR_LIMIT 4
 #define HUB_VIEW_LIMIT 8

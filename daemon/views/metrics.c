@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "views/health.h"
 #include "views/overview.h"
 #include "views/snapshot.h"

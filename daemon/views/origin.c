@@ -5,9 +5,9 @@
 
 #include <systemd/sd-id128.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
 
 static const struct field host[] = {
 	FIELD(struct host_report, name, TEXT, "The host name."),

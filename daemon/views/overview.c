@@ -1,6 +1,6 @@
 #include "views/overview.h"
 
-#include "base/memory.h"
+#include "core/memory.h"
 
 struct overview_view {
 	struct hub *hub;

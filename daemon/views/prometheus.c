@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/hash.h"
-#include "base/histogram.h"
-#include "base/text.h"
+#include "common/hash.h"
+#include "common/text.h"
+#include "core/histogram.h"
 
 /* Bucket bounds are one less than every second power of two: ours end exactly there. */
 #define FIRST_BOUND_BITS 10

@@ -1,8 +1,8 @@
 /* prometheus.h: writes a described struct in Prometheus's text format. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/field.h"
+#include "core/buffer.h"
+#include "core/field.h"
 
 #define METRIC_DEPTH_LIMIT 8
 /* Further series of one metric are left out, as is one whose labels repeat another's. */

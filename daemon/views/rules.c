@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/log.h"
 #include "views/field_path.h"
 #include "views/origin.h"
 

@@ -1,7 +1,7 @@
 /* rules.h: the health rules as they are configured: [health] and each [rule NAME]. */
 #pragma once
 
-#include "base/collector.h"
+#include "core/collector.h"
 
 #define RULE_LIMIT 32
 

@@ -1,6 +1,6 @@
 #include "views/snapshot.h"
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "views/origin.h"
 
 struct snapshot {

@@ -1,8 +1,8 @@
 /* span_report.h: a span with its names spelled out, as replies carry it. */
 #pragma once
 
-#include "base/field.h"
-#include "base/span.h"
+#include "core/field.h"
+#include "core/span.h"
 
 struct span_report {
 	const char *kind;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "views/origin.h"
 #include "views/span_report.h"
 

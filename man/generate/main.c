@@ -3,8 +3,8 @@
 
 #include <event2/event.h>
 
-#include "base/log.h"
-#include "base/memory.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "generate.h"
 #include "ipc/idl.h"
 #include "parts.h"

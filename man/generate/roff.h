@@ -1,7 +1,7 @@
 /* roff.h: the little of a manual page's markup that the reference needs. */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 void roff_begin(FILE *out, const char *name, int section, const char *summary);
 void roff_end(FILE *out);

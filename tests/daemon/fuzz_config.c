@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "common/file.h"
 #include "parts.h"
 #include "uevents.h"
 

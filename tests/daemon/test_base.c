@@ -4,13 +4,13 @@
 #include <jansson.h>
 
 #include "../support/check.h"
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/rolling.h"
-#include "base/rolling_histogram.h"
-#include "base/span.h"
-#include "base/table.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/json.h"
+#include "core/memory.h"
+#include "core/rolling.h"
+#include "core/rolling_histogram.h"
+#include "core/span.h"
+#include "core/table.h"
 
 static int compare(const void *left, const void *right)
 {

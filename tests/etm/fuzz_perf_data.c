@@ -1,10 +1,10 @@
 /* Any bytes as a perf.data: its records, its mappings and the cutting of its trace. */
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "etm/cut.h"
-#include "etm/perf_file.h"
-#include "etm/spaces.h"
+#include "common/file.h"
+#include "etm/split_windows.h"
+#include "formats/perf_file.h"
+#include "profile/address_spaces.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

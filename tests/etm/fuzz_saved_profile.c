@@ -1,6 +1,6 @@
 /* Any bytes as a saved profile, which is then written in every format. */
-#include "etm/exchange.h"
-#include "etm/formats.h"
+#include "profile/compiler_formats.h"
+#include "profile/profile_json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

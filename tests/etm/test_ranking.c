@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "base/memory.h"
+#include "core/memory.h"
 #include "etm/report.h"
-#include "etm/spaces.h"
+#include "profile/address_spaces.h"
 
 #define LOOP_INSTRUCTIONS 4
 

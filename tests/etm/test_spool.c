@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "etm/spool.h"
+#include "profile/spool.h"
 
 static const struct store_limits small = { 4, 16, 4, 1000, 8192 };
 

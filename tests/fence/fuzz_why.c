@@ -1,5 +1,5 @@
 /* The fence that a client names, against a model that remembers one. */
-#include "base/text.h"
+#include "common/text.h"
 #include "fence/model.h"
 #include "fence/why.h"
 

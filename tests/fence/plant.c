@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/hash.h"
+#include "common/hash.h"
 
 #define ENTITIES 8
 /* Every step of a job lies on this grid, so its events keep their order. */

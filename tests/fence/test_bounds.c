@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/hash.h"
+#include "common/hash.h"
 #include "fence/report.h"
 
 #include <cmocka.h>

@@ -1,8 +1,8 @@
 /* Lines into the model; what parses must print as a line that parses to the same. */
 #include <string.h>
 
-#include "base/memory.h"
-#include "hyp/memo.h"
+#include "core/memory.h"
+#include "hyp/line_cache.h"
 #include "rig.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

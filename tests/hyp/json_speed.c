@@ -1,8 +1,8 @@
 /* json_speed FILE: microseconds to write a capture's hyp section, by our walker and by jansson. */
 #include <jansson.h>
 
-#include "base/clock.h"
-#include "base/json.h"
+#include "common/clock.h"
+#include "core/json.h"
 #include "hyp/text.h"
 #include "rig.h"
 

@@ -1,8 +1,8 @@
 /* rig.h: a hyp model with all that it takes to report on it. */
 #pragma once
 
-#include "hyp/kvm/el2.h"
-#include "hyp/memo.h"
+#include "hyp/el2.h"
+#include "hyp/line_cache.h"
 #include "hyp/report.h"
 
 struct model_rig {

@@ -12,9 +12,9 @@
 
 #include <event2/event.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "core/memory.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
 #include "parts.h"

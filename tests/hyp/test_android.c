@@ -11,11 +11,11 @@
 #include <event2/event.h>
 
 #include "../support/check.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "hyp/kvm/stamps.h"
+#include "common/clock.h"
+#include "common/file.h"
 #include "hyp/page.h"
 #include "hyp/source.h"
+#include "hyp/stamps.h"
 #include "rig.h"
 
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"

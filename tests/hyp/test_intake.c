@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "../support/check.h"
-#include "base/memory.h"
-#include "hyp/intake.h"
-#include "hyp/kvm/stamps.h"
+#include "core/memory.h"
+#include "hyp/parse.h"
+#include "hyp/stamps.h"
 #include "rig.h"
 
 /* Few forms, so that most lines meet one that the memo knows; some then have a byte changed. */

@@ -5,7 +5,7 @@
 #include <event2/event.h>
 #include <string.h>
 
-#include "base/opener_bpf.h"
+#include "kernel/opener_bpf.h"
 
 static void on_done(void *owner, int error, const char *message)
 {

@@ -1,8 +1,8 @@
 /* The same bytes as the command line and the cgroups of each kind of VMM. */
 #include <string.h>
 
-#include "base/memory.h"
-#include "hyp/kvm/name.h"
+#include "core/memory.h"
+#include "kvm/name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

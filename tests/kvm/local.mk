@@ -3,7 +3,7 @@ tests_kvm_vmload_SOURCES = tests/kvm/vmload.c tests/kvm/vmload.h tests/kvm/vmloa
 tests_kvm_vmload_LDADD =
 
 EXTRA_PROGRAMS += tests/kvm/attach
-tests_kvm_attach_LDADD = libopen.a libbase.a $(EVENT_LIBS) $(SYSTEMD_LIBS)
+tests_kvm_attach_LDADD = libkernel.a libcore.a libcommon.a $(EVENT_LIBS) $(SYSTEMD_LIBS)
 
 check_PROGRAMS += tests/kvm/test_account tests/kvm/test_name tests/kvm/test_opener \
 	tests/kvm/test_stamps

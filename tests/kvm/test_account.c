@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/memory.h"
-#include "hyp/kvm/report.h"
+#include "core/memory.h"
+#include "kvm/report.h"
 
 #include <cmocka.h>
 

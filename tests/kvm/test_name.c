@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "hyp/kvm/name.h"
+#include "kvm/name.h"
 
 #include <cmocka.h>
 

@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/memory.h"
-#include "base/opener.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/memory.h"
+#include "kernel/opener.h"
 
 #include <cmocka.h>
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "../support/check.h"
-#include "hyp/kvm/stamps.h"
+#include "hyp/stamps.h"
 
 #define ENTER "[002]\t    5.000001: hyp_enter reason=hvc vcpu=0\n"
 #define LOSS "CPU:2 [LOST 9 EVENTS]\n"

@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "vmload.h"
 
 static const char usage[] =

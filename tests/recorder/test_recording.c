@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "views/recorder/parts.h"
-#include "views/recorder/recorder.h"
+#include "views/recorder.h"
+#include "views/recorder_parts.h"
 
 #define LINES 20000
 #define LINE_BYTES 1000

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "views/recorder/still.h"
+#include "views/span_copy.h"
 
 #define CAPACITY 4096
 

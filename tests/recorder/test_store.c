@@ -10,9 +10,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "views/recorder/store.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "views/incident_store.h"
 
 #define TRACE_BYTES 1000
 

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <trace-cmd.h>
 
-#include "base/hash.h"
-#include "trace/dat.h"
+#include "common/hash.h"
+#include "formats/dat.h"
 
 struct listing {
 	bool quiet;

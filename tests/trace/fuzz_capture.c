@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <jansson.h>
 
-#include "base/file.h"
-#include "base/json.h"
+#include "common/file.h"
+#include "core/json.h"
 #include "parts.h"
 #include "programs/replay/replay.h"
 #include "views/snapshot.h"

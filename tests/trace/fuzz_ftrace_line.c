@@ -1,9 +1,9 @@
 /* A line of text against every shape that the daemon has, and back into a line. */
-#include "base/memory.h"
+#include "core/memory.h"
 #include "fence/collector.h"
+#include "formats/line.h"
 #include "hyp/collector.h"
-#include "trace/line.h"
-#include "trace/pattern.h"
+#include "kernel/pattern.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,9 +1,9 @@
 /* A trace.dat's container and pages. Its formats are libtraceevent's to parse. */
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "base/hash.h"
-#include "trace/dat.h"
+#include "common/file.h"
+#include "common/hash.h"
+#include "formats/dat.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "trace/source.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "kernel/source.h"
 
 #define MAGIC 99
 

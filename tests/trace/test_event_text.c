@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "trace/binding.h"
-#include "trace/line.h"
-#include "trace/page.h"
+#include "formats/line.h"
+#include "kernel/binding.h"
+#include "kernel/page.h"
 
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
 

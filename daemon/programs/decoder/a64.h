@@ -1,7 +1,7 @@
 /* a64.h: the A64 instructions at which trace has something to say. */
 #pragma once
 
-#include "base/util.h"
+#include "common/util.h"
 
 enum a64_kind {
 	A64_PLAIN,

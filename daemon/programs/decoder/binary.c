@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/memory.h"
 
 /* We can open nothing, but libdw still finds the symbols of .gnu_debugdata. */
 static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,

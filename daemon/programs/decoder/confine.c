@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "base/util.h"
+#include "common/util.h"
 
 #define NOBODY 65534
 #define DATA_LIMIT_BYTES (512U << 20)

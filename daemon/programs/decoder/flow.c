@@ -1,6 +1,6 @@
 #include "programs/decoder/flow.h"
 
-#include "etm/perf_format.h"
+#include "formats/perf_format.h"
 
 enum { EXCEPTION_IRQ = 14, EXCEPTION_FIQ = 15 };
 

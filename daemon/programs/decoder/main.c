@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "common/clock.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "programs/decoder/confine.h"
 #include "programs/decoder/tree.h"
 

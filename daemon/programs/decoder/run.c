@@ -1,6 +1,6 @@
 #include "programs/decoder/run.h"
 
-#include "base/text.h"
+#include "common/text.h"
 
 /* Age 0 is the newest. */
 static const struct branch *branch_at(const struct run *run, size_t age)

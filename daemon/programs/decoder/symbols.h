@@ -3,7 +3,7 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "base/buffer.h"
+#include "core/buffer.h"
 
 struct symbol {
 	uint32_t start;

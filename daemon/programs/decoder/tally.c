@@ -1,6 +1,6 @@
 #include "programs/decoder/tally.h"
 
-#include "base/text.h"
+#include "common/text.h"
 
 #define SEND_STEPS 2048
 

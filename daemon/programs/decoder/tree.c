@@ -1,6 +1,6 @@
 #include "programs/decoder/tree.h"
 
-#include "etm/perf_format.h"
+#include "formats/perf_format.h"
 
 /* The trace unit synchronizes this often, so damage reaches no further. */
 #define STRETCH_BYTES 4096

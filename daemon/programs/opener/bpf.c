@@ -9,10 +9,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/hash.h"
-#include "base/text.h"
-#include "programs/opener/menu.h"
+#include "common/hash.h"
+#include "common/text.h"
 #include "programs/opener/objects.h"
+#include "programs/opener/ops.h"
 
 #define MAP_LIMIT_BYTES (256ULL << 20)
 #define ALTERNATIVES 9

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "programs/opener/menu.h"
+#include "common/text.h"
+#include "core/log.h"
+#include "programs/opener/ops.h"
 
 #define PEER STDIN_FILENO
 

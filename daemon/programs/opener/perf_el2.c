@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
-#include "programs/opener/menu.h"
+#include "common/clock.h"
+#include "programs/opener/ops.h"
 
 /* Without VHE, what is neither user nor kernel is the hypervisor. */
 static int open_counter(int cpu, bool el2_alone)

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/file.h"
+#include "common/file.h"
 
 #define CPU_CYCLES 0x11
 #define TRCEXTOUT1 0x4011

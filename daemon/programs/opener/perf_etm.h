@@ -1,8 +1,8 @@
 /* perf_etm.h: the operations of the item "etm". */
 #pragma once
 
-#include "base/opener_etm.h"
-#include "programs/opener/menu.h"
+#include "kernel/opener_etm.h"
+#include "programs/opener/ops.h"
 
 int etm_list_code(struct order *order, const struct etm_request *request);
 int etm_copy_kernel(struct order *order);

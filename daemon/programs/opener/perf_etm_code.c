@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "common/file.h"
+#include "common/text.h"
 #include "programs/opener/perf_etm.h"
 
 #define MAPPING_LIMIT 16384

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/buffer.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "core/buffer.h"
 #include "programs/opener/perf_etm.h"
 
 #define TEXT_LIMIT_BYTES (128U << 20)

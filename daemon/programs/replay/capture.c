@@ -8,9 +8,9 @@
 
 #include <zlib.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "trace/unpack.h"
+#include "common/file.h"
+#include "core/memory.h"
+#include "formats/unpack.h"
 
 #define INPUT_BYTES 65536
 /* For inflateInit2(): the largest window, in a gzip wrapper. */

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "common/util.h"
 
 /* How much of its start tells a capture's kind. */
 #define CAPTURE_HEAD_BYTES 65536

@@ -1,11 +1,11 @@
 #include "programs/replay/ftrace_lines.h"
 
-#include "base/memory.h"
-#include "base/table.h"
-#include "base/text.h"
-#include "programs/replay/audience.h"
-#include "trace/line.h"
-#include "trace/pattern.h"
+#include "common/text.h"
+#include "core/memory.h"
+#include "core/table.h"
+#include "formats/line.h"
+#include "kernel/pattern.h"
+#include "programs/replay/dispatch.h"
 
 #define NAME_LIMIT 512
 #define RECORDING_BANNER "# recorded by hyptracectl"

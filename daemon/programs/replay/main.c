@@ -6,8 +6,8 @@
 
 #include <event2/event.h>
 
-#include "base/log.h"
-#include "base/memory.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
 #include "parts.h"

@@ -1,10 +1,10 @@
 /* perf.data, and the profiles that were made of it and saved as JSON. */
 #include <string.h>
 
-#include "base/log.h"
+#include "core/log.h"
 #include "etm/collector.h"
-#include "etm/exchange.h"
-#include "etm/perf_format.h"
+#include "formats/perf_format.h"
+#include "profile/profile_json.h"
 #include "programs/replay/replay.h"
 
 static bool is_recording(const char *head, size_t length)

@@ -6,15 +6,15 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/table.h"
-#include "base/text.h"
+#include "common/text.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/table.h"
+#include "formats/unpack.h"
 #include "hyp/collector.h"
-#include "programs/replay/audience.h"
+#include "programs/replay/dispatch.h"
 #include "programs/replay/perfetto_events.h"
 #include "programs/replay/progress.h"
-#include "trace/unpack.h"
 
 /* For the events that we use, with 24 bytes more for each. */
 #define KEPT_LIMIT_BYTES (1U << 30)

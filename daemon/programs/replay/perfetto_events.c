@@ -1,7 +1,7 @@
 /* The numbers are those of perfetto_trace.proto, where they never change. */
 #include "programs/replay/perfetto_events.h"
 
-#include "base/text.h"
+#include "common/text.h"
 
 /* An event that Perfetto has no message for carries its own names. */
 #define GENERIC_EVENT 327

@@ -1,9 +1,9 @@
 /* perfetto_events.h: the messages of Perfetto's FtraceEvent that we use, as our events. */
 #pragma once
 
+#include "formats/perfetto_wire.h"
 #include "hyp/event.h"
-#include "programs/replay/perfetto_wire.h"
-#include "trace/pattern.h"
+#include "kernel/pattern.h"
 
 /* The fields that every FtraceEvent has. */
 enum { FTRACE_TIMESTAMP = 1, FTRACE_PID = 2, FTRACE_FLAGS = 5 };

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define QUIET_NS NS_PER_S
 #define PERIOD_NS (200 * NS_PER_MS)

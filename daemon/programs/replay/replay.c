@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "core/log.h"
 #include "programs/replay/progress.h"
 
 /* As the live daemon ticks, so that both give the same figures. */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "base/memory.h"
+#include "core/log.h"
+#include "core/memory.h"
 #include "hyp/collector.h"
-#include "hyp/memo.h"
+#include "hyp/line_cache.h"
 #include "programs/replay/ftrace_lines.h"
 
 /* A longer line is odd, and is passed over unread. */

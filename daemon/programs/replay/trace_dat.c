@@ -1,16 +1,16 @@
 /* Replays a trace.dat: every CPU of every instance, merged by time. */
 #include <errno.h>
 
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/table.h"
-#include "base/text.h"
-#include "programs/replay/audience.h"
+#include "common/text.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/table.h"
+#include "formats/dat.h"
+#include "kernel/binding.h"
+#include "kernel/heap.h"
+#include "kernel/symbols.h"
+#include "programs/replay/dispatch.h"
 #include "programs/replay/progress.h"
-#include "trace/binding.h"
-#include "trace/dat.h"
-#include "trace/heap.h"
-#include "trace/symbols.h"
 
 #define WANTED_LIMIT 255
 #define TASK_LIMIT 65536

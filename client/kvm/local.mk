@@ -1,1 +1,0 @@
-client_sources += client/kvm/vms.c client/kvm/vms.h

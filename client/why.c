@@ -1,0 +1,141 @@
+/* why.c: the verb that explains a late frame or a fence. */
+#include <math.h>
+#include <string.h>
+
+#include "connection.h"
+#include "render/fence.h"
+#include "render/format.h"
+#include "render/hint.h"
+#include "render/output.h"
+#include "render/overlap.h"
+#include "reply.h"
+
+static void print_evidence(const json_t *why)
+{
+	bool commit = false, member = false;
+	json_t *step;
+	size_t i;
+
+	json_array_foreach(reply_get(why, "path"), i, step) {
+		bool inferred = json_is_true(reply_get(step, "inferred"));
+
+		commit |= inferred && !reply_text(step, "fence", NULL);
+		member |= inferred && reply_text(step, "fence", NULL);
+	}
+	putchar('\n');
+	if (!json_is_true(reply_get(why, "inferred")))
+		print_paragraph("Seen: all of the above.");
+	else if (commit || member)
+		print_paragraph(
+			"Inferred: %s%s%s.", commit ? "the commit, from a worker's wait" : "",
+			commit && member ? "; " : "", member ? "which merged fence came last" : "");
+	else
+		print_paragraph("Inferred: from the timing of flips and signals.");
+	if (json_is_true(reply_get(why, "incomplete")))
+		print_paragraph("%sIncomplete:%s events of that time were lost or not traced.",
+				style(STYLE_WARNING), style(STYLE_PLAIN));
+}
+
+static void print_why(const json_t *why)
+{
+	fputs(style(STYLE_BOLD), stdout);
+	print_paragraph("%s", reply_text(why, "verdict", ""));
+	fputs(style(STYLE_PLAIN), stdout);
+	if (reply_text(why, "because", NULL))
+		print_wrapped("Cause: ", 0, reply_text(why, "because", NULL));
+	fence_print_chart(why);
+	print_evidence(why);
+}
+
+static void print_next(const json_t *why, const struct invocation *invocation)
+{
+	struct word frame = format_id(reply_number(why, "vblank_seq"));
+	struct word crtc = format_id(reply_number(why, "crtc"));
+	const char *device = option_value(invocation, "device");
+
+	/* Without a device, the words end at its option. */
+	if (!isnan(reply_number(why, "vblank_seq")))
+		PRINT_HINT(&invocation->target, "export", "--frame", frame.text, "--crtc",
+			   crtc.text, "-o", "frame.pftrace", device ? "--device" : NULL, device);
+}
+
+static bool add_number(json_t *parameters, const char *key, const char *text)
+{
+	int64_t number;
+
+	return parse_number(text, &number) && number <= UINT32_MAX &&
+	       json_object_set_new(parameters, key, json_integer(number)) == 0;
+}
+
+static bool add_text(json_t *parameters, const char *key, const char *text)
+{
+	return json_object_set_new(parameters, key, json_string(text)) == 0;
+}
+
+/* NULL if they are right; else what is wrong. */
+static const char *read_parameters(const struct invocation *invocation, json_t *parameters)
+{
+	const char *subject = invocation->operands[0];
+	const char *crtc = option_value(invocation, "crtc");
+	const char *device = option_value(invocation, "device");
+
+	if (subject && !(strchr(subject, ':') ? add_text(parameters, "fence", subject) :
+						add_number(parameters, "frame", subject)))
+		return "name a frame by its number, such as 88412, or a fence, such as 412:77";
+	if (crtc && !add_number(parameters, "crtc", crtc))
+		return "--crtc takes an index, such as 0";
+	if (device && !add_text(parameters, "device", device))
+		return "the name of a device must be UTF-8";
+	return NULL;
+}
+
+static int run(const struct invocation *invocation)
+{
+	CLEANUP(connection_cleanup)
+	struct connection *connection = connection_new(&invocation->target);
+	json_auto_t *parameters = json_object();
+	const char *wrong = read_parameters(invocation, parameters);
+	json_auto_t *why = NULL;
+
+	if (option_value(invocation, "vm") && json_object_size(parameters))
+		wrong = "--vm takes no frame, fence, CRTC or device";
+	if (wrong)
+		return fail_usage(invocation, "%s", wrong);
+	if (option_value(invocation, "vm"))
+		return why_vm(invocation, option_value(invocation, "vm"));
+	why = connection_call(connection, "Why", json_incref(parameters));
+	if (!why)
+		return EXIT_FAILURE;
+	json_object_set_new(why, "overlapped", overlap_fetch(connection, why));
+	if (invocation->json) {
+		print_json(why);
+		return EXIT_SUCCESS;
+	}
+	print_why(why);
+	overlap_print(json_object_get(why, "overlapped"));
+	print_next(why, invocation);
+	return EXIT_SUCCESS;
+}
+
+static const struct option_spec options[] = {
+	{ "crtc", "INDEX", "Only frames of this CRTC." },
+	{ "device", "NAME", "Only frames of this device." },
+	{ "vm", "NAME", "Explain this VM's worst recent stall instead." },
+	{ 0 },
+};
+
+const struct verb why_verb = {
+	.name = "why",
+	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME] | --vm NAME",
+	.summary = "Which process, job or fence made a frame late",
+	.description =
+		"Gives the verdict on a frame or a fence, then its critical path on a time axis: "
+		"# is work, a dot is waiting, and | is a vblank.\n"
+		"A frame's number is that of the vblank that showed it, as snapshot and stream "
+		"list it. With no operand it explains the last late frame or, if none was late, "
+		"the fence that has been stuck longest. If there is nothing to explain it says so, "
+		"and the exit status is 1.",
+	.options = options,
+	.operand_limit = 1,
+	.run = run,
+};

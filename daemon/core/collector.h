@@ -1,0 +1,127 @@
+/* collector.h: the one table of operations through which a domain is reached. */
+#pragma once
+
+#include "core/method.h"
+#include "core/setting.h"
+#include "core/span.h"
+#include "core/status.h"
+
+struct event_base;
+struct event_shape;
+struct trace_event;
+
+/* What the process lends to its collectors. It outlives them. */
+struct environment {
+	/* For a source's own descriptors. Nothing on it may block. */
+	struct event_base *loop;
+	/* False in a replay, which must touch nothing of this machine. */
+	bool live;
+	const char *tracefs;
+	/* Lasts until reboot: what a restart needs to undo our changes. */
+	const char *runtime_dir;
+	/* Lasts across reboots. */
+	const char *state_dir;
+	/* In a replay, the root under which traced code lies; or NULL. */
+	const char *symfs;
+
+	/* When the process last woke from SIGSTOP: its readers may still be behind. */
+	uint64_t continued_ns;
+
+	/* Asks for a tick within @delay_ns, as when a source has data. */
+	void (*wake)(void *owner, uint64_t delay_ns);
+	void *owner;
+
+	/*
+	 * NULL unless someone records. Then each event goes here before it goes
+	 * to a model, as one line of text that replay reads, without a newline.
+	 */
+	void (*tap)(void *tap_owner, uint64_t time_ns, const char *line, size_t length);
+	void *tap_owner;
+};
+
+/* Something came or went, by the kernel's uevents. */
+struct machine_change {
+	enum {
+		CHANGE_CPU_ONLINE,
+		CHANGE_CPU_OFFLINE,
+		CHANGE_MODULE_LOADED,
+		CHANGE_MODULE_REMOVED,
+		CHANGE_UNKNOWN, /* uevents were lost: look at everything again */
+	} kind;
+	unsigned int cpu;
+	const char *module;
+};
+
+struct report_request {
+	uint64_t now_ns;
+	bool detail;
+	bool root;
+};
+
+/* All run on the loop's thread. Those marked optional may be NULL. */
+struct collector_ops {
+	const char *name;
+	const struct setting_table *settings;
+	const struct field_table *report_fields;
+	const struct method *methods; /* optional */
+
+	/*
+	 * @settings stays at its address. A reload that changes it calls stop(),
+	 * rewrites it and calls start(); the figures carry on, with a gap.
+	 */
+	void *(*create)(const struct environment *environment, const void *settings);
+	void (*destroy)(void *self);
+
+	/*
+	 * Live only. start() probes and sets the status; it is called again every
+	 * 10 s while that is STATE_UNAVAILABLE, and must then do only what is left.
+	 * stop() leaves the machine as it was found.
+	 */
+	void (*start)(void *self, uint64_t now_ns);
+	void (*stop)(void *self, uint64_t now_ns);
+	/* Optional. Undoes what a killed daemon left; there is no self. */
+	void (*restore)(const struct environment *environment);
+	/* Optional. */
+	void (*changed)(void *self, const struct machine_change *change, uint64_t now_ns);
+	/* Optional. The CPU budget stops and resumes costly tracing: a declared gap. */
+	void (*pause)(void *self, bool paused, uint64_t now_ns);
+	/* Optional. CPU time since start of other processes that work for it, for the budget. */
+	uint64_t (*helper_cpu_ns)(void *self);
+	/* Optional. environment->tap was just set or cleared. */
+	void (*tap_changed)(void *self, uint64_t now_ns);
+
+	/*
+	 * Live: drains the sources, in a bounded slice, and ages the model. It
+	 * also runs before every report. Returns when it next needs to run, or
+	 * NEVER. In a replay @now_ns is the capture's time, and it only ages.
+	 */
+	uint64_t (*tick)(void *self, uint64_t now_ns);
+
+	/*
+	 * Replay, all optional: the ftrace events that the domain wants (a list
+	 * that ends with a shape of no name), in time order.
+	 */
+	const struct event_shape *shapes;
+	void (*feed)(void *self, const struct trace_event *event);
+	/* @count events, or UNKNOWN, of @cpu were lost just before @time_ns. */
+	void (*gap)(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns);
+	/*
+	 * The capture is over, at @end_ns. It holds every CPU's events from
+	 * @whole_from_ns on: 0 if it proves that it lost nothing at its start,
+	 * else the latest of the CPUs' first events.
+	 */
+	void (*finish)(void *self, uint64_t whole_from_ns, uint64_t end_ns);
+
+	/* Each is borrowed until the next call of any operation. */
+	const struct status *(*status)(void *self);
+	const void *(*report)(void *self, const struct report_request *request);
+	/* Stays at its address. */
+	const struct span_ring *(*spans)(void *self);
+};
+
+struct collector {
+	const struct collector_ops *ops;
+	void *self;
+	/* CPU time of its live ticks, for the budget. */
+	uint64_t tick_cpu_ns;
+};

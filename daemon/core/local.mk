@@ -1,0 +1,17 @@
+noinst_LIBRARIES += libcore.a
+libcore_a_SOURCES = \
+	daemon/core/buffer.c daemon/core/buffer.h \
+	daemon/core/collector.h \
+	daemon/core/field.c daemon/core/field.h \
+	daemon/core/histogram.c daemon/core/histogram.h \
+	daemon/core/json.c daemon/core/json.h \
+	daemon/core/log.c daemon/core/log.h \
+	daemon/core/memory.c daemon/core/memory.h \
+	daemon/core/method.c daemon/core/method.h \
+	daemon/core/rolling.c daemon/core/rolling.h \
+	daemon/core/rolling_histogram.c daemon/core/rolling_histogram.h \
+	daemon/core/setting.c daemon/core/setting.h \
+	daemon/core/span.c daemon/core/span.h \
+	daemon/core/status.c daemon/core/status.h \
+	daemon/core/table.c daemon/core/table.h \
+	daemon/core/window.h

@@ -1,0 +1,104 @@
+#include "core/rolling.h"
+
+#include <string.h>
+
+/* The extra row holds all that has left the ring. */
+#define RETIRED WINDOW_SLOTS
+
+static uint64_t *row_of(const struct rolling *rolling, size_t slot)
+{
+	return rolling->rows + slot * rolling->columns;
+}
+
+void rolling_init(struct rolling *rolling, void *rows, size_t row_bytes, unsigned int maxima)
+{
+	*rolling = (struct rolling){
+		.columns = row_bytes / sizeof(uint64_t),
+		.maxima = maxima,
+		.open_row = rows,
+		.rows = rows,
+	};
+}
+
+void rolling_merge_row(const struct rolling *rolling, void *into, const void *from)
+{
+	const uint64_t *source = from;
+	uint64_t *target = into;
+	uint32_t column = 0;
+
+	for (; column < rolling->columns - rolling->maxima; column++)
+		target[column] += source[column];
+	for (; column < rolling->columns; column++)
+		target[column] = MAX(target[column], source[column]);
+}
+
+static uint64_t *row_of_second(struct rolling *rolling, uint64_t second)
+{
+	size_t slot = second % WINDOW_SLOTS;
+	uint64_t *row = row_of(rolling, slot);
+
+	if (second == rolling->seconds[slot])
+		return row;
+	if (second < rolling->seconds[slot])
+		return row_of(rolling, RETIRED);
+
+	rolling_merge_row(rolling, row_of(rolling, RETIRED), row);
+	memset(row, 0, rolling->columns * sizeof(*row));
+	rolling->seconds[slot] = second;
+	return row;
+}
+
+void *rolling_open(struct rolling *rolling, uint64_t time_ns)
+{
+	rolling->open_ns = time_ns - time_ns % NS_PER_S;
+	return rolling->open_row = row_of_second(rolling, time_ns / NS_PER_S);
+}
+
+const void *rolling_find(const struct rolling *rolling, uint64_t second)
+{
+	size_t slot = second % WINDOW_SLOTS;
+
+	return rolling->seconds[slot] == second ? row_of(rolling, slot) : NULL;
+}
+
+void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span)
+{
+	const uint64_t ring_ns = WINDOW_SLOTS * NS_PER_S;
+	size_t column = offset / sizeof(uint64_t);
+
+	if (span.to_ns <= span.from_ns)
+		return;
+	if (span.to_ns - span.from_ns > ring_ns) {
+		row_of(rolling, RETIRED)[column] += span.to_ns - ring_ns - span.from_ns;
+		span.from_ns = span.to_ns - ring_ns;
+	}
+	while (span.from_ns < span.to_ns) {
+		uint64_t part_ns =
+			MIN(span.to_ns - span.from_ns, NS_PER_S - span.from_ns % NS_PER_S);
+		uint64_t *row = rolling_at(rolling, span.from_ns);
+
+		row[column] += part_ns;
+		span.from_ns += part_ns;
+	}
+}
+
+void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows)
+{
+	uint64_t *out[WINDOW_COUNT];
+
+	memset(rows, 0, sizeof(uint64_t) * WINDOW_COUNT * rolling->columns);
+	for (size_t window = 0; window < WINDOW_COUNT; window++)
+		out[window] = (uint64_t *)rows + window * rolling->columns;
+
+	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
+		uint64_t second = rolling->seconds[slot];
+
+		if (second % WINDOW_SLOTS == slot)
+			rolling_merge_row(rolling, out[window_of_second(second, now_ns)],
+					  row_of(rolling, slot));
+	}
+	rolling_merge_row(rolling, out[WINDOW_10S], out[WINDOW_1S]);
+	rolling_merge_row(rolling, out[WINDOW_60S], out[WINDOW_10S]);
+	rolling_merge_row(rolling, out[WINDOW_TOTAL], out[WINDOW_60S]);
+	rolling_merge_row(rolling, out[WINDOW_TOTAL], row_of(rolling, RETIRED));
+}

@@ -1,0 +1,38 @@
+/* perf_session.h: every CPU's group, opened with the best strobing that the machine has. */
+#pragma once
+
+#include "etm/group.h"
+#include "etm/settings.h"
+#include "kernel/opener.h"
+
+/* Under cycle-driven strobing, the windows from one arming to the next. */
+#define RIG_TRAIN 8
+
+/* How the opening went, for status. */
+struct rig_report {
+	/* 0; -EBUSY if someone else is tracing; or another -errno. */
+	int error;
+	char reason[256];
+	const char *remedy;
+
+	enum strobing strobing;
+	/* Why no better strobing is in use. */
+	char why[256];
+	uint64_t window_cycles;
+	uint64_t period_cycles;
+	uint32_t cpus;
+	uint32_t own_sinks;
+	bool ete;
+};
+
+/* Starts zeroed. */
+struct rig {
+	struct rig_report report;
+	struct etm_request request;
+	struct group *groups;
+	size_t count;
+};
+
+/* The events are left disabled. Returns rig->report.error. */
+int rig_open(struct rig *rig, const struct etm_settings *settings, struct opener_call **opener);
+void rig_close(struct rig *rig);

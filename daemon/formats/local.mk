@@ -1,0 +1,18 @@
+noinst_LIBRARIES += libformats.a
+libformats_a_SOURCES = \
+	daemon/formats/dat.c daemon/formats/dat.h \
+	daemon/formats/dat_parts.c daemon/formats/dat_parts.h \
+	daemon/formats/dat_stream.c \
+	daemon/formats/dat_v6.c \
+	daemon/formats/dat_v7.c \
+	daemon/formats/line.c daemon/formats/line.h \
+	daemon/formats/perf_file.c daemon/formats/perf_file.h \
+	daemon/formats/perf_format.h \
+	daemon/formats/perf_index.c daemon/formats/perf_index.h \
+	daemon/formats/perf_record.c daemon/formats/perf_record.h \
+	daemon/formats/perf_writer.c daemon/formats/perf_writer.h \
+	daemon/formats/perfetto_wire.h \
+	daemon/formats/protobuf.h \
+	daemon/formats/reword.c \
+	daemon/formats/track_events.c daemon/formats/track_events.h \
+	daemon/formats/unpack.c daemon/formats/unpack.h

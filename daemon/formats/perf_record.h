@@ -1,0 +1,59 @@
+/* perf_record.h: takes apart one perf record, from a file or from a ring. */
+#pragma once
+
+#include "formats/perf_format.h"
+#include "profile/build_id.h"
+
+#define PERF_NONE UINT32_MAX
+
+/* What an event's attr says of the layout and meaning of its records. */
+struct perf_shape {
+	uint64_t sample_type;
+	uint64_t read_format;
+	uint32_t aux_action;
+	bool sample_id_all;
+	bool context_switch;
+};
+
+/* Pointers are into the record's bytes. What it does not carry is PERF_NONE or 0. */
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	uint32_t aux_action;
+	uint32_t pid, tid, cpu;
+	uint64_t time_ns;
+	uint64_t ip;
+	/* Unaligned 64-bit words. */
+	const uint8_t *callchain;
+	uint64_t callchain_count;
+	/* Between the header and the sample id. */
+	const uint8_t *body;
+	size_t size;
+};
+
+struct perf_mapping {
+	uint32_t pid;
+	uint64_t start, length, offset;
+	uint64_t inode;
+	struct build_id build_id;
+	const char *path;
+};
+
+struct perf_shape perf_shape_from_attr(const void *attr, size_t size);
+
+/* The id of the event that wrote it, found by any event's shape; 0 if it has none. */
+uint64_t perf_record_id(const struct perf_shape *shape, const void *bytes, size_t size);
+
+/* @size counts the header. False if the record is too short for its shape. */
+bool perf_record_parse(const struct perf_shape *shape, const void *bytes, size_t size,
+		       struct perf_record *record);
+
+/* Word @index of the body, or 0 past its end. */
+uint64_t perf_record_u64(const struct perf_record *record, size_t index);
+uint32_t perf_record_u32(const struct perf_record *record, size_t index);
+
+/* The string at @offset of the body; NULL if it does not end there. */
+const char *perf_record_text(const struct perf_record *record, size_t offset);
+
+/* False unless it is a sound MMAP or MMAP2 of executable memory. */
+bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *mapping);

@@ -1,0 +1,32 @@
+/* perf_writer.h: writes a perf.data of per-CPU CoreSight trace, as perf itself would. */
+#pragma once
+
+#include "core/buffer.h"
+#include "etm/group.h"
+
+/* Starts zeroed but for @fd, which is borrowed and empty. */
+struct perf_writer {
+	int fd;
+	/* The first failure; nothing is written after it. */
+	int error;
+	uint64_t size;
+	struct perf_header header;
+	uint64_t tracking_id;
+	uint32_t cpu_count;
+	struct buffer pending;
+	struct buffer index;
+};
+
+/* The groups must all have the same events. */
+void perf_writer_begin(struct perf_writer *writer, const struct group *groups, size_t count);
+
+void perf_writer_add(struct perf_writer *writer, const void *record, size_t size);
+void perf_writer_add_trace(struct perf_writer *writer, uint32_t cpu, uint64_t offset,
+			   const struct iovec parts[2]);
+
+/* What was there before the recording began. A pid of PERF_NONE is the kernel. */
+void perf_writer_add_mapping(struct perf_writer *writer, const struct perf_mapping *mapping);
+void perf_writer_add_name(struct perf_writer *writer, uint32_t pid, const char *name);
+
+/* Completes the file and frees the buffers. 0 or -errno. */
+int perf_writer_end(struct perf_writer *writer);

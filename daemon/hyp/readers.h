@@ -1,0 +1,60 @@
+/*
+ * readers.h: the threads that wait on the hypervisor's files so that the loop need not.
+ * Its pipes cannot be polled, and switching tracing on sleeps for 100 ms. The
+ * threads parse nothing; all functions here are for the loop's thread.
+ */
+#pragma once
+
+#include "core/window.h"
+
+enum hyp_message_type {
+	HYP_MESSAGE_DATA,
+	HYP_MESSAGE_STAMPS, /* from stamp_batch_replace(), in place of the text */
+	HYP_MESSAGE_FAILED, /* the CPU's pipe gave .error, and its thread has ended */
+	HYP_MESSAGE_ON, /* tracing was switched, or that gave .error */
+	HYP_MESSAGE_OFF,
+};
+
+/* Its data follows it. */
+struct hyp_message {
+	/* Tracing was switched at some time in this: the readers that it wakes may hold us up. */
+	struct interval time;
+	uint32_t cpu;
+	uint32_t length;
+	int32_t error;
+	enum hyp_message_type type;
+	/* The read filled its buffer, so the pipe probably holds more. */
+	bool full;
+};
+
+struct hyp_pump;
+struct stamp_batch;
+
+/* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure.
+ */
+struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes);
+
+/* Ends the threads and closes the pipes. What they had read can still be drained. */
+void hyp_pump_stop(struct hyp_pump *pump);
+void hyp_pump_free(struct hyp_pump *pump);
+
+/* Readable when messages begin to wait, and again when there are many. */
+int hyp_pump_fd(const struct hyp_pump *pump);
+
+/* Clears that. True if there are so many that they should be drained at once. */
+bool hyp_pump_acknowledge(struct hyp_pump *pump);
+
+/* Takes over @fd, which is @cpu's pipe. @batch is that pipe's, or NULL. */
+int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch *batch);
+bool hyp_pump_has(const struct hyp_pump *pump, uint32_t cpu);
+
+/* Asks for tracing to be switched; a message says when it was. */
+void hyp_pump_switch(struct hyp_pump *pump, bool on);
+
+/* True from hyp_pump_switch() until its message has been drained. */
+bool hyp_pump_is_switching(const struct hyp_pump *pump);
+
+/* Hands over all that waits: 128 KiB at most. */
+void hyp_pump_drain(struct hyp_pump *pump,
+		    void (*take)(void *owner, const struct hyp_message *message, const char *data),
+		    void *owner);

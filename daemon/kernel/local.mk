@@ -1,0 +1,19 @@
+noinst_LIBRARIES += libkernel.a
+libkernel_a_SOURCES = \
+	daemon/kernel/binding.c daemon/kernel/binding.h \
+	daemon/kernel/bytes.h \
+	daemon/kernel/event.c daemon/kernel/event.h \
+	daemon/kernel/heap.h \
+	daemon/kernel/instance.c daemon/kernel/instance.h \
+	daemon/kernel/merge.c daemon/kernel/merge.h \
+	daemon/kernel/opener.c daemon/kernel/opener.h \
+	daemon/kernel/opener_bpf.c daemon/kernel/opener_bpf.h \
+	daemon/kernel/opener_etm.h \
+	daemon/kernel/opener_wire.c daemon/kernel/opener_wire.h \
+	daemon/kernel/page.c daemon/kernel/page.h \
+	daemon/kernel/pattern.c daemon/kernel/pattern.h \
+	daemon/kernel/queue.c daemon/kernel/queue.h \
+	daemon/kernel/ring.c daemon/kernel/ring.h \
+	daemon/kernel/source.c daemon/kernel/source.h \
+	daemon/kernel/symbols.c daemon/kernel/symbols.h \
+	daemon/kernel/tasks.c daemon/kernel/tasks.h

@@ -1,0 +1,53 @@
+/*
+ * opener_bpf.h: one object of bpf/, loaded and attached by the opener. It stays
+ * in the kernel for as long as we hold its descriptors. bpf/kernel.h says how a
+ * program's name makes it an alternative of a hook.
+ */
+#pragma once
+
+#include "kernel/opener.h"
+
+struct opener_bpf;
+
+/*
+ * Loads nothing yet. @done runs from the loop after each opener_bpf_attach(),
+ * and may free the object. Its @error is 0 even if no hook could be attached:
+ * ask opener_bpf_hook() about those that matter.
+ */
+struct opener_bpf *opener_bpf_new(struct event_base *loop, const char *object,
+				  void (*done)(void *owner, int error, const char *message),
+				  void *owner);
+
+/* Detaches everything and drops a call in flight. Accepts NULL. */
+void opener_bpf_free(struct opener_bpf *bpf);
+
+/* Before the first attach, for at most 4 maps: max_entries, or a ring's bytes. */
+void opener_bpf_size_map(struct opener_bpf *bpf, const char *map, uint32_t entries);
+
+/*
+ * Attaches those of @hooks (names between spaces; NULL for all) that are not yet
+ * attached, on the same maps as before: call it again when a module loads. If a
+ * call is in flight, this one follows it.
+ */
+void opener_bpf_attach(struct opener_bpf *bpf, const char *hooks);
+
+bool opener_bpf_busy(const struct opener_bpf *bpf);
+
+/* Never NULL: HOOK_UNTRIED if nothing is known of it. Borrowed until the next @done. */
+const struct opener_hook *opener_bpf_hook(const struct opener_bpf *bpf, const char *name);
+
+static inline bool opener_bpf_attached(const struct opener_bpf *bpf, const char *name)
+{
+	return opener_bpf_hook(bpf, name)->state == HOOK_ATTACHED;
+}
+
+/* A borrowed descriptor, or -ENOENT. Global variables are in ".bss" and ".data". */
+int opener_bpf_map(const struct opener_bpf *bpf, const char *name);
+
+/*
+ * Maps the first @count values of a BPF_F_MMAPABLE array or of ".bss", to read
+ * and write; release it with munmap(). NULL if that fails, or if a value is not
+ * of @value_bytes, as when the opener is of another build.
+ */
+void *opener_bpf_mmap(const struct opener_bpf *bpf, const char *name, size_t value_bytes,
+		      size_t count);

@@ -1,0 +1,353 @@
+#include "kvm/events.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "core/memory.h"
+#include "core/table.h"
+
+#define KVM_RUN_COMMAND 0xae80
+
+enum kind { NAMING, ENTRY, EXIT, RUN, RETURN, HALT, SWITCH, WAKEUP };
+enum slot { WORD, CLASS_WORD, NUMBER, TID, NEXT_TID, PID, LENGTH, SLEPT, COMMAND, VMM, KEPT };
+
+/* Slots from KEPT up are not read here: they keep a recording whole for other tools. */
+const struct event_shape kvm_shapes[] = {
+	{ "hyptraced",
+	  "kvm_vcpu_name",
+	  NAMING,
+	  "tid=%u pid=%u vcpu=%d vmm=%s vm=%s",
+	  { { "tid", TID }, { "pid", PID }, { "vcpu", NUMBER }, { "vmm", VMM }, { "vm", WORD } },
+	  SHAPE_MADE_UP },
+	{ "kvm", "kvm_entry", ENTRY, "PC: %x", { { "vcpu_pc", NO_SLOT } } },
+	{ "kvm", "kvm_entry", ENTRY, "vcpu %u%*", { { "vcpu_id", NUMBER } } },
+	{ "kvm",
+	  "kvm_exit",
+	  EXIT,
+	  "%y: HSR_EC: %x (%y), PC: %x",
+	  { { "ret", WORD },
+	    { "esr_ec", KEPT },
+	    { "esr_ec", CLASS_WORD },
+	    { "vcpu_pc", NO_SLOT } } },
+	{ "kvm",
+	  "kvm_exit",
+	  EXIT,
+	  "vcpu %u reason %y rip %x%*",
+	  { { "vcpu_id", NUMBER }, { "exit_reason", WORD }, { "guest_rip", NO_SLOT } } },
+	{ "kvm",
+	  "kvm_exit",
+	  EXIT,
+	  "reason %y rip %x%*",
+	  { { "exit_reason", WORD }, { "guest_rip", NO_SLOT } } },
+	{ "kvm", "kvm_userspace_exit", RETURN, "reason %y (%*", { { "reason", WORD } } },
+	{ "kvm",
+	  "kvm_vcpu_wakeup",
+	  HALT,
+	  "%{poll|wait} time %u ns%*",
+	  { { "waited", SLEPT }, { "ns", LENGTH } } },
+	{ "syscalls",
+	  "sys_enter_ioctl",
+	  RUN,
+	  "fd: %x, cmd: %x, arg: %x",
+	  { { "fd", NO_SLOT }, { "cmd", COMMAND }, { "arg", NO_SLOT } },
+	  .filter = "cmd == 0xae80" },
+	{ "sched",
+	  "sched_switch",
+	  SWITCH,
+	  "prev_comm=%s prev_pid=%u prev_prio=%d prev_state=%y ==> "
+	  "next_comm=%s next_pid=%u next_prio=%d",
+	  { { "prev_comm", KEPT },
+	    { "prev_pid", TID },
+	    { "prev_prio", KEPT + 1 },
+	    { "prev_state", WORD },
+	    { "next_comm", KEPT + 2 },
+	    { "next_pid", NEXT_TID },
+	    { "next_prio", KEPT + 3 } } },
+	{ "sched",
+	  "sched_wakeup",
+	  WAKEUP,
+	  "comm=%s pid=%u prio=%d target_cpu=%u",
+	  { { "comm", KEPT }, { "pid", TID }, { "prio", KEPT + 1 }, { "target_cpu", KEPT + 2 } } },
+	{ 0 },
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t exit_cpu;
+	struct kvm_vcpu *vcpu;
+	struct vcpu_account *account;
+};
+
+struct kvm_events {
+	struct kvm_model *model;
+	const struct kvm_limits *limits;
+	struct table *threads;
+	uint64_t now_ns;
+	uint64_t count;
+};
+
+static void sample(struct kvm_events *events, const struct thread *thread, uint64_t now_ns)
+{
+	kvm_model_sample(events->model, thread->vcpu, thread->account, now_ns);
+}
+
+static void end_thread(void *owner, void *entry)
+{
+	struct kvm_events *events = owner;
+	struct thread *thread = entry;
+
+	sample(events, thread, events->now_ns);
+	kvm_model_end(events->model, thread->vcpu);
+	free(thread->account);
+}
+
+static unsigned int reason_of(void *source, uint64_t code)
+{
+	return code;
+}
+
+struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limits *limits)
+{
+	struct kvm_events *events = memory_new(1, sizeof(*events));
+
+	events->model = model;
+	events->limits = limits;
+	events->threads = table_new(KVM_ENDED_LIMIT, sizeof(uint32_t), sizeof(struct thread));
+	table_on_evict(events->threads, end_thread, events);
+	model->reason_of = reason_of;
+	return events;
+}
+
+void kvm_events_free(struct kvm_events *events)
+{
+	struct thread *thread;
+
+	if (!events)
+		return;
+	TABLE_FOR_EACH(events->threads, thread)
+		free(thread->account);
+	table_free(events->threads);
+	free(events);
+}
+
+static void sample_all(struct kvm_events *events, uint64_t now_ns)
+{
+	struct thread *thread;
+
+	TABLE_FOR_EACH(events->threads, thread)
+		sample(events, thread, now_ns);
+}
+
+/* Samples at the edges of seconds, so that each event counts in its own. */
+static void advance(struct kvm_events *events, uint64_t now_ns)
+{
+	uint64_t edge_ns = now_ns - now_ns % NS_PER_S;
+
+	if (edge_ns > events->now_ns) {
+		sample_all(events, events->now_ns - events->now_ns % NS_PER_S + NS_PER_S);
+		sample_all(events, edge_ns);
+	}
+	events->now_ns = MAX(events->now_ns, now_ns);
+	events->model->observed.to_ns = events->now_ns;
+}
+
+void kvm_events_sample(struct kvm_events *events, uint64_t now_ns)
+{
+	advance(events, now_ns);
+	sample_all(events, events->now_ns);
+}
+
+void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
+{
+	struct thread *thread;
+
+	events->model->gaps++;
+	TABLE_FOR_EACH(events->threads, thread) {
+		thread->account->clock.phase = PHASE_UNKNOWN;
+		thread->account->clock.halting = false;
+		thread->account->open_row = 0;
+		if (thread->account->clock.place != PLACE_GONE)
+			thread->account->clock.place = PLACE_CPU;
+		/* What was given out of the open phase stays, so the sums go on from there. */
+		for (size_t i = 0; i < SUM_TIMES; i++)
+			thread->account->clock.sums[i] =
+				MAX(thread->account->clock.sums[i], thread->vcpu->seen[i]);
+	}
+}
+
+static void name_by_thread(struct kvm_vcpu *vcpu, const char *comm)
+{
+	struct vm_clues clues = { "", 0, "", "", vcpu->thread, kvm_vcpu_vm(vcpu) };
+
+	TEXT_SET(vcpu->thread, strcmp(comm, "<...>") == 0 ? "" : comm);
+	vcpu->vm = vm_name_from(&clues);
+}
+
+static struct thread *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
+				 const char *comm)
+{
+	bool added;
+	struct thread *thread = table_get(events->threads, &tid, &added);
+
+	if (!added)
+		return thread;
+	thread->vcpu = kvm_model_begin(events->model, tid, pid, events->now_ns);
+	if (!thread->vcpu) {
+		table_remove(events->threads, thread);
+		return NULL;
+	}
+	thread->account = memory_new(1, sizeof(*thread->account));
+	name_by_thread(thread->vcpu, comm);
+	return thread;
+}
+
+/* The kernel names what is no trap by its kind, and a class that it has no word for in hex. */
+static const char *exit_name(const struct trace_event *event, char *room, size_t size)
+{
+	const char *word = event_text(event, WORD) ?: "";
+	const char *flags = strstr(word, " FAILED_VMENTRY");
+
+	if (flags) {
+		text_copy(room, size, word, flags - word);
+		return room;
+	}
+	return strcmp(word, "TRAP") == 0 ? event_text(event, CLASS_WORD) ?: word : word;
+}
+
+static void feed_exit(struct kvm_events *events, struct thread *thread, const struct moment *now,
+		      const struct trace_event *event)
+{
+	char room[KVM_REASON_BYTES];
+	const char *name = exit_name(event, room, sizeof(room));
+	bool halts = strcmp(name, "WFx") == 0 || strcasecmp(name, "hlt") == 0 ||
+		     strcmp(name, "idle-halt") == 0;
+
+	thread->exit_cpu = event->cpu;
+	account_exit(thread->account, now, name[0] ? kvm_model_reason(events->model, name) : 0,
+		     halts);
+}
+
+static void feed_own(struct kvm_events *events, struct thread *thread,
+		     const struct trace_event *event)
+{
+	struct vcpu_account *account = thread->account;
+	struct stall stall = { 0 };
+	struct moment now;
+
+	/* Its own event proves that the thread runs, also if no switch said so. */
+	account->clock.place = PLACE_CPU;
+	now = account_moment(&account->clock, events->now_ns);
+	if (event_number(event, NUMBER) != UNKNOWN)
+		thread->vcpu->number = (uint32_t)event_number(event, NUMBER);
+
+	if (event->shape->kind == ENTRY)
+		account_entry(account, &now, &stall);
+	else if (event->shape->kind == EXIT)
+		feed_exit(events, thread, &now, event);
+	else if (event->shape->kind == RUN)
+		account_run(account, &now);
+	else if (event->shape->kind == RETURN)
+		account_return(account, &now);
+	else
+		account_halt(account, &now, event_number(event, LENGTH),
+			     event_number(event, SLEPT));
+
+	if (stall.length_ns >= events->limits->long_exit_ns)
+		kvm_model_stall(events->model, thread->vcpu, false, &stall, thread->exit_cpu,
+				now.ns);
+}
+
+static void move(struct kvm_events *events, const struct trace_event *event, enum slot who,
+		 enum vcpu_place place)
+{
+	uint32_t tid = event_number(event, who);
+	struct thread *thread = table_find(events->threads, &tid);
+	struct stall stall;
+
+	if (!thread ||
+	    (event->shape->kind == WAKEUP && thread->account->clock.place != PLACE_ASLEEP))
+		return;
+	account_move(thread->account, events->now_ns, place, &stall);
+	if (stall.length_ns >= events->limits->long_wait_ns)
+		kvm_model_stall(events->model, thread->vcpu, true, &stall, event->cpu,
+				events->now_ns);
+	if (place == PLACE_GONE) {
+		end_thread(events, thread);
+		table_remove(events->threads, thread);
+	}
+}
+
+static void feed_switch(struct kvm_events *events, const struct trace_event *event)
+{
+	char state = *(event_text(event, WORD) ?: "");
+
+	move(events, event, TID,
+	     state == 'R'		  ? PLACE_RUN_QUEUE :
+	     state == 'X' || state == 'Z' ? PLACE_GONE :
+					    PLACE_ASLEEP);
+	move(events, event, NEXT_TID, PLACE_CPU);
+}
+
+static void feed_naming(struct kvm_events *events, const struct trace_event *event)
+{
+	uint64_t number = event_number(event, NUMBER);
+	struct thread *thread =
+		get_thread(events, event_number(event, TID), event_number(event, PID), event->comm);
+
+	if (!thread)
+		return;
+	thread->vcpu->pid = event_number(event, PID);
+	thread->vcpu->number = number > UINT32_MAX ? thread->vcpu->number : number;
+	thread->vcpu->vm.vmm = vmm_name_find(event_text(event, VMM));
+	TEXT_SET(thread->vcpu->vm.name, event_text(event, WORD));
+}
+
+void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
+{
+	static const unsigned int sights[] = { [RETURN] = SEES_RETURNS,
+					       [HALT] = SEES_HALTS,
+					       [SWITCH] = SEES_SWITCHES,
+					       [WAKEUP] = SEES_WAKEUPS };
+	enum kind kind = event->shape->kind;
+	struct thread *thread;
+
+	advance(events, event->time_ns);
+	events->model->sight |= sights[kind];
+	if (kind == NAMING) {
+		feed_naming(events, event);
+	} else if (kind == SWITCH) {
+		feed_switch(events, event);
+	} else if (kind == WAKEUP) {
+		move(events, event, TID, PLACE_RUN_QUEUE);
+	} else if (kind != RUN || (uint32_t)event_number(event, COMMAND) == KVM_RUN_COMMAND) {
+		events->count++;
+		events->model->resolution_ns = event->resolution_ns;
+		thread = get_thread(events, event->pid, event->tgid, event->comm);
+		if (thread)
+			feed_own(events, thread, event);
+		else
+			events->model->untracked_exits += kind == EXIT;
+	}
+}
+
+uint64_t kvm_events_count(const struct kvm_events *events)
+{
+	return events->count;
+}
+
+struct trace_event kvm_naming_event(const struct kvm_vcpu *vcpu, uint64_t time_ns)
+{
+	struct trace_event event = { .shape = &kvm_shapes[0],
+				     .time_ns = time_ns,
+				     .resolution_ns = 1,
+				     .pid = vcpu->tid,
+				     .tgid = vcpu->pid,
+				     .comm = vcpu->thread };
+
+	event_set_number(&event, TID, vcpu->tid);
+	event_set_number(&event, PID, vcpu->pid);
+	event_set_number(&event, NUMBER, vcpu->number);
+	event_set_text(&event, VMM, vcpu->vm.vmm ?: "-");
+	event_set_text(&event, WORD, vcpu->vm.name);
+	return event;
+}

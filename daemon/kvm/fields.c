@@ -1,0 +1,157 @@
+/* The tables that describe the structs of figures.h and report.h. */
+#include "kvm/report.h"
+
+#define TIME(key, sum, text)                                             \
+	FIELD_AS(key "_ns", struct kvm_window, times[sum], NUMBER, text, \
+		 .metric = key "_seconds_total")
+
+#define OWN(member, kind, ...) FIELD(struct kvm_window, member, kind, __VA_ARGS__)
+#define TRACED(key, member, kind, text) \
+	FIELD_AS(key, struct kvm_window, traced.member, kind, "From the hypervisor's trace: " text)
+
+#define HOST_VIEW                                                                                \
+	OWN(wall_ns, NUMBER, "The time accounted for: the next seven, summed."),                 \
+		TIME("guest", SUM_GUEST,                                                         \
+		     "From entry to exit, with the world switch; traced_guest_ns if wall_ns is " \
+		     "null."),                                                                   \
+		TIME("kernel", SUM_KERNEL, "Handling exits in the host's kernel."),              \
+		TIME("vmm", SUM_VMM, "Running in the VMM, between calls of KVM_RUN."),           \
+		TIME("halted", SUM_HALTED, "Asleep because the guest was idle."),                \
+		TIME("poll", SUM_POLL, "On a CPU while the guest was idle."),                    \
+		TIME("wait", SUM_WAIT, "Ready to run, and waiting for a CPU."),                  \
+		TIME("blocked", SUM_BLOCKED,                                                     \
+		     "Asleep for another cause: a page fault, a lock, a pause."),                \
+		OWN(guest_exits, NUMBER,                                                         \
+		    "Exits from the guest; traced_exits if wall_ns is null."),                   \
+		OWN(vmm_exits, NUMBER, "Returns from KVM_RUN.", .metric = "vmm_exits_total"),    \
+		OWN(halts, NUMBER, "Halts that ended.", .metric = "halts_total"),                \
+		OWN(unpaired, NUMBER,                                                            \
+		    "Events whose partner was not logged, as the exit of a fast path.",          \
+		    .metric = "unpaired_total"),                                                 \
+		OWN(max_exit_ns, NUMBER, "The longest exit."),                                   \
+		OWN(max_wait_ns, NUMBER, "The longest wait for a CPU that has ended."),          \
+		OWN(exits_per_second, REAL, "Exits for each second that it was watched."),       \
+		OWN(guest_share, REAL,                                                           \
+		    "guest_ns over wall_ns; if that is null, as a share of one CPU."),           \
+		OWN(overhead_share, REAL, "kernel_ns and vmm_ns over wall_ns."),                 \
+		OWN(wait_share, REAL, "wait_ns over wall_ns.")
+
+static const struct field machine_window_rows[] = { HOST_VIEW };
+static const struct field_table machine_window_fields =
+	FIELD_TABLE("KvmFigures", struct kvm_window, machine_window_rows);
+
+static const struct field guest_window_rows[] = {
+	HOST_VIEW,
+	TRACED("traced_exits", sums.guest_exits, NUMBER, "exits, also those handled at EL2."),
+	TRACED("traced_guest_ns", sums.guest_ns, NUMBER, "time in the guest alone."),
+	TRACED("stays", sums.stays, NUMBER, "stays at EL2 for it."),
+	TRACED("stays_per_second", stays_per_second, REAL,
+	       "stays for each second that was covered."),
+	TRACED("hyp_ns", sums.hyp_ns, NUMBER,
+	       "time at EL2, which the host's view counts as guest."),
+	TRACED("hyp_share", hyp_share, REAL, "hyp_ns as a share of one CPU."),
+	TRACED("max_stay_ns", sums.max_stay_ns, NUMBER, "the longest stay."),
+	TRACED("p50_ns", lengths.p50_ns, NUMBER, "the median stay, since start only."),
+	TRACED("p99_ns", lengths.p99_ns, NUMBER, "the 99th percentile, since start only."),
+	TRACED("p999_ns", lengths.p999_ns, NUMBER, "the 99.9th percentile, since start only."),
+};
+static const struct field_table guest_window_fields =
+	FIELD_TABLE("HypGuestFigures", struct kvm_window, guest_window_rows);
+
+#define EXIT_SUMS                                                                          \
+	FIELD(struct exit_window, count, NUMBER, "Exits.", .metric = "exits_total"),       \
+		FIELD(struct exit_window, per_second, REAL, "Exits in a second."),         \
+		FIELD(struct exit_window, time_ns, NUMBER,                                 \
+		      "From each exit to the next entry, less halts and waits for a CPU.", \
+		      .metric = "exit_seconds_total"),                                     \
+		FIELD_AS("max_ns", struct exit_window, quantiles.max_ns, NUMBER, "The longest.")
+
+static const struct field exit_sum_rows[] = { EXIT_SUMS };
+static const struct field_table exit_sum_fields =
+	FIELD_TABLE("ExitSums", struct exit_window, exit_sum_rows);
+
+static const struct field exit_time_rows[] = {
+	EXIT_SUMS,
+	FIELD_AS("p50_ns", struct exit_window, quantiles.p50_ns, NUMBER,
+		 "The median, within 6.25%."),
+	FIELD_AS("p99_ns", struct exit_window, quantiles.p99_ns, NUMBER, "The 99th percentile."),
+	FIELD_AS("p999_ns", struct exit_window, quantiles.p999_ns, NUMBER,
+		 "The 99.9th percentile."),
+};
+static const struct field_table exit_time_fields =
+	FIELD_TABLE("ExitTimes", struct exit_window, exit_time_rows);
+
+#define REASON                                                                  \
+	FIELD(struct exit_figures, reason, STRING, "The kernel's name for it.", \
+	      .flags = FIELD_LABEL)
+#define WINDOW(key, window, text, fields) \
+	FIELD_AS(key, struct exit_figures, windows[window], OBJECT, text, .table = &fields)
+
+static const struct field vcpu_exit_rows[] = {
+	REASON,
+	WINDOW("total", WINDOW_TOTAL, "Since start.", exit_time_fields),
+	WINDOW("last_1s", WINDOW_1S, "The last whole second.", exit_sum_fields),
+	WINDOW("last_10s", WINDOW_10S, "The last 10 whole seconds.", exit_sum_fields),
+	WINDOW("last_60s", WINDOW_60S, "The last 60 whole seconds.", exit_sum_fields),
+};
+static const struct field_table vcpu_exit_fields =
+	FIELD_TABLE("VcpuExit", struct exit_figures, vcpu_exit_rows);
+
+static const struct field machine_exit_rows[] = {
+	REASON,
+	FIELD_WINDOWS(struct exit_figures, windows, &exit_time_fields),
+};
+static const struct field_table machine_exit_fields =
+	FIELD_TABLE("MachineExit", struct exit_figures, machine_exit_rows);
+
+#define EXITS(parent, fields, ...) \
+	FIELD(parent, exits, LIST, "Exits by reason.", .table = &fields, __VA_ARGS__)
+
+static const struct field vcpu_rows[] = {
+	FIELD(struct vcpu_figures, tid, NUMBER, "Its thread.", .flags = FIELD_LABEL),
+	FIELD(struct vcpu_figures, vm, STRING, "Its VM's name."),
+	FIELD(struct vcpu_figures, pid, NUMBER, "Its VM's process."),
+	FIELD_AS("vcpu", struct vcpu_figures, number, NUMBER, "KVM's number for it."),
+	FIELD(struct vcpu_figures, thread, STRING, "Its thread's name."),
+	FIELD(struct vcpu_figures, process, STRING, "The process's name."),
+	FIELD(struct vcpu_figures, cgroup, STRING, "Its cgroup."),
+	FIELD(struct vcpu_figures, ended, BOOL, "Its thread was seen to end."),
+	FIELD_WINDOWS(struct vcpu_figures, windows, &guest_window_fields),
+	EXITS(struct vcpu_figures, vcpu_exit_fields),
+};
+const struct field_table vcpu_figures_fields =
+	FIELD_TABLE("HypVcpu", struct vcpu_figures, vcpu_rows);
+
+static const struct field vm_rows[] = {
+	FIELD(struct vm_figures, name, STRING,
+	      "As its operator named it, else its unit or process.", .flags = FIELD_LABEL),
+	FIELD(struct vm_figures, vmm, STRING, "qemu, firecracker, cloud-hypervisor or crosvm."),
+	FIELD(struct vm_figures, pid, NUMBER, "Its process."),
+	FIELD(struct vm_figures, process, STRING, "The process's name."),
+	FIELD(struct vm_figures, cgroup, STRING, "Its cgroup."),
+	FIELD(struct vm_figures, vcpus, NUMBER, "Its vCPUs, whose figures are summed here."),
+	FIELD(struct vm_figures, ended, BOOL, "All of them were seen to end."),
+	FIELD_WINDOWS(struct vm_figures, windows, &guest_window_fields),
+	EXITS(struct vm_figures, vcpu_exit_fields),
+};
+const struct field_table vm_figures_fields = FIELD_TABLE("HypVm", struct vm_figures, vm_rows);
+
+static const struct field machine_rows[] = {
+	FIELD_STATUS(struct kvm_figures, status),
+	FIELD(struct kvm_figures, view, STRING,
+	      "\"host\": as KVM's tracepoints see it, which is not time at EL2."),
+	FIELD(struct kvm_figures, resolution_ns, NUMBER, "The step of the source's times."),
+	FIELD(struct kvm_figures, running_vcpus, NUMBER, "vCPUs that have not ended.",
+	      .metric = "vcpus"),
+	FIELD(struct kvm_figures, untracked_exits, NUMBER,
+	      "Exits of vCPUs past vcpu_limit, which are in no other figure.",
+	      .metric = "untracked_exits_total"),
+	FIELD(struct kvm_figures, lost_spans, NUMBER,
+	      "Long exits and waits that are in the sums but gave no span.",
+	      .metric = "lost_spans_total"),
+	FIELD(struct kvm_figures, gaps, NUMBER, "How often events were lost or collection stopped.",
+	      .metric = "gaps_total"),
+	FIELD_WINDOWS(struct kvm_figures, windows, &machine_window_fields),
+	EXITS(struct kvm_figures, machine_exit_fields, .metric = ""),
+};
+const struct field_table kvm_figures_fields = FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);

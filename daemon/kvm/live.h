@@ -1,0 +1,26 @@
+/*
+ * live.h: the BPF programs of bpf/kvm.bpf.c as the model's source. It asks for a
+ * tick each second while there are vCPUs, and is woken when the first one comes.
+ */
+#pragma once
+
+#include "kvm/events.h"
+
+struct kvm_live;
+
+/* All are borrowed; @status is set from then on. */
+struct kvm_live *kvm_live_new(const struct environment *environment, struct kvm_model *model,
+			      const struct kvm_limits *limits, struct status *status);
+void kvm_live_free(struct kvm_live *live);
+
+/* Does only what is left to do. @vcpu_limit is 0 for one that suits the machine. */
+void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit);
+void kvm_live_stop(struct kvm_live *live, uint64_t now_ns);
+
+/* Returns when it next needs to run, or NEVER. */
+uint64_t kvm_live_tick(struct kvm_live *live, uint64_t now_ns);
+
+/* While someone records, the same tracepoints go through ftrace to the tap. */
+void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns);
+void kvm_live_cpus_changed(struct kvm_live *live);
+void kvm_live_restore(const struct environment *environment);

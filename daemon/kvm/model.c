@@ -1,0 +1,170 @@
+/* Who comes and goes. sample.c has the sums. */
+#include "kvm/model.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "common/text.h"
+#include "core/memory.h"
+
+/* Unlike memory_reserve(), this may fail: it runs long after the start. */
+static void *map_pages(size_t bytes)
+{
+	void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return NULL;
+	madvise(pages, bytes, MADV_NOHUGEPAGE);
+	return pages;
+}
+
+static unsigned int add_reason(struct kvm_model *model, struct kvm_reason *reason, const char *name)
+{
+	if (!reason)
+		return 0;
+	TEXT_SET(reason->name, name);
+	reason->tally.reason = model->reason_count;
+	rolling_init(&reason->tally.rolling, reason->tally.rows, sizeof(struct reason_row), 1);
+	rolling_init(&reason->recent_times, reason->recent_rows, sizeof(struct exit_times), 0);
+	model->reasons[model->reason_count] = reason;
+	return model->reason_count++;
+}
+
+struct kvm_model *kvm_model_new(size_t ended_limit)
+{
+	struct kvm_model *model = memory_reserve(sizeof(*model));
+
+	model->ended_limit = MIN(ended_limit, KVM_ENDED_LIMIT);
+	model->resolution_ns = 1;
+	model->observed.from_ns = NEVER;
+	rolling_init(&model->rolling, model->rows, sizeof(struct vcpu_row), 2);
+	add_reason(model, memory_must(map_pages(sizeof(struct kvm_reason))), "other");
+	return model;
+}
+
+void kvm_model_free(struct kvm_model *model)
+{
+	if (!model)
+		return;
+	for (size_t i = 0; i < model->vcpu_count; i++)
+		munmap(model->vcpus[i], sizeof(struct kvm_vcpu));
+	for (size_t i = 0; i < model->reason_count; i++)
+		munmap(model->reasons[i], sizeof(struct kvm_reason));
+	memory_release(model, sizeof(*model));
+}
+
+unsigned int kvm_model_reason(struct kvm_model *model, const char *name)
+{
+	for (unsigned int i = 0; i < model->reason_count; i++)
+		if (strncmp(model->reasons[i]->name, name, KVM_REASON_BYTES - 1) == 0)
+			return i;
+	if (model->reason_count == KVM_REASON_LIMIT)
+		return 0;
+	return add_reason(model, map_pages(sizeof(struct kvm_reason)), name);
+}
+
+struct kvm_vcpu *kvm_model_find(const struct kvm_model *model, uint32_t tid)
+{
+	for (size_t i = model->vcpu_count; i-- > 0;)
+		if (model->vcpus[i]->tid == tid)
+			return model->vcpus[i];
+	return NULL;
+}
+
+/* Forgets the ended vCPUs of @vm, or if that is 0, @one alone. */
+static void forget(struct kvm_model *model, uint32_t vm, const struct kvm_vcpu *one)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < model->vcpu_count; i++) {
+		struct kvm_vcpu *vcpu = model->vcpus[i];
+
+		if (vcpu->ended_ns == NEVER || (vm ? kvm_vcpu_vm(vcpu) != vm : vcpu != one)) {
+			model->vcpus[kept++] = vcpu;
+			continue;
+		}
+		munmap(vcpu, sizeof(*vcpu));
+		model->ended_count--;
+		model->forgotten_vcpus++;
+	}
+	model->vcpu_count = kept;
+}
+
+static struct kvm_vcpu *add_vcpu(struct kvm_model *model, uint32_t tid, uint32_t pid)
+{
+	struct kvm_vcpu *vcpu;
+
+	if (model->vcpu_count - model->ended_count >= KVM_VCPU_LIMIT)
+		return NULL;
+	vcpu = map_pages(sizeof(*vcpu));
+	if (!vcpu)
+		return NULL;
+	vcpu->tid = tid;
+	vcpu->pid = pid;
+	vcpu->number = UNKNOWN;
+	rolling_init(&vcpu->rolling, vcpu->rows, sizeof(struct vcpu_row), 2);
+	return model->vcpus[model->vcpu_count++] = vcpu;
+}
+
+static void resume(struct kvm_model *model, struct kvm_vcpu *vcpu)
+{
+	model->ended_count--;
+	memset(vcpu->seen, 0, sizeof(vcpu->seen));
+	for (size_t i = 0; i < vcpu->row_count; i++)
+		memset(&vcpu->exits[i].seen, 0, sizeof(vcpu->exits[i].seen));
+	vcpu->row_count = 0;
+}
+
+struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t pid,
+				 uint64_t now_ns)
+{
+	struct kvm_vcpu *vcpu = kvm_model_find(model, tid);
+	bool ended = vcpu && vcpu->ended_ns != NEVER;
+
+	if (ended && vcpu->pid == pid) {
+		resume(model, vcpu);
+	} else {
+		if (ended)
+			forget(model, 0, vcpu);
+		vcpu = add_vcpu(model, tid, pid);
+	}
+	if (!vcpu)
+		return NULL;
+	vcpu->began_ns = vcpu->sampled_ns ? vcpu->began_ns : now_ns;
+	vcpu->ended_ns = NEVER;
+	vcpu->sampled_ns = now_ns;
+	model->observed.from_ns = MIN(model->observed.from_ns, now_ns);
+	return vcpu;
+}
+
+void kvm_model_end(struct kvm_model *model, struct kvm_vcpu *vcpu)
+{
+	const struct kvm_vcpu *oldest = vcpu;
+
+	vcpu->ended_ns = vcpu->sampled_ns;
+	if (++model->ended_count <= model->ended_limit)
+		return;
+	for (size_t i = 0; i < model->vcpu_count; i++)
+		if (model->vcpus[i]->ended_ns < oldest->ended_ns)
+			oldest = model->vcpus[i];
+	forget(model, kvm_vcpu_vm(oldest), NULL);
+}
+
+void kvm_model_stall(struct kvm_model *model, const struct kvm_vcpu *vcpu, bool is_wait,
+		     const struct stall *stall, unsigned int cpu, uint64_t now_ns)
+{
+	const char *reason =
+		is_wait ? "wait" :
+			  model->reasons[model->reason_of(model->source, stall->code)]->name;
+
+	*span_ring_add(model->spans) = (struct span){
+		.start_ns = stall->began_ns,
+		.end_ns = now_ns,
+		.values = { vcpu->number, is_wait ? 0 : stall->length_ns },
+		.pid = vcpu->tid,
+		.process = span_ring_name(model->spans, vcpu->vm.name),
+		.label = span_ring_name(model->spans, reason),
+		.cpu = cpu,
+		.kind = model->first_span_kind + is_wait,
+	};
+}

@@ -1,0 +1,36 @@
+/* name.h: a VM's name as its operator knows it. The process chose it, so it is untrusted. */
+#pragma once
+
+#include "common/util.h"
+
+#define VM_NAME_BYTES 64
+
+struct vm_name {
+	char name[VM_NAME_BYTES];
+	const char *vmm; /* NULL if it is none that we know */
+	char process[16];
+	char cgroup[200];
+};
+
+/* Any part may be empty. */
+struct vm_clues {
+	const char *arguments; /* as /proc/PID/cmdline has them, and then a NUL */
+	size_t arguments_bytes;
+	const char *cgroups; /* as /proc/PID/cgroup has them */
+	const char *process;
+	const char *thread;
+	uint32_t pid;
+	/* A child of init: its service is its own, and not that of a shell or of cron. */
+	bool is_daemon;
+};
+
+struct vm_name vm_name_from(const struct vm_clues *clues);
+
+/* Reads the clues of a running process; of one that has ended, the two names are left. */
+struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread);
+
+/* Our own string for the VMM called @name, or NULL. */
+const char *vmm_name_find(const char *name);
+
+/* From the text of /proc/PID/cgroup: the unified hierarchy's path, or else the first one's. */
+void cgroup_path_from(char *path, size_t size, const char *cgroups);

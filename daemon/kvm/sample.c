@@ -1,0 +1,207 @@
+/* Moves what is new in an account into the model's sums. */
+#include <string.h>
+
+#include "kvm/model.h"
+
+/* A writer that was preempted halfway is not waited for: the next sample catches up. */
+static bool copy_clock(struct vcpu_clock *copy, const struct vcpu_clock *clock)
+{
+	for (int tries = 0; tries < 100; tries++) {
+		uint32_t own = __atomic_load_n(&clock->sequence, __ATOMIC_ACQUIRE);
+		uint32_t place = __atomic_load_n(&clock->place_sequence, __ATOMIC_ACQUIRE);
+
+		memcpy(copy, clock, sizeof(*copy));
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (!((own | place) & 1) &&
+		    own == __atomic_load_n(&clock->sequence, __ATOMIC_RELAXED) &&
+		    place == __atomic_load_n(&clock->place_sequence, __ATOMIC_RELAXED))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A guest may run, halt or starve for minutes with no event, so the open phase
+ * counts too, as far as later events cannot give its time to another state.
+ */
+static void add_open_phase(struct vcpu_clock *clock, uint64_t now_ns)
+{
+	struct moment now = account_moment(clock, MAX(now_ns, clock->off.ns));
+	struct moment part = account_open_part(clock, &now);
+	bool old = account_less(now.ns, clock->since.ns) >= ACCOUNT_UNDECIDED_NS;
+
+	if (clock->phase == PHASE_KERNEL)
+		part.ns = 0;
+	if (old || clock->phase == PHASE_GUEST || (clock->phase == PHASE_KERNEL && clock->halting))
+		account_add_part(clock, &part);
+}
+
+/* How far @value is past *@seen, which then catches up. */
+static uint64_t take_new(uint64_t *seen, uint64_t value)
+{
+	uint64_t more = account_less(value, *seen);
+
+	*seen += more;
+	return more;
+}
+
+static uint64_t take_maximum(uint64_t *recent)
+{
+	return *recent ? __atomic_exchange_n(recent, 0, __ATOMIC_RELAXED) : 0;
+}
+
+static uint64_t middle(struct interval span)
+{
+	return span.from_ns + (span.to_ns - span.from_ns) / 2;
+}
+
+/* Sums go to each second by its part of @span, maxima to the middle one. */
+static void spread(struct rolling *rolling, const void *row, struct interval span)
+{
+	const uint64_t ring_ns = WINDOW_SLOTS * NS_PER_S;
+	const uint32_t sums = rolling->columns - rolling->maxima;
+	uint64_t left[sizeof(struct vcpu_row) / sizeof(uint64_t)];
+
+	memcpy(left, row, rolling->columns * sizeof(uint64_t));
+	for (uint64_t at_ns = span.from_ns;
+	     at_ns / NS_PER_S < account_less(span.to_ns, 1) / NS_PER_S;) {
+		uint64_t next_ns = MAX(at_ns, account_less(span.to_ns, ring_ns));
+		uint64_t *second = rolling_at(rolling, at_ns);
+
+		next_ns += NS_PER_S - next_ns % NS_PER_S;
+		for (uint32_t i = 0; i < sums; i++) {
+			uint64_t kept = (unsigned __int128)left[i] * (span.to_ns - next_ns) /
+					(span.to_ns - at_ns);
+
+			second[i] += left[i] - kept;
+			left[i] = kept;
+		}
+		at_ns = next_ns;
+	}
+	for (uint32_t i = 0; i < rolling->columns; i++) {
+		uint64_t *second = rolling_at(
+			rolling,
+			i < sums ? MAX(span.from_ns, account_less(span.to_ns, 1)) : middle(span));
+
+		second[i] = i < sums ? second[i] + left[i] : MAX(second[i], left[i]);
+	}
+}
+
+static struct exit_tally *find_tally(struct kvm_vcpu *vcpu, unsigned int reason)
+{
+	struct exit_tally *tally;
+
+	for (size_t i = 0; i < vcpu->exit_count; i++)
+		if (vcpu->exits[i].tally.reason == reason)
+			return &vcpu->exits[i].tally;
+	if (vcpu->exit_count == ACCOUNT_ROWS)
+		return &vcpu->exits[ACCOUNT_ROWS - 1].tally;
+
+	tally = &vcpu->exits[vcpu->exit_count++].tally;
+	/* The last one takes all that are left. */
+	tally->reason = vcpu->exit_count == ACCOUNT_ROWS ? 0 : reason;
+	rolling_init(&tally->rolling, tally->rows, sizeof(struct reason_row), 1);
+	return tally;
+}
+
+static void find_new_rows(struct kvm_model *model, struct kvm_vcpu *vcpu,
+			  const struct vcpu_account *account)
+{
+	/* A row's code is written before its first count. */
+	while (vcpu->row_count < ACCOUNT_ROWS &&
+	       __atomic_load_n(&account->rows[vcpu->row_count].count, __ATOMIC_ACQUIRE)) {
+		uint64_t code = account->codes[vcpu->row_count];
+
+		vcpu->tally_of_row[vcpu->row_count++] = find_tally(
+			vcpu,
+			code == ACCOUNT_OTHER_CODE ? 0 : model->reason_of(model->source, code));
+	}
+}
+
+static void sample_buckets(struct kvm_reason *reason, struct exit_tally *tally, uint32_t *seen,
+			   const uint32_t *buckets, uint64_t time_ns)
+{
+	struct exit_times *second = rolling_at(&reason->recent_times, time_ns);
+
+	for (size_t i = 0; i < ACCOUNT_BUCKETS; i++) {
+		/* The kernel's counters wrap. */
+		uint32_t more = __atomic_load_n(&buckets[i], __ATOMIC_RELAXED) - seen[i];
+
+		if (!more)
+			continue;
+		seen[i] += more;
+		tally->times.buckets[i] += more;
+		reason->tally.times.buckets[i] += more;
+		second->buckets[i] += more;
+	}
+}
+
+static struct reason_row sample_row(struct kvm_model *model, struct exit_tally *tally,
+				    struct exit_row *seen, struct exit_row *row,
+				    struct interval span)
+{
+	struct kvm_reason *reason = model->reasons[tally->reason];
+	struct reason_row news = { take_new(&seen->count, row->count),
+				   take_new(&seen->time_ns, row->time_ns),
+				   take_maximum(&row->recent_max_ns) };
+
+	if (news.count || news.time_ns || news.max_ns) {
+		spread(&tally->rolling, &news, span);
+		spread(&reason->tally.rolling, &news, span);
+		sample_buckets(reason, tally, seen->buckets, row->buckets, middle(span));
+	}
+	return news;
+}
+
+static void add_row(struct kvm_model *model, struct kvm_vcpu *vcpu, const struct vcpu_row *row,
+		    struct interval span)
+{
+	spread(&vcpu->rolling, row, span);
+	spread(&model->rolling, row, span);
+}
+
+/* A long phase that was not given out while it was open reaches back past the last sample. */
+static void sample_times(struct kvm_model *model, struct kvm_vcpu *vcpu,
+			 const struct vcpu_clock *clock, struct interval span)
+{
+	struct vcpu_row news = { 0 };
+	uint64_t length_ns = 0;
+
+	for (size_t i = 0; i < SUM_TIMES; i++)
+		length_ns += news.sums[i] = take_new(&vcpu->seen[i], clock->sums[i]);
+	if (length_ns > span.to_ns - span.from_ns + ACCOUNT_UNDECIDED_NS)
+		span.from_ns = account_less(span.to_ns, length_ns);
+	add_row(model, vcpu, &news, span);
+}
+
+void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
+		      uint64_t now_ns)
+{
+	struct vcpu_row news = { 0 };
+	struct vcpu_clock clock;
+	struct interval span;
+
+	if (!copy_clock(&clock, &account->clock))
+		return;
+	now_ns = MAX(vcpu->sampled_ns, clock.place == PLACE_GONE ? clock.off.ns : now_ns);
+	/* Without the scheduler's events, a thread that has ended would seem to run on. */
+	if (model->sight & SEES_SWITCHES)
+		add_open_phase(&clock, now_ns);
+	span = (struct interval){ vcpu->sampled_ns, now_ns };
+	sample_times(model, vcpu, &clock, span);
+
+	for (size_t i = SUM_TIMES; i < SUM_COUNT; i++)
+		news.sums[i] = take_new(&vcpu->seen[i], clock.sums[i]);
+	find_new_rows(model, vcpu, account);
+	for (size_t i = 0; i < vcpu->row_count; i++) {
+		struct reason_row exits = sample_row(model, vcpu->tally_of_row[i],
+						     &vcpu->exits[i].seen, &account->rows[i], span);
+
+		news.exits += exits.count;
+		news.max_exit_ns = MAX(news.max_exit_ns, exits.max_ns);
+	}
+	news.max_wait_ns = take_maximum(&account->recent_max_wait_ns);
+	add_row(model, vcpu, &news, span);
+	model->exits += news.exits;
+	vcpu->sampled_ns = now_ns;
+}

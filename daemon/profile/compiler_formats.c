@@ -1,0 +1,260 @@
+#include "profile/compiler_formats.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "core/memory.h"
+#include "profile/order.h"
+#include "profile/profile_json.h"
+
+#define PAGE_BYTES 4096
+#define NO_LAYOUT                                                                              \
+	"its code was copied from the running kernel, so its link addresses are unknown; use " \
+	"--format autofdo or llvm-ranges"
+
+struct edges {
+	const struct store_edge **sorted;
+	size_t count;
+};
+
+struct folded {
+	char *text;
+	uint64_t count;
+};
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct store_edge *const *a = left, *const *b = right;
+
+	return order((*a)->key.from, (*b)->key.from) ?: order((*a)->key.to, (*b)->key.to);
+}
+
+static void edges_free(struct edges *edges)
+{
+	free(edges->sorted);
+}
+
+static struct edges sorted_edges(const struct store *store, uint32_t binary, enum edge_kind kind,
+				 bool outside)
+{
+	struct edges edges = { memory_new(table_count(store->edges), sizeof(void *)) };
+	const struct store_edge *edge;
+
+	TABLE_FOR_EACH(store->edges, edge)
+		if (edge->key.binary == binary && edge->key.kind == kind &&
+		    (outside || (edge->key.from != OUTSIDE && edge->key.to != OUTSIDE)))
+			edges.sorted[edges.count++] = edge;
+	qsort(edges.sorted, edges.count, sizeof(void *), compare_edges);
+	return edges;
+}
+
+static void write_section(struct buffer *out, const struct store *store, uint32_t binary,
+			  enum edge_kind kind)
+{
+	CLEANUP(edges_free) struct edges edges = sorted_edges(store, binary, kind, false);
+
+	buffer_printf(out, "%zu\n", edges.count);
+	for (size_t i = 0; i < edges.count; i++)
+		buffer_printf(out, "%x%s%x:%" PRIu64 "\n", edges.sorted[i]->key.from,
+			      kind == EDGE_RANGE ? "-" : "->", edges.sorted[i]->key.to,
+			      edges.sorted[i]->count);
+}
+
+/* A name from outside, on one line. */
+static void write_name(struct buffer *out, const char *name)
+{
+	char clean[4 * FOLDED_BYTES];
+
+	text_clean(clean, sizeof(clean), name, strlen(name));
+	buffer_add_string(out, clean);
+}
+
+static const char *write_autofdo(struct buffer *out, const struct store *store,
+				 const struct store_binary *binary)
+{
+	char id[BUILD_ID_TEXT_BYTES];
+
+	write_section(out, store, binary->number, EDGE_RANGE);
+	buffer_add_string(out, "0\n");
+	write_section(out, store, binary->number, EDGE_BRANCH);
+	build_id_to_text(&binary->build_id, id);
+	if (id[0])
+		buffer_printf(out, "// build_id: 0x%s\n", id);
+	buffer_add_string(out, "// ");
+	write_name(out, binary->path);
+	buffer_add_char(out, '\n');
+	return NULL;
+}
+
+static const char *write_llvm_ranges(struct buffer *out, const struct store *store,
+				     const struct store_binary *binary)
+{
+	write_section(out, store, binary->number, EDGE_RANGE);
+	write_section(out, store, binary->number, EDGE_BRANCH);
+	return NULL;
+}
+
+/* llvm-profgen takes any address that is not the binary's for another object's. */
+static uint64_t llvm_address(const struct store_binary *binary, uint32_t offset)
+{
+	return offset == OUTSIDE ? 0xffff00000000 : binary->layout.base + offset;
+}
+
+static void write_llvm_sample(struct buffer *out, const struct store_binary *binary,
+			      const struct stack *stack, uint64_t count)
+{
+	const uint32_t *word = stack->words;
+
+	buffer_printf(out, "%" PRIu64 "\n", count);
+	for (size_t i = 0; i < stack->depth; i++)
+		buffer_printf(out, "\t%" PRIx64 "\n", llvm_address(binary, *word++));
+	for (size_t i = 0; i < stack->branch_count; i++, word += 2)
+		buffer_printf(out, " 0x%" PRIx64 "/0x%" PRIx64 "/P/-/-/0",
+			      llvm_address(binary, word[0]), llvm_address(binary, word[1]));
+	buffer_add_char(out, '\n');
+}
+
+/* The binary is shown mapped where it was linked. */
+static void write_llvm_mapping(struct buffer *out, const struct store_binary *binary)
+{
+	const struct layout *layout = &binary->layout;
+	uint64_t slack = layout->text_address % PAGE_BYTES;
+
+	buffer_printf(out,
+		      "PERF_RECORD_MMAP2 1/1: [0x%" PRIx64 "(0x%" PRIx64 ") @ %#" PRIx64
+		      " 00:00 0 0]: r-xp ",
+		      layout->text_address - slack, roundup(layout->text_size + slack, PAGE_BYTES),
+		      layout->text_offset - slack);
+	write_name(out, binary->path);
+	buffer_add_char(out, '\n');
+}
+
+static const char *write_llvm(struct buffer *out, const struct store *store,
+			      const struct store_binary *binary)
+{
+	const struct store_stack *kept;
+	struct stack stack;
+	size_t head_length;
+
+	if (!binary->layout.text_size)
+		return NO_LAYOUT;
+	write_llvm_mapping(out, binary);
+	head_length = out->length;
+	TABLE_FOR_EACH(store->stacks, kept) {
+		if (kept->binary != binary->number)
+			continue;
+		store_read_stack(store, kept, &stack);
+		write_llvm_sample(out, binary, &stack, kept->count);
+	}
+	return out->length > head_length ?
+		       NULL :
+		       "none of its windows is joined to a call stack, which takes strobing by "
+		       "pause and resume; use --format llvm-ranges";
+}
+
+static void write_bolt_address(struct buffer *out, const struct store_binary *binary,
+			       uint32_t offset)
+{
+	if (offset == OUTSIDE)
+		buffer_add_string(out, " X:0");
+	else
+		buffer_printf(out, " %" PRIx64, binary->layout.base + offset);
+}
+
+/* A run of BOLT's is written in its parts: each range, and each step on to the next. */
+static const char *write_bolt(struct buffer *out, const struct store *store,
+			      const struct store_binary *binary)
+{
+	if (!binary->layout.text_size)
+		return NO_LAYOUT;
+	for (enum edge_kind kind = 0; kind < EDGE_KINDS; kind++) {
+		CLEANUP(edges_free)
+		struct edges edges = sorted_edges(store, binary->number, kind, true);
+
+		for (size_t i = 0; i < edges.count; i++) {
+			buffer_add_char(out, kind == EDGE_BRANCH ? 'B' : 'F');
+			write_bolt_address(out, binary, edges.sorted[i]->key.from);
+			write_bolt_address(out, binary, edges.sorted[i]->key.to);
+			buffer_printf(out, " %" PRIu64 "%s\n", edges.sorted[i]->count,
+				      kind == EDGE_BRANCH ? " 0" : "");
+		}
+	}
+	return NULL;
+}
+
+static int compare_folded(const void *left, const void *right)
+{
+	return strcmp(((const struct folded *)left)->text, ((const struct folded *)right)->text);
+}
+
+static size_t gather_folded(const struct store *store, uint32_t binary, struct folded *lines)
+{
+	const struct store_function *function;
+	const struct store_stack *kept;
+	struct stack stack;
+	size_t count = 0;
+
+	TABLE_FOR_EACH(store->stacks, kept) {
+		if (kept->binary != binary)
+			continue;
+		store_read_stack(store, kept, &stack);
+		lines[count++] = (struct folded){ memory_must(strdup(stack.folded)), kept->count };
+	}
+	if (count)
+		return count;
+	TABLE_FOR_EACH(store->functions, function)
+		if (function->binary == binary)
+			lines[count++] = (struct folded){ memory_must(strdup(function->name)),
+							  function->instructions };
+	return count;
+}
+
+static const char *write_folded(struct buffer *out, const struct store *store,
+				const struct store_binary *binary)
+{
+	CLEANUP(cleanup_free)
+	struct folded *lines = memory_new(
+		table_count(store->stacks) + table_count(store->functions), sizeof(*lines));
+	size_t count = gather_folded(store, binary->number, lines);
+
+	qsort(lines, count, sizeof(*lines), compare_folded);
+	for (size_t i = 0; i < count; i++) {
+		if (i + 1 < count && compare_folded(&lines[i], &lines[i + 1]) == 0) {
+			lines[i + 1].count += lines[i].count;
+		} else {
+			write_name(out, lines[i].text);
+			buffer_printf(out, " %" PRIu64 "\n", lines[i].count);
+		}
+		free(lines[i].text);
+	}
+	return count ? NULL :
+		       "it has no symbols for the code that ran; use a copy that is not stripped, "
+		       "or another format";
+}
+
+static const char *write_json(struct buffer *out, const struct store *store,
+			      const struct store_binary *binary)
+{
+	CLEANUP(exchange_index_free)
+	struct exchange_index index = exchange_index_new(store, binary);
+
+	if (!binary->build_id.size)
+		return "it has no build id, by which profiles are merged; link it with "
+		       "-Wl,--build-id";
+	exchange_write(out, &index, binary);
+	return NULL;
+}
+
+const struct profile_format *profile_format_find(const char *name)
+{
+	static const struct profile_format formats[] = {
+		{ "autofdo", write_autofdo },	      { "llvm", write_llvm },
+		{ "llvm-ranges", write_llvm_ranges }, { "bolt", write_bolt },
+		{ "folded", write_folded },	      { "json", write_json },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (strcasecmp(formats[i].name, name) == 0)
+			return &formats[i];
+	return NULL;
+}

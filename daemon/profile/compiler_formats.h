@@ -1,0 +1,17 @@
+/* compiler_formats.h: one binary's profile, as each tool wants to read it. */
+#pragma once
+
+#include "core/buffer.h"
+#include "profile/store.h"
+
+#define PROFILE_FORMATS "autofdo, llvm, llvm-ranges, bolt, folded or json"
+
+struct profile_format {
+	const char *name;
+	/* Returns NULL, or why this binary has no such profile and what to do. */
+	const char *(*write)(struct buffer *out, const struct store *store,
+			     const struct store_binary *binary);
+};
+
+/* Letter case does not matter. NULL if there is none of that name. */
+const struct profile_format *profile_format_find(const char *name);

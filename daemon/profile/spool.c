@@ -1,0 +1,157 @@
+#include "profile/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+
+#define SLICE_LINES 4096
+#define SEQUENCE_DIGITS 12
+
+static int is_piece(const struct dirent *entry)
+{
+	const char *end = strrchr(entry->d_name, '.');
+
+	return strspn(entry->d_name, "0123456789") == SEQUENCE_DIGITS && end &&
+	       strcmp(end, ".json") == 0;
+}
+
+/* Oldest first. */
+static void scan(const struct spool *spool, struct spool_cursor *cursor)
+{
+	cursor->count = scandir(spool->folder, &cursor->names, is_piece, alphasort);
+	cursor->count = MAX(cursor->count, 0);
+}
+
+void spool_cursor_close(struct spool_cursor *cursor)
+{
+	for (int i = 0; i < cursor->count; i++)
+		free(cursor->names[i]);
+	free(cursor->names);
+	cleanup_fclose(&cursor->file);
+	*cursor = (struct spool_cursor){ 0 };
+}
+
+static const char *path_of(const struct spool *spool, const char *name, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/%s", spool->folder, name);
+	return path;
+}
+
+static void enforce_quota(struct spool *spool)
+{
+	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { 0 };
+	uint64_t bytes = 0;
+	char path[PATH_MAX];
+	struct stat status;
+
+	scan(spool, &cursor);
+	spool->used_bytes = 0;
+	for (int i = cursor.count - 1; i >= 0; i--) {
+		if (stat(path_of(spool, cursor.names[i]->d_name, path), &status) < 0)
+			continue;
+		bytes += roundup(status.st_size, 4096);
+		if (bytes > spool->quota_bytes || cursor.count - i > SPOOL_FILE_LIMIT)
+			unlink(path);
+		else
+			spool->used_bytes = bytes;
+	}
+}
+
+static uint64_t next_sequence(const struct spool *spool)
+{
+	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { 0 };
+
+	scan(spool, &cursor);
+	return cursor.count ? strtoull(cursor.names[cursor.count - 1]->d_name, NULL, 10) + 1 : 1;
+}
+
+/* With no fsync, which would stall the loop: a file that a crash cuts is read up to the cut. */
+static int write_piece(const struct spool *spool, const char *name, const struct buffer *text)
+{
+	char partial[PATH_MAX], path[PATH_MAX];
+	CLEANUP(cleanup_close)
+	int fd = open(path_of(spool, "partial", partial),
+		      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	int result = fd < 0 ? -errno : file_write_all(fd, text->data, text->length);
+
+	if (!result && rename(partial, path_of(spool, name, path)) < 0)
+		result = -errno;
+	if (result)
+		unlink(partial);
+	return result;
+}
+
+static int save_binary(const struct spool *spool, uint64_t sequence,
+		       const struct exchange_index *index, const struct store_binary *binary)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	char id[BUILD_ID_TEXT_BYTES], name[80];
+
+	exchange_write(&text, index, binary);
+	if (text.failed || text.length > spool->quota_bytes)
+		return -EDQUOT;
+	build_id_to_text(&binary->build_id, id);
+	snprintf(name, sizeof(name), "%0*" PRIu64 "-%s.json", SEQUENCE_DIGITS, sequence, id);
+	return write_piece(spool, name, &text);
+}
+
+int spool_save(struct spool *spool, struct store *store)
+{
+	CLEANUP(exchange_index_free) struct exchange_index index = exchange_index_new(store, NULL);
+	uint64_t sequence = next_sequence(spool);
+	struct store_binary *binary, *next;
+	int failure = 0;
+
+	if (mkdir(spool->folder, 0700) < 0 && errno != EEXIST)
+		return -errno;
+	for (binary = table_oldest(store->binaries); binary; binary = next) {
+		int result =
+			binary->build_id.size ? save_binary(spool, sequence, &index, binary) : 0;
+
+		next = table_newer(store->binaries, binary);
+		if (!result)
+			table_remove(store->binaries, binary);
+		failure = failure ?: result;
+	}
+	enforce_quota(spool);
+	return failure;
+}
+
+void spool_list(const struct spool *spool, struct store *store)
+{
+	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { { store } };
+	char path[PATH_MAX];
+
+	scan(spool, &cursor);
+	for (int i = cursor.count - 1; i >= 0; i--) {
+		CLEANUP(cleanup_fclose)
+		FILE *file = fopen(path_of(spool, cursor.names[i]->d_name, path), "re");
+
+		if (file)
+			exchange_read(&cursor.reader, file, 1);
+	}
+}
+
+bool spool_load(const struct spool *spool, const struct build_id *id, struct spool_cursor *cursor)
+{
+	char text[BUILD_ID_TEXT_BYTES], path[PATH_MAX];
+
+	build_id_to_text(id, text);
+	if (!cursor->names)
+		scan(spool, cursor);
+	while (!cursor->file && cursor->next < cursor->count) {
+		const char *name = cursor->names[cursor->next++]->d_name;
+
+		if (strstr(name, text))
+			cursor->file = fopen(path_of(spool, name, path), "re");
+		cursor->reader.binary = 0;
+	}
+	if (!cursor->file)
+		return false;
+	if (!exchange_read(&cursor->reader, cursor->file, SLICE_LINES))
+		fclose(TAKE_PTR(cursor->file));
+	return true;
+}

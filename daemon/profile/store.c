@@ -1,0 +1,215 @@
+#include "profile/store.h"
+
+#include "common/hash.h"
+#include "common/text.h"
+#include "core/memory.h"
+#include "profile/address_spaces.h"
+
+const struct store_limits store_live_limits = { 1024, 1 << 17, 1 << 13, 1 << 13, 2 << 20 };
+const struct store_limits store_file_limits = { 4096, 1 << 21, 1 << 17, 1 << 18, 128 << 20 };
+
+static void on_binary_evicted(void *owner, void *entry)
+{
+	struct store *store = owner;
+
+	store->evicted_instructions += ((struct store_binary *)entry)->instructions;
+}
+
+struct store *store_new(const struct store_limits *limits)
+{
+	struct store *store = memory_new(1, sizeof(*store));
+
+	store->binaries =
+		table_new(limits->binaries, sizeof(uint64_t), sizeof(struct store_binary));
+	table_on_evict(store->binaries, on_binary_evicted, store);
+	store->edges = table_new(limits->edges, sizeof(struct edge_key), sizeof(struct store_edge));
+	store->functions = table_new(limits->functions, offsetof(struct store_function, size),
+				     sizeof(struct store_function));
+	store->stacks = table_new(limits->stacks, sizeof(uint64_t), sizeof(struct store_stack));
+	store->ring_bytes = limits->stack_bytes;
+	/* A stack is never split: the last one may run over the end. */
+	store->ring = memory_reserve(store->ring_bytes + sizeof(struct stack));
+	return store;
+}
+
+void store_free(struct store *store)
+{
+	if (!store)
+		return;
+	table_free(store->binaries);
+	table_free(store->edges);
+	table_free(store->functions);
+	table_free(store->stacks);
+	memory_release(store->ring, store->ring_bytes + sizeof(struct stack));
+	free(store);
+}
+
+struct store_binary *store_binary(struct store *store, const struct image *image)
+{
+	uint64_t key = image->build_id.size ? image_key("", &image->build_id, 0) : image->key;
+	struct store_binary *binary = table_get(store->binaries, &key, NULL);
+
+	store->version++;
+	if (!binary->number) {
+		*binary = (struct store_binary){ key, ++store->last_number, image->build_id,
+						 image->layout };
+		TEXT_SET(binary->path, image->path);
+		if (strncmp(binary->path, KERNEL_IMAGE, strlen(KERNEL_IMAGE)) == 0)
+			TEXT_SET(binary->path, "vmlinux");
+	}
+	return binary;
+}
+
+void store_add_edge(struct store *store, struct edge_key key, uint64_t count)
+{
+	struct store_edge *edge = table_get(store->edges, &key, NULL);
+
+	edge->count += count;
+}
+
+void store_add_function(struct store *store, uint32_t binary, const struct function_share *share)
+{
+	uint32_t key[] = { binary, share->start };
+	struct store_function *function = table_get(store->functions, key, NULL);
+
+	if (!function->name[0])
+		text_copy(function->name, sizeof(function->name), share->name,
+			  strnlen(share->name, sizeof(share->name)));
+	function->size = share->size;
+	function->instructions += share->instructions;
+}
+
+/* Up to the end of the words that are in use. */
+static size_t words_bytes(const struct stack *stack)
+{
+	return offsetof(struct stack, words) +
+	       (stack->depth + 2 * stack->branch_count) * sizeof(*stack->words);
+}
+
+/* Stacks are never touched, so the table's oldest is also the ring's. */
+static uint64_t make_room(struct store *store, size_t size)
+{
+	uint64_t position = store->ring_written;
+	struct store_stack *oldest;
+
+	store->ring_written += size;
+	while ((oldest = table_oldest(store->stacks)) &&
+	       store->ring_written - oldest->position > store->ring_bytes) {
+		table_remove(store->stacks, oldest);
+		store->overwritten++;
+	}
+	return position;
+}
+
+void store_add_stack(struct store *store, uint32_t binary, const struct stack *stack,
+		     uint64_t count)
+{
+	size_t words = words_bytes(stack), text = strlen(stack->folded) + 1;
+	size_t skipped = offsetof(struct stack, depth);
+	uint64_t key = hash_mix(hash_bytes((const char *)stack + skipped, words - skipped),
+				hash_mix(hash_bytes(stack->folded, text), binary));
+	struct store_stack *kept = table_find(store->stacks, &key);
+
+	if (!kept) {
+		uint64_t position = make_room(store, words + text);
+		uint8_t *bytes = store->ring + position % store->ring_bytes;
+
+		memcpy(bytes, stack, words);
+		memcpy(bytes + words, stack->folded, text);
+		kept = table_get(store->stacks, &key, NULL);
+		*kept = (struct store_stack){ key, binary, 0, position };
+	}
+	kept->count += count;
+}
+
+void store_read_stack(const struct store *store, const struct store_stack *kept,
+		      struct stack *stack)
+{
+	const uint8_t *bytes = store->ring + kept->position % store->ring_bytes;
+
+	memcpy(stack, bytes, offsetof(struct stack, words));
+	memcpy(stack, bytes, words_bytes(stack));
+	TEXT_SET(stack->folded, (const char *)bytes + words_bytes(stack));
+}
+
+/* NULL for a number that the decoder made up. */
+static struct store_binary *binary_of(struct store *store, const struct findings *findings,
+				      uint32_t number)
+{
+	const struct image *image = spaces_image(findings->spaces, number);
+
+	return image ? store_binary(store, image) : NULL;
+}
+
+static void add_step(struct store *store, uint32_t binary, const struct step *step)
+{
+	uint32_t next = step->next_image == step->image ? step->next : OUTSIDE;
+	uint32_t kind = step->end == STEP_TAKEN ? EDGE_BRANCH : EDGE_THROUGH;
+
+	store_add_edge(store, (struct edge_key){ binary, EDGE_RANGE, step->first, step->last },
+		       step->count);
+	if (step->end == STEP_TAKEN || (step->end == STEP_THROUGH && next > step->last &&
+					next - step->last <= sizeof(uint32_t)))
+		store_add_edge(store, (struct edge_key){ binary, kind, step->last, next },
+			       step->count);
+}
+
+static void add_steps(struct store *store, const struct findings *findings)
+{
+	const struct step *steps = findings->steps.items;
+	struct store_binary *binary = NULL;
+
+	for (size_t i = 0; i < findings->steps.count; i++) {
+		const struct step *step = &steps[i];
+
+		if (!binary || step->image != step[-1].image)
+			binary = binary_of(store, findings, step->image);
+		if (!binary)
+			continue;
+		binary->instructions += (uint64_t)step->instructions * step->count;
+		add_step(store, binary->number, step);
+		if (step->end != STEP_TAKEN || step->next_image == step->image)
+			continue;
+		binary = binary_of(store, findings, step->next_image);
+		if (binary)
+			store_add_edge(store,
+				       (struct edge_key){ binary->number, EDGE_BRANCH, OUTSIDE,
+							  step->next },
+				       step->count);
+		binary = NULL;
+	}
+}
+
+void store_add_findings(struct store *store, const struct findings *findings)
+{
+	const struct function_share *shares = findings->functions.items;
+	struct store_binary *binary;
+
+	add_steps(store, findings);
+	for (size_t i = 0; i < findings->functions.count; i++) {
+		binary = binary_of(store, findings, shares[i].image);
+		if (binary)
+			store_add_function(store, binary->number, &shares[i]);
+	}
+	binary = findings->stack ? binary_of(store, findings, findings->stack->image) : NULL;
+	if (binary) {
+		binary->joined_windows++;
+		store_add_stack(store, binary->number, findings->stack, 1);
+	}
+}
+
+uint64_t store_instructions(const struct store *store)
+{
+	uint64_t sum = store->evicted_instructions;
+	const struct store_binary *binary;
+
+	TABLE_FOR_EACH(store->binaries, binary)
+		sum += binary->instructions;
+	return sum;
+}
+
+uint64_t store_evictions(const struct store *store)
+{
+	return table_evictions(store->binaries) + table_evictions(store->functions) +
+	       table_evictions(store->edges) + table_evictions(store->stacks) + store->overwritten;
+}

@@ -1,0 +1,107 @@
+/*
+ * store.h: profiles, for each binary, in bounded memory. What was used least
+ * recently goes first, and is counted. Offsets are those of protocol.h.
+ */
+#pragma once
+
+#include "core/table.h"
+#include "etm/window.h"
+
+struct store_limits {
+	size_t binaries;
+	size_t edges;
+	size_t functions;
+	size_t stacks;
+	size_t stack_bytes;
+};
+
+/* For the daemon, 14 MB when full; and for a file or the spool. */
+extern const struct store_limits store_live_limits, store_file_limits;
+
+struct store_binary {
+	/* Of its build id alone, if it has one: copies of a binary share a profile. */
+	uint64_t key;
+	/* Names it in the other tables, and is never used again. */
+	uint32_t number;
+	struct build_id build_id;
+	struct layout layout;
+	uint64_t instructions;
+	uint64_t joined_windows;
+	char path[IMAGE_PATH_BYTES];
+};
+
+enum edge_kind {
+	EDGE_RANGE, /* from its first instruction to its last */
+	EDGE_BRANCH, /* taken; one end may be OUTSIDE */
+	EDGE_THROUGH, /* from the last instruction of a range to the one after it */
+	EDGE_KINDS,
+};
+
+struct edge_key {
+	uint32_t binary;
+	uint32_t kind;
+	uint32_t from;
+	uint32_t to;
+};
+
+struct store_edge {
+	struct edge_key key;
+	uint64_t count;
+};
+
+struct store_function {
+	uint32_t binary;
+	uint32_t start;
+	uint64_t size;
+	uint64_t instructions;
+	char name[FUNCTION_NAME_BYTES];
+};
+
+struct store_stack {
+	uint64_t key;
+	uint32_t binary;
+	uint64_t count;
+	uint64_t position;
+};
+
+struct store {
+	struct table *binaries;
+	struct table *edges;
+	struct table *functions;
+	struct table *stacks;
+	uint32_t last_number;
+	/* Goes up whenever a binary is looked up, as every change to a profile begins. */
+	uint64_t version;
+	uint64_t evicted_instructions;
+	/* The stacks' contents, as a ring. */
+	uint8_t *ring;
+	size_t ring_bytes;
+	uint64_t ring_written;
+	uint64_t overwritten;
+};
+
+struct store *store_new(const struct store_limits *limits);
+void store_free(struct store *store);
+
+static inline void store_cleanup(struct store **store)
+{
+	store_free(*store);
+}
+
+/* Finds or adds. The pointer holds until the next call. */
+struct store_binary *store_binary(struct store *store, const struct image *image);
+
+void store_add_edge(struct store *store, struct edge_key key, uint64_t count);
+void store_add_function(struct store *store, uint32_t binary, const struct function_share *share);
+void store_add_stack(struct store *store, uint32_t binary, const struct stack *stack,
+		     uint64_t count);
+void store_add_findings(struct store *store, const struct findings *findings);
+
+void store_read_stack(const struct store *store, const struct store_stack *kept,
+		      struct stack *stack);
+
+/* Of all binaries, also those that were pushed out. */
+uint64_t store_instructions(const struct store *store);
+
+/* Binaries, functions, edges and stacks that were pushed out. */
+uint64_t store_evictions(const struct store *store);

@@ -1,0 +1,38 @@
+/*
+ * ops.h: what the opener can be asked for. It holds CAP_SYS_ADMIN and the
+ * daemon does not, so an item trusts no byte of its request, and takes no path,
+ * program or perf_event_attr from it. The process serves one short connection
+ * and exits, so an item need not free anything.
+ */
+#pragma once
+
+#include "kernel/opener_wire.h"
+
+struct order {
+	/* Of the item's request_bytes, and aligned to 8. */
+	const void *request;
+	const int *given_fds;
+	size_t given_count;
+
+	/* Zeroed, OPENER_ANSWER_BYTES long; set @answer_bytes to what is used. */
+	void *answer;
+	size_t answer_bytes;
+
+	char message[256];
+	size_t fd_count;
+	int fds[OPENER_ANSWER_FDS];
+};
+
+struct menu_item {
+	const char *name;
+	size_t request_bytes;
+	int (*serve)(struct order *order);
+};
+
+/* Adds @fd to the answer, after which it is closed. Fails the order past OPENER_ANSWER_FDS. */
+int order_give(struct order *order, int fd);
+
+/* Returns @error, a negative errno, and keeps a message that names the cause. */
+PRINTF(3, 4) int order_fail(struct order *order, int error, const char *format, ...);
+
+extern const struct menu_item bpf_item, el2_item, etm_item;

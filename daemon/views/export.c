@@ -1,0 +1,194 @@
+/* The method Export: a Perfetto trace of memory, of an incident, or of a capture as it goes by. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "views/recorder_parts.h"
+#include "views/span_copy.h"
+
+#define PIECE_BYTES (48U << 10)
+/* Each may hold a few megabytes until its reader has taken them. */
+#define EXPORT_LIMIT 2
+
+struct parameters {
+	uint64_t incident;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	uint64_t last_ns;
+};
+
+struct piece {
+	struct field_bytes data;
+	uint64_t spans;
+};
+
+struct transfer {
+	struct piece piece;
+	/* Either an incident's file, or a picture. */
+	int fd;
+	char block[PIECE_BYTES];
+	struct picture *picture;
+	/* NULL if the picture is of a capture as it goes by. */
+	struct still *still;
+	bool drawn;
+	size_t sent;
+	struct interval when;
+	uint64_t next[HISTORY_DOMAINS];
+};
+
+static const struct field parameter_rows[] = {
+	FIELD(struct parameters, incident, NUMBER, "A saved incident, in place of memory."),
+	FIELD(struct parameters, from_ns, NUMBER, "Only spans that end after this."),
+	FIELD(struct parameters, to_ns, NUMBER, "Only spans that begin before this."),
+	FIELD(struct parameters, last_ns, NUMBER,
+	      "Only so far back from now. Live, the default is the setting before."),
+};
+const struct field_table export_parameter_fields =
+	FIELD_TABLE("ExportParameters", struct parameters, parameter_rows);
+
+static const struct field piece_rows[] = {
+	FIELD(struct piece, data, BYTES, "The next bytes of the trace."),
+	FIELD(struct piece, spans, NUMBER, "The spans in it so far; null for an incident."),
+};
+const struct field_table export_piece_fields = FIELD_TABLE("ExportPiece", struct piece, piece_rows);
+
+static void follow(const struct history *history, struct transfer *export, bool ended)
+{
+	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
+		const struct span_ring *ring = history->rings[domain];
+		uint64_t first = span_ring_first(ring);
+
+		if (export->next[domain] < first)
+			picture_add_note(export->picture, "some spans before this were overwritten",
+					 span_interval(span_ring_get(ring, first)));
+		for (uint64_t i = MAX(export->next[domain], first); i < ring->written; i++)
+			if (intervals_touch(span_interval(span_ring_get(ring, i)), export->when))
+				picture_add_span(export->picture, domain, ring,
+						 span_ring_get(ring, i));
+		export->next[domain] = ring->written;
+	}
+	if (ended)
+		picture_finish(export->picture);
+	export->drawn = ended;
+}
+
+static void draw(const struct recorder *recorder, struct transfer *export, bool ended)
+{
+	struct buffer *out = &export->picture->tracks.out;
+
+	if (export->sent && out->length - export->sent < PIECE_BYTES) {
+		out->length -= export->sent;
+		memmove(out->data, out->data + export->sent, out->length);
+		export->sent = 0;
+	}
+	if (!export->still)
+		follow(&recorder->history, export, ended);
+	else if (out->length - export->sent < PIECE_BYTES)
+		export->drawn = still_step(export->still);
+}
+
+static int next_of_picture(const struct recorder *recorder, struct transfer *export,
+			   struct call *call)
+{
+	const struct buffer *out = &export->picture->tracks.out;
+	size_t size;
+
+	if (!export->drawn)
+		draw(recorder, export, call->ended);
+	if (out->failed)
+		return call_fail(call, -ENOMEM,
+				 "the trace does not fit in memory; ask for less time");
+	size = MIN(out->length - export->sent, PIECE_BYTES);
+	if (!export->still && !export->drawn && size < PIECE_BYTES)
+		return CALL_WAIT;
+
+	if (size)
+		memcpy(export->block, out->data + export->sent, size);
+	export->piece = (struct piece){ { export->block, size }, export->picture->spans };
+	export->sent += size;
+	return export->drawn && export->sent == out->length ? CALL_DONE : CALL_MORE;
+}
+
+int export_next(void *self, struct call *call)
+{
+	struct transfer *export = call->state;
+	ssize_t size;
+
+	call->reply = &export->piece;
+	if (export->picture)
+		return next_of_picture(self, export, call);
+	size = read(export->fd, export->block, sizeof(export->block));
+	if (size < 0)
+		return call_fail(call, -EIO, "cannot read the incident: %s", strerror(errno));
+	export->piece = (struct piece){ { export->block, size }, UNKNOWN };
+	return size ? CALL_MORE : CALL_DONE;
+}
+
+static struct interval wanted_time(const struct recorder *recorder, const struct call *call)
+{
+	const struct parameters *parameters = call->parameters;
+	const struct hub *hub = recorder->hub;
+	struct interval when = { parameters->from_ns, parameters->to_ns };
+	uint64_t last_ns = parameters->last_ns;
+
+	if (last_ns == UNKNOWN && hub->environment.live)
+		last_ns = recorder->settings->before_ns;
+	if (when.from_ns == UNKNOWN)
+		when.from_ns = MAX(hub->started_ns, call->now_ns - MIN(call->now_ns, last_ns));
+	return when;
+}
+
+static int begin(struct recorder *recorder, struct transfer *export, struct call *call)
+{
+	const struct parameters *parameters = call->parameters;
+
+	if (parameters->incident != UNKNOWN) {
+		export->fd = store_open_trace(&recorder->store, parameters->incident);
+		if (export->fd < 0 && export->fd != -ENOENT)
+			return call_fail(call, -EIO, "cannot read the incident: %s",
+					 strerror(-export->fd));
+		if (export->fd < 0)
+			return call_fail(call, -ENOENT,
+					 "there is no incident %" PRIu64
+					 "; see `hyptracectl incidents`",
+					 parameters->incident);
+		return 0;
+	}
+	export->picture = picture_new();
+	export->when = wanted_time(recorder, call);
+	if (recorder->hub->environment.live || call->ended)
+		export->still = still_new(&recorder->history, export->when, export->picture);
+	return 0;
+}
+
+int export_call(void *self, struct call *call)
+{
+	struct recorder *recorder = self;
+	struct transfer *export;
+	int result;
+
+	if (recorder->exports == EXPORT_LIMIT)
+		return call_fail(call, -EBUSY,
+				 "two exports are under way; try again when one is done");
+	export = calloc(1, sizeof(*export));
+	if (!export)
+		return call_fail(call, -ENOMEM, "the daemon is out of memory; try again");
+	export->fd = -1;
+	call->state = export;
+	recorder->exports++;
+	result = begin(recorder, export, call);
+	return result ?: export_next(self, call);
+}
+
+void export_close(void *self, struct call *call)
+{
+	struct recorder *recorder = self;
+	struct transfer *export = call->state;
+
+	if (!export)
+		return;
+	recorder->exports--;
+	still_free(export->still);
+	picture_free(export->picture);
+	cleanup_close(&export->fd);
+	free(export);
+}

@@ -1,0 +1,73 @@
+/*
+ * incident_store.h: incidents on disk. Each is ID.pftrace, which Perfetto opens, and
+ * ID.json, which describes it and is written last: without it there is no incident.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "core/buffer.h"
+#include "core/field.h"
+
+#define INCIDENT_FORMAT 1
+#define INCIDENT_LIMIT 256
+
+struct incident {
+	uint64_t format;
+	uint64_t id;
+	char trigger[8];
+	char rule[64];
+	char text[256];
+	bool critical;
+	uint64_t uid;
+	uint64_t unix_ns;
+	uint64_t time_ns;
+	uint64_t from_ns;
+	uint64_t spans;
+	uint64_t troubles;
+	uint64_t size_bytes;
+	char kernel[72];
+};
+
+extern const struct field_table incident_fields;
+
+struct store {
+	char folder[PATH_MAX - 64];
+	/* Oldest first. */
+	struct incident *incidents;
+	size_t count;
+	uint64_t next_id;
+	/* Descriptions that are damaged or of a later format. They are left alone. */
+	uint64_t unreadable;
+
+	/* While @saving, the writer's thread owns the rest. */
+	bool saving;
+	struct incident fresh;
+	struct buffer trace;
+	/* The incidents that make room for the fresh one. */
+	uint64_t leaving[INCIDENT_LIMIT];
+	size_t leaving_count;
+	int result;
+	pthread_t writer;
+};
+
+/* Reads what is there, and removes what a crash left half written. @state_dir may be NULL. */
+void store_open(struct store *store, const char *state_dir);
+/* Waits for a save that is under way. */
+void store_close(struct store *store);
+
+/*
+ * Begins to save, on a thread, as a disk may stall. It takes @trace's memory. Only
+ * once that has succeeded are older incidents removed to meet @quota_bytes.
+ */
+int store_save(struct store *store, const struct incident *incident, struct buffer *trace,
+	       uint64_t quota_bytes);
+
+/* -EINPROGRESS until the save has ended; then its result, once. */
+int store_poll(struct store *store);
+
+uint64_t store_used_bytes(const struct store *store);
+
+/* A descriptor of the incident's trace, or -errno. */
+int store_open_trace(const struct store *store, uint64_t id);

@@ -1,0 +1,229 @@
+#include "views/perfetto_export.h"
+
+#include "core/memory.h"
+#include "core/table.h"
+#include "views/span_report.h"
+
+#define DRAWN_LIMIT 16384
+
+static const char *const groups[HISTORY_DOMAINS] = { "Hypervisor", "GPU and display",
+						     "Instruction trace", "Waiting for a CPU" };
+
+enum track_of { OF_NOTHING, OF_CPU, OF_TRACK, OF_THREAD };
+
+struct style {
+	const char *kind;
+	const char *track;
+	enum track_of track_of;
+	/* NULL for the span's label, or else its process. */
+	const char *slice;
+};
+
+/* The first names are those of Perfetto's own importer, so that its queries work. */
+static const struct style styles[] = {
+	{ "stay", "pkVM Hypervisor CPU", OF_CPU, "in hyp" },
+	{ "guest", "Guest CPU", OF_CPU },
+	{ "firmware", "Firmware CPU", OF_CPU, "in firmware" },
+	{ "gap", "Not traced, CPU", OF_CPU },
+	{ "long_exit", "vCPU", OF_THREAD },
+	{ "long_wait", "vCPU", OF_THREAD, "waiting for a CPU" },
+	{ "frame", "Frames", OF_TRACK },
+	{ "job", "Jobs", OF_TRACK },
+	{ "fence", "Fences", OF_TRACK },
+	{ "wait", "Waits", OF_THREAD, "waiting for a fence" },
+	{ "stuck", "Stuck", OF_NOTHING },
+	{ "fence_gap", "Not traced", OF_NOTHING },
+	{ "cpu_wait", "Thread", OF_THREAD, "waiting for a CPU" },
+};
+
+struct picture *picture_new(void)
+{
+	struct picture *picture = memory_reserve(sizeof(*picture));
+
+	track_writer_init(&picture->tracks);
+	picture->drawn = table_new(DRAWN_LIMIT, sizeof(uint64_t), sizeof(struct drawn));
+	return picture;
+}
+
+void picture_free(struct picture *picture)
+{
+	if (!picture)
+		return;
+	track_writer_free(&picture->tracks);
+	table_free(picture->drawn);
+	memory_release(picture, sizeof(*picture));
+}
+
+static struct style style_of(enum history_domain domain, const char *kind)
+{
+	if (domain == HISTORY_ETM)
+		return (struct style){ kind, "ETM CPU", OF_CPU, kind };
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
+		if (!strcmp(styles[i].kind, kind))
+			return styles[i];
+	return (struct style){ kind, kind, OF_CPU };
+}
+
+static void name_track(char name[TRACK_NAME_BYTES], const char *start, enum track_of of,
+		       const struct span_report *span)
+{
+	if (of == OF_CPU && span->cpu != UNKNOWN)
+		snprintf(name, TRACK_NAME_BYTES, "%s %u", start, (unsigned int)span->cpu);
+	else if (of == OF_TRACK)
+		snprintf(name, TRACK_NAME_BYTES, "%s %s%s%s", start, span->track ?: "?",
+			 span->device ? " on " : "", span->device ?: "");
+	else if (of == OF_THREAD && span->pid != UNKNOWN)
+		snprintf(name, TRACK_NAME_BYTES, "%s %s [%u]", start, span->process ?: "?",
+			 (unsigned int)span->pid);
+	else
+		snprintf(name, TRACK_NAME_BYTES, "%s", start);
+}
+
+static struct slice slice_of(const struct span_report *span, struct interval when, const char *name)
+{
+	const char *fallback = span->process ?: span->kind;
+	struct slice slice = {
+		name ?: (span->label ?: fallback),
+		when,
+		{
+			{ "reason", span->label, UNKNOWN },
+			{ "process", span->process, UNKNOWN },
+			{ "tid", NULL, span->pid },
+			{ "cause", span->cause_label, UNKNOWN },
+			{ "inferred", NULL, span->inferred ? 1 : UNKNOWN },
+		},
+	};
+
+	for (size_t i = 0; i < span->values.count; i++)
+		slice.arguments[5 + i] =
+			(struct slice_argument){ span->pairs[i].key, NULL, span->pairs[i].value };
+	return slice;
+}
+
+static void draw_edge(struct picture *picture, const struct edge *edge)
+{
+	const struct drawn *cause = table_find(picture->drawn, &edge->cause);
+	const struct drawn *waiter = &edge->waiter;
+
+	if (!cause)
+		return;
+	if (edge->is_frame && cause->when.from_ns <= waiter->when.from_ns)
+		track_add_flow(&picture->tracks,
+			       (struct flow_end){ cause->lane, cause->when.from_ns, "draw" },
+			       (struct flow_end){ waiter->lane, waiter->when.from_ns, "commit" });
+	if (cause->when.to_ns <= waiter->when.to_ns)
+		track_add_flow(&picture->tracks,
+			       (struct flow_end){ cause->lane, cause->when.to_ns, "signal" },
+			       (struct flow_end){ waiter->lane,
+						  MAX(cause->when.to_ns, waiter->when.from_ns),
+						  "unblocked" });
+}
+
+static void link_span(struct picture *picture, const struct span *span, struct drawn drawn,
+		      bool is_frame)
+{
+	bool added;
+
+	if (is_frame)
+		track_add_flow(&picture->tracks,
+			       (struct flow_end){ drawn.lane, drawn.when.from_ns, "commit" },
+			       (struct flow_end){ drawn.lane, drawn.when.to_ns, "vblank" });
+	if (span->id)
+		*(struct drawn *)table_get(picture->drawn, &span->id, &added) = drawn;
+	if (span->cause) {
+		struct edge *edge = &picture->edges[picture->edge_count++ % PICTURE_EDGES];
+
+		if (picture->edge_count > PICTURE_EDGES)
+			draw_edge(picture, edge);
+		*edge = (struct edge){ span->cause, drawn, is_frame };
+	}
+}
+
+/* Jobs overlap while they queue. The ring itself does one at a time. */
+static void draw_execution(struct picture *picture, const struct span_report *job,
+			   struct slice slice)
+{
+	char track[TRACK_NAME_BYTES];
+
+	for (size_t i = 0; i < job->values.count; i++) {
+		if (strcmp(job->pairs[i].key, "executing_ns") != 0 ||
+		    job->pairs[i].value > slice.when.to_ns)
+			continue;
+		slice.when.from_ns = slice.when.to_ns - job->pairs[i].value;
+		name_track(track, "GPU ring", OF_TRACK, job);
+		track_add_slice(&picture->tracks, groups[HISTORY_FENCE], track, &slice);
+	}
+}
+
+static void draw_counts(struct picture *picture, const char *group, const struct span_report *span)
+{
+	char track[TRACK_NAME_BYTES];
+
+	for (size_t i = 0; i < span->values.count; i++) {
+		snprintf(track, sizeof(track), "%s each %s", span->pairs[i].key, span->kind);
+		if (span->pairs[i].value != UNKNOWN)
+			track_add_count(&picture->tracks, group, track, span->start_ns,
+					span->pairs[i].value);
+	}
+}
+
+void picture_add_span(struct picture *picture, enum history_domain domain,
+		      const struct span_ring *ring, const struct span *span)
+{
+	const struct span_kind *kind = &ring->kinds[span->kind];
+	struct style style = style_of(domain, kind->name);
+	bool is_job = !strcmp(kind->name, "job");
+	char track[TRACK_NAME_BYTES];
+	struct span_report report;
+	struct slice slice;
+	uint64_t lane;
+
+	if (span_interval(span).to_ns == UNKNOWN)
+		return;
+	span_report_fill(&report, ring, span);
+	picture->spans++;
+	picture->troubles += report.trouble;
+	if (kind->flags & SPAN_KIND_SUMMARY) {
+		draw_counts(picture, groups[domain], &report);
+		return;
+	}
+	slice = slice_of(&report, span_interval(span),
+			 is_job || !strcmp(kind->name, "fence") ? report.process : style.slice);
+	name_track(track, style.track, style.track_of, &report);
+	lane = track_add_slice(&picture->tracks, groups[domain], track, &slice);
+	if (is_job)
+		draw_execution(picture, &report, slice);
+	if (domain == HISTORY_FENCE && strcmp(kind->name, "stuck") != 0)
+		link_span(picture, span, (struct drawn){ span->id, lane, slice.when },
+			  !strcmp(kind->name, "frame"));
+}
+
+void picture_add_note(struct picture *picture, const char *text, struct interval when)
+{
+	track_add_slice(&picture->tracks, "hyptraced", "Notes", &(struct slice){ text, when });
+}
+
+void picture_note_overwritten(struct picture *picture, const struct history *history,
+			      struct interval when)
+{
+	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
+		uint64_t whole_ns = history_whole_from_ns(history, domain);
+		char text[TRACK_NAME_BYTES];
+
+		if (whole_ns <= when.from_ns ||
+		    (domain == HISTORY_HYP && history_has_all_hyp(history, when)))
+			continue;
+		snprintf(text, sizeof(text), "%s: overwritten%s", groups[domain],
+			 domain == HISTORY_HYP ? ", but for long spans and those near late frames" :
+						 "");
+		picture_add_note(picture, text,
+				 (struct interval){ when.from_ns, MIN(whole_ns, when.to_ns) });
+	}
+}
+
+void picture_finish(struct picture *picture)
+{
+	for (uint64_t i = 0; i < MIN(picture->edge_count, PICTURE_EDGES); i++)
+		draw_edge(picture, &picture->edges[i]);
+	picture->edge_count = 0;
+}

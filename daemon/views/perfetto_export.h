@@ -1,0 +1,46 @@
+/* perfetto_export.h: draws spans as a Perfetto trace: which kind goes where, and the arrows. */
+#pragma once
+
+#include "formats/track_events.h"
+#include "views/history.h"
+
+#define PICTURE_EDGES 2048
+
+struct drawn {
+	uint64_t id;
+	uint64_t lane;
+	struct interval when;
+};
+
+struct edge {
+	uint64_t cause;
+	struct drawn waiter;
+	bool is_frame;
+};
+
+/* The trace grows in tracks.out, which may be taken and reset at any time. */
+struct picture {
+	struct track_writer tracks;
+	uint64_t spans;
+	/* Spans that were late, stuck or failed. */
+	uint64_t troubles;
+	struct table *drawn;
+	/* A span may come before its cause, so arrows wait here. */
+	struct edge edges[PICTURE_EDGES];
+	uint64_t edge_count;
+};
+
+struct picture *picture_new(void);
+void picture_free(struct picture *picture);
+
+void picture_add_span(struct picture *picture, enum history_domain domain,
+		      const struct span_ring *ring, const struct span *span);
+
+/* Notes where @history has lost some of @when, as its rings have moved on. */
+void picture_note_overwritten(struct picture *picture, const struct history *history,
+			      struct interval when);
+
+void picture_add_note(struct picture *picture, const char *text, struct interval when);
+
+/* Draws the arrows that still wait. */
+void picture_finish(struct picture *picture);

@@ -1,0 +1,122 @@
+#include "views/recorder.h"
+
+#include "core/memory.h"
+#include "views/recorder_parts.h"
+#include "views/span_copy.h"
+
+#define SPAN_CAPACITY 4096
+
+static const struct setting setting_rows[] = {
+	SETTING(struct recorder_settings, "enabled", enabled, BOOL, "yes",
+		"Save an incident when a health rule breaks or someone runs hyptracectl mark."),
+	SETTING(struct recorder_settings, "before", before_ns, DURATION, "10s",
+		"How far back an incident reaches, if memory still holds that much.",
+		.min = NS_PER_S, .max = 600 * NS_PER_S),
+	SETTING(struct recorder_settings, "quota", quota_bytes, SIZE, "64M",
+		"The disk space for incidents. Old ones go once a new one is safe; the newest "
+		"always stays.",
+		.min = 4096),
+	SETTING(struct recorder_settings, "rule_interval", rule_interval_ns, DURATION, "1min",
+		"The least time between two incidents of broken rules.", .min = NS_PER_S),
+	SETTING(struct recorder_settings, "mark_interval", mark_interval_ns, DURATION, "10s",
+		"The least time between two marks.", .min = NS_PER_S),
+	SETTING(struct recorder_settings, "cpu_waits", cpu_waits, BOOL, "yes",
+		"While frames flow, trace the scheduling of up to 64 threads that take part in "
+		"them, so that why can tell how long they waited for a CPU."),
+};
+static const struct setting_table setting_table =
+	SETTING_TABLE("incidents", struct recorder_settings, setting_rows, "The flight recorder.");
+
+static void free_state(void *self, struct call *call)
+{
+	free(call->state);
+}
+
+static const struct method methods[] = {
+	{ "Mark", "Saves the last seconds as an incident, and replies once it is on disk.",
+	  &mark_parameter_fields, &incident_fields, .call = mark_call, .next = mark_next },
+	{ "Incidents", "The incidents that are kept.", NULL, &incident_list_fields,
+	  .call = incidents_call },
+	{ "Export", "The recorder, an incident or a capture as a Perfetto trace, in pieces.",
+	  &export_parameter_fields, &export_piece_fields, .flags = METHOD_STREAMS | METHOD_FOLLOWS,
+	  .call = export_call, .next = export_next, .close = export_close },
+	{ "Record", "Every hyp and fence event from now on, as text. One caller at a time.",
+	  &record_parameter_fields, &record_piece_fields,
+	  .flags = METHOD_STREAMS | METHOD_ROOT_ONLY, .call = record_call, .next = record_next,
+	  .close = record_close },
+	{ "StopRecord", "Ends Record, once the events up to now have been sent.", NULL, NULL,
+	  .flags = METHOD_ROOT_ONLY, .call = stop_record_call },
+	{ "Overlap", "The hypervisor stays and waits for a CPU that overlapped a time.",
+	  &overlap_parameter_fields, &overlap_fields, .call = overlap_call, .close = free_state },
+	{ "Stall", "A VM's worst stall among those still in memory.", &stall_parameter_fields,
+	  &stall_fields, .call = stall_call, .close = free_state },
+	{ 0 },
+};
+
+static void *create(struct hub *hub, const void *settings)
+{
+	struct recorder *recorder = memory_new(1, sizeof(*recorder));
+
+	recorder->hub = hub;
+	recorder->settings = settings;
+	recorder->waits = cpu_waits_new(&hub->environment);
+	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
+	history_init(&recorder->history, hub, cpu_waits_spans(recorder->waits));
+	store_open(&recorder->store, hub->environment.live ? hub->environment.state_dir : NULL);
+	return recorder;
+}
+
+static void destroy(void *self)
+{
+	struct recorder *recorder = self;
+
+	still_free(recorder->still);
+	picture_free(recorder->picture);
+	store_close(&recorder->store);
+	history_free(&recorder->history);
+	span_ring_free(recorder->spans);
+	cpu_waits_free(recorder->waits);
+	free(recorder);
+}
+
+static uint64_t tick(void *self, uint64_t now_ns)
+{
+	struct recorder *recorder = self;
+	uint64_t waits_ns, incidents_ns, recording_ns;
+
+	history_update(&recorder->history);
+	if (!recorder->hub->environment.live)
+		return NEVER;
+	waits_ns = cpu_waits_tick(recorder->waits, recorder->history.rings[HISTORY_FENCE],
+				  recorder->settings->cpu_waits, now_ns);
+	incidents_ns = incidents_tick(recorder, now_ns);
+	recording_ns = recording_tick(recorder, now_ns);
+	return MIN(waits_ns, MIN(incidents_ns, recording_ns));
+}
+
+static const struct span_ring *spans(void *self)
+{
+	return ((const struct recorder *)self)->spans;
+}
+
+void recorder_feed(void *self, const struct trace_event *event)
+{
+	cpu_waits_feed(((struct recorder *)self)->waits, event);
+}
+
+void recorder_gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns)
+{
+	cpu_waits_gap(((struct recorder *)self)->waits, cpu, count, time_ns);
+}
+
+const struct view_ops recorder_view = {
+	.name = "incidents",
+	.settings = &setting_table,
+	.methods = methods,
+	.create = create,
+	.destroy = destroy,
+	.restore = cpu_waits_restore,
+	.tick = tick,
+	.alarm = incidents_alarm,
+	.spans = spans,
+};
