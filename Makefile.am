@@ -16,7 +16,6 @@ noinst_LIBRARIES =
 check_PROGRAMS =
 # Workloads and benchmarks: built on demand, by `make test-tools`.
 EXTRA_PROGRAMS =
-BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = README.md debian docs examples scripts tests ruff.toml .clang-format .clang-tidy
 # Templates for units and the like: FILE is made from FILE.in.

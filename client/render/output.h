@@ -27,7 +27,7 @@ void print_cell(const char *text, int width);
 struct grid;
 
 /*
- * @titles are parted by "|"; one that begins with ">" is flush right. If the
+ * @titles are separated by "|"; one that begins with ">" is flush right. If the
  * table is too wide, the widest of the other columns are cut.
  */
 struct grid *grid_new(const char *titles);

@@ -69,7 +69,7 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 		self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
 	}
 	etm_model_counts(self->model, now_ns)->yields +=
-		capture->yielded || capture->rig.error == -EBUSY;
+		capture->yielded || capture->session.error == -EBUSY;
 	if (reader) {
 		struct recording_summary summary = reader->summary;
 
@@ -83,7 +83,7 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 static void end_record(struct record_order *order, const struct etm_capture *capture)
 {
 	order->ended = true;
-	order->rig = capture->rig;
+	order->session = capture->session;
 	if (capture->full)
 		order->cut_short = "it reached the limit of 1 GiB";
 	else if (capture->throttled)
@@ -110,7 +110,8 @@ static void launch(struct etm *self, struct record_order *order)
 {
 	struct worker_listener listener = { on_opened, on_window, on_ended, self };
 	struct etm_settings settings = order ? order->settings : *self->settings;
-	struct etm_capture failed = { .rig.remedy = "Raise the unit's limits on tasks and files." };
+	struct etm_capture failed = { .session.remedy =
+					      "Raise the unit's limits on tasks and files." };
 
 	settings.period_cycles <<= self->backoff;
 	self->clock_offset_ns = clock_now_ns() - clock_read_ns(CLOCK_MONOTONIC);
@@ -123,8 +124,9 @@ static void launch(struct etm *self, struct record_order *order)
 		worker_start(self->environment->loop, &settings, order ? order->fd : -1, &listener);
 	if (self->worker)
 		return;
-	failed.rig.error = -errno;
-	snprintf(failed.rig.reason, sizeof(failed.rig.reason), "a capture cannot start: %m");
+	failed.session.error = -errno;
+	snprintf(failed.session.reason, sizeof(failed.session.reason),
+		 "a capture cannot start: %m");
 	on_ended(self, &failed, NULL);
 }
 

@@ -9,9 +9,9 @@
 
 struct session {
 	struct etm_capture *capture;
-	struct rig rig;
+	struct perf_session session;
 	struct perf_writer writer;
-	struct census *census;
+	struct proc_maps *proc_maps;
 	/* The index of the group whose turn it is at the shared sinks. */
 	size_t turn;
 	bool lost;
@@ -38,17 +38,17 @@ static bool observe(struct session *session, struct group *group, const struct p
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
 		return perf_record_mapping(record, &mapping) &&
-		       census_mapping(session->census, &mapping);
+		       proc_maps_mapping(session->proc_maps, &mapping);
 	case PERF_RECORD_FORK:
-		census_fork(session->census, perf_record_u32(record, 0),
-			    perf_record_u32(record, 1));
+		proc_maps_fork(session->proc_maps, perf_record_u32(record, 0),
+			       perf_record_u32(record, 1));
 		break;
 	case PERF_RECORD_COMM:
 		capture->yielded |= capture->polite && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
 				    is_tracer(perf_record_text(record, 8));
 		break;
 	case PERF_RECORD_ITRACE_START:
-		group->tracing |= session->rig.report.strobing == STROBING_TIMED;
+		group->tracing |= session->session.report.strobing == STROBING_TIMED;
 		break;
 	case PERF_RECORD_SAMPLE:
 		on_sample(group, record);
@@ -63,7 +63,7 @@ static bool observe(struct session *session, struct group *group, const struct p
 		break;
 	}
 	if (group->tracing || record->type == PERF_RECORD_SAMPLE)
-		census_want(session->census, record->pid);
+		proc_maps_want(session->proc_maps, record->pid);
 	return group->tracing || record->type != PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
@@ -87,11 +87,11 @@ static void drain(struct session *session)
 {
 	struct group_reader reader = { on_record, on_trace, session };
 
-	for (size_t i = 0; i < session->rig.count; i++) {
-		struct group *group = &session->rig.groups[i];
+	for (size_t i = 0; i < session->session.count; i++) {
+		struct group *group = &session->session.groups[i];
 
 		group_drain(group, &reader);
-		group->tracing &= session->rig.report.strobing != STROBING_TIMED;
+		group->tracing &= session->session.report.strobing != STROBING_TIMED;
 	}
 }
 
@@ -108,44 +108,45 @@ static void nap(const struct session *session, uint64_t length_ns)
 /* A shared sink publishes at a pause only while a single CPU holds it. */
 static void switch_groups(struct session *session, bool enabled)
 {
-	for (size_t i = 0; i < session->rig.count; i++)
-		if (session->rig.groups[i].own_sink || i == session->turn)
-			group_enable(&session->rig.groups[i], enabled);
+	for (size_t i = 0; i < session->session.count; i++)
+		if (session->session.groups[i].own_sink || i == session->turn)
+			group_enable(&session->session.groups[i], enabled);
 }
 
 static void pass_turn(struct session *session)
 {
-	for (size_t i = 0; i < session->rig.count; i++) {
-		session->turn = (session->turn + 1) % session->rig.count;
-		if (!session->rig.groups[session->turn].own_sink)
+	for (size_t i = 0; i < session->session.count; i++) {
+		session->turn = (session->turn + 1) % session->session.count;
+		if (!session->session.groups[session->turn].own_sink)
 			return;
 	}
 }
 
-static void arm(struct rig *rig, bool all)
+static void arm(struct perf_session *session, bool all)
 {
-	for (size_t i = 0; rig->report.strobing == STROBING_CYCLES && i < rig->count; i++)
-		if (all || (rig->groups[i].resumes >= RIG_TRAIN && !rig->groups[i].tracing))
-			group_rearm(&rig->groups[i], rig->request.resume_period,
-				    rig->request.pause_period, RIG_TRAIN);
+	for (size_t i = 0; session->report.strobing == STROBING_CYCLES && i < session->count; i++)
+		if (all || (session->groups[i].resumes >= PERF_SESSION_TRAIN &&
+			    !session->groups[i].tracing))
+			group_rearm(&session->groups[i], session->request.resume_period,
+				    session->request.pause_period, PERF_SESSION_TRAIN);
 }
 
 /* Disabling is also what makes a TRBE publish. */
 static void run_slice(struct session *session)
 {
 	const struct etm_settings *settings = &session->capture->settings;
-	bool timed = session->rig.report.strobing == STROBING_TIMED;
+	bool timed = session->session.report.strobing == STROBING_TIMED;
 	uint64_t on_ns = timed ? settings->timed_window_ns : settings->slice_ns;
 
 	switch_groups(session, true);
 	nap(session, on_ns);
 	switch_groups(session, false);
 	drain(session);
-	if (census_ask(session->census)) {
+	if (proc_maps_ask(session->proc_maps)) {
 		drain(session);
-		census_write(session->census);
+		proc_maps_write(session->proc_maps);
 	}
-	arm(&session->rig, false);
+	arm(&session->session, false);
 	pass_turn(session);
 	nap(session, settings->slice_ns - MIN(on_ns, settings->slice_ns));
 }
@@ -168,9 +169,9 @@ static void strobe(struct session *session)
 	uint64_t until_ns = clock_now_ns() + session->capture->settings.burst_ns;
 
 	/* A burst that is too short for every CPU must not always leave out the same ones. */
-	session->turn = until_ns / NS_PER_US % session->rig.count;
+	session->turn = until_ns / NS_PER_US % session->session.count;
 	pass_turn(session);
-	arm(&session->rig, true);
+	arm(&session->session, true);
 	do
 		run_slice(session);
 	while (clock_now_ns() < until_ns && !must_end(session));
@@ -181,22 +182,22 @@ static int record(struct session *session, struct opener_call **opener)
 	struct etm_capture *capture = session->capture;
 	int result;
 
-	perf_writer_begin(&session->writer, session->rig.groups, session->rig.count);
-	session->census =
-		census_new(opener, capture->library, &session->writer, capture->settings.pid);
+	perf_writer_begin(&session->writer, session->session.groups, session->session.count);
+	session->proc_maps =
+		proc_maps_new(opener, capture->files, &session->writer, capture->settings.pid);
 	if (capture->settings.scope != SCOPE_USER)
-		census_kernel(session->census, capture->kernel_fault,
-			      sizeof(capture->kernel_fault));
+		proc_maps_kernel(session->proc_maps, capture->kernel_fault,
+				 sizeof(capture->kernel_fault));
 	capture->opened(capture->owner);
 	strobe(session);
-	census_free(session->census);
+	proc_maps_free(session->proc_maps);
 
 	result = perf_writer_end(&session->writer);
 	if (result) {
-		capture->rig.error = result;
-		capture->rig.remedy =
+		capture->session.error = result;
+		capture->session.remedy =
 			"Free some memory, or some space in the daemon's state folder.";
-		snprintf(capture->rig.reason, sizeof(capture->rig.reason),
+		snprintf(capture->session.reason, sizeof(capture->session.reason),
 			 "the trace cannot be stored: %s", strerror(-result));
 	}
 	return result;
@@ -206,12 +207,12 @@ int etm_capture_run(struct etm_capture *capture)
 {
 	struct session session = { capture, .writer.fd = capture->fd };
 	struct opener_call *opener = NULL;
-	int result = rig_open(&session.rig, &capture->settings, &opener);
+	int result = perf_session_open(&session.session, &capture->settings, &opener);
 
-	capture->rig = session.rig.report;
+	capture->session = session.session.report;
 	if (!result)
 		result = record(&session, &opener);
-	rig_close(&session.rig);
+	perf_session_close(&session.session);
 	opener_cancel(opener);
 	return result;
 }

@@ -10,7 +10,7 @@ struct etm_capture {
 	/* Set by the caller; .burst_ns and .burst_bytes bound it. */
 	struct etm_settings settings;
 	int fd;
-	struct library *library;
+	struct code_files *files;
 	/* Make way if perf or simpleperf starts. */
 	bool polite;
 	/* Another thread may set it to end the capture at the next slice. */
@@ -19,7 +19,7 @@ struct etm_capture {
 	void (*opened)(void *owner);
 	void *owner;
 
-	struct rig_report rig;
+	struct perf_session_report session;
 	/* Not empty if the kernel's code could not be had. */
 	char kernel_fault[256];
 	bool yielded;
@@ -27,5 +27,5 @@ struct etm_capture {
 	bool full;
 };
 
-/* On failure capture->rig has the cause and the remedy. */
+/* On failure capture->session has the cause and the remedy. */
 int etm_capture_run(struct etm_capture *capture);

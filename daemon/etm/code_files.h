@@ -8,25 +8,25 @@
 #include "kernel/opener_etm.h"
 #include "profile/image.h"
 
-#define LIBRARY_LIMIT 2048
+#define CODE_FILE_LIMIT 2048
 
-struct library;
+struct code_files;
 
-struct library *library_new(void);
-void library_free(struct library *library);
+struct code_files *code_files_new(void);
+void code_files_free(struct code_files *files);
 
 /* Keeps a copy of @fd, the file of inode @inode. Returns its build id. */
-struct build_id library_add(struct library *library, int fd, uint64_t inode);
+struct build_id code_files_add(struct code_files *files, int fd, uint64_t inode);
 
 /* True if it holds this code, or found the same build under the mapping's path. */
-bool library_seek(struct library *library, const struct perf_mapping *mapping);
+bool code_files_seek(struct code_files *files, const struct perf_mapping *mapping);
 
 /* Takes @fd, the opener's copy of the kernel. NULL if it cannot be read. */
-const struct etm_kernel *library_add_kernel(struct library *library, int fd);
+const struct etm_kernel *code_files_add_kernel(struct code_files *files, int fd);
 
 /* The name under which image @index of the kernel is mapped. */
-void library_kernel_path(const struct etm_kernel *kernel, size_t index,
-			 char path[IMAGE_PATH_BYTES]);
+void code_files_kernel_path(const struct etm_kernel *kernel, size_t index,
+			    char path[IMAGE_PATH_BYTES]);
 
 /* A code_finder whose owner is a library. */
-int library_open(void *library, struct image *image, struct code *code);
+int code_files_open(void *files, struct image *image, struct code *code);

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-void lane_resume(struct lane *lane, const struct perf_record *record)
+void cpu_state_resume(struct cpu_state *cpu_state, const struct perf_record *record)
 {
-	if (lane->resumed)
+	if (cpu_state->resumed)
 		return;
-	lane->resumed = true;
-	lane->since_ns = record->time_ns;
-	lane->since_tid = record->tid;
+	cpu_state->resumed = true;
+	cpu_state->since_ns = record->time_ns;
+	cpu_state->since_tid = record->tid;
 }
 
 /* The chain repeats the IP, and has markers between the kernel's part and the user's. */
@@ -31,29 +31,30 @@ static void copy_callchain(struct pause *pause, const struct perf_record *sample
 	}
 }
 
-void lane_pause(struct lane *lane, const struct perf_record *sample)
+void cpu_state_pause(struct cpu_state *cpu_state, const struct perf_record *sample)
 {
-	bool alone = lane->switched_ns < lane->since_ns && lane->since_tid == sample->tid;
+	bool alone =
+		cpu_state->switched_ns < cpu_state->since_ns && cpu_state->since_tid == sample->tid;
 
-	if (!lane->resumed)
+	if (!cpu_state->resumed)
 		return;
-	lane->resumed = false;
-	lane->traced_ns += sample->time_ns - lane->since_ns;
-	if (lane->pause_count < LANE_PAUSE_LIMIT) {
-		lane->strobes[lane->pause_count] =
-			(struct strobe){ { lane->since_ns, sample->time_ns },
+	cpu_state->resumed = false;
+	cpu_state->traced_ns += sample->time_ns - cpu_state->since_ns;
+	if (cpu_state->pause_count < CPU_STATE_PAUSE_LIMIT) {
+		cpu_state->strobes[cpu_state->pause_count] =
+			(struct strobe){ { cpu_state->since_ns, sample->time_ns },
 					 alone ? sample->tid : NO_THREAD };
-		copy_callchain(&lane->pauses[lane->pause_count], sample);
+		copy_callchain(&cpu_state->pauses[cpu_state->pause_count], sample);
 	}
-	lane->pause_count++;
+	cpu_state->pause_count++;
 }
 
-void lane_hold(struct lane *lane, const struct perf_record *aux)
+void cpu_state_hold(struct cpu_state *cpu_state, const struct perf_record *aux)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(lane->held_body); i++)
-		lane->held_body[i] = perf_record_u64(aux, i);
-	lane->held = *aux;
-	lane->held.body = (const uint8_t *)lane->held_body;
-	lane->held.size = sizeof(lane->held_body);
-	lane->holding = true;
+	for (size_t i = 0; i < ARRAY_SIZE(cpu_state->held_body); i++)
+		cpu_state->held_body[i] = perf_record_u64(aux, i);
+	cpu_state->held = *aux;
+	cpu_state->held.body = (const uint8_t *)cpu_state->held_body;
+	cpu_state->held.size = sizeof(cpu_state->held_body);
+	cpu_state->holding = true;
 }

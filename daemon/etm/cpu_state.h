@@ -6,7 +6,7 @@
 #include "formats/perf_record.h"
 
 /* Pauses past this many in one AUX record are counted, and joined to nothing. */
-#define LANE_PAUSE_LIMIT 4096
+#define CPU_STATE_PAUSE_LIMIT 4096
 
 /* From a resume to the pause that ended it. */
 struct strobe {
@@ -15,7 +15,7 @@ struct strobe {
 	uint32_t tid;
 };
 
-struct lane {
+struct cpu_state {
 	bool enabled;
 	bool resumed;
 	/* The last start or resume, or the last AUX record that came while tracing. */
@@ -37,13 +37,13 @@ struct lane {
 
 	/* Since the last AUX record. */
 	size_t pause_count;
-	struct strobe strobes[LANE_PAUSE_LIMIT];
-	struct pause pauses[LANE_PAUSE_LIMIT];
+	struct strobe strobes[CPU_STATE_PAUSE_LIMIT];
+	struct pause pauses[CPU_STATE_PAUSE_LIMIT];
 };
 
-void lane_resume(struct lane *lane, const struct perf_record *record);
+void cpu_state_resume(struct cpu_state *cpu_state, const struct perf_record *record);
 
 /* Ignores a pause while paused, for which the kernel also writes a sample. */
-void lane_pause(struct lane *lane, const struct perf_record *sample);
+void cpu_state_pause(struct cpu_state *cpu_state, const struct perf_record *sample);
 
-void lane_hold(struct lane *lane, const struct perf_record *aux);
+void cpu_state_hold(struct cpu_state *cpu_state, const struct perf_record *aux);

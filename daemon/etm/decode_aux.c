@@ -10,16 +10,16 @@
 
 static void pass_on(struct reading *reading, struct etm_window *window)
 {
-	const struct thread *thread = spaces_thread(reading->spaces, window->tid);
+	const struct traced_thread *thread = address_spaces_thread(reading->spaces, window->tid);
 
 	if (thread && !thread->name[0])
-		thread = spaces_thread(reading->spaces, thread->pid);
+		thread = address_spaces_thread(reading->spaces, thread->pid);
 	window->process = thread ? thread->name : NULL;
 	if (!reading->error && !reading->reader->take(reading->reader->owner, window))
 		reading->error = -ECANCELED;
 }
 
-void publish_empty(struct reading *reading, uint32_t cpu, struct interval when)
+void decode_aux_empty(struct reading *reading, uint32_t cpu, struct interval when)
 {
 	pass_on(reading, &(struct etm_window){ RESULT_EMPTY, when, false, cpu, NO_THREAD });
 }
@@ -28,7 +28,7 @@ void publish_empty(struct reading *reading, uint32_t cpu, struct interval when)
 static uint32_t trace_id_of(const struct reading *reading, uint32_t cpu)
 {
 	if (reading->hardware_ids)
-		return reading->lanes[cpu] ? reading->lanes[cpu]->trace_id : 0;
+		return reading->cpu_states[cpu] ? reading->cpu_states[cpu]->trace_id : 0;
 	return reading->facts->units[cpu].trace_id;
 }
 
@@ -43,7 +43,7 @@ static size_t list_units(const struct reading *reading, uint32_t cpu, struct tra
 
 		if (id >= TRACE_ID_LIMIT || taken[id] || !reading->facts->units[other].idr1 ||
 		    (reading->hardware_ids &&
-		     reading->lanes[other]->sink != reading->lanes[cpu]->sink))
+		     reading->cpu_states[other]->sink != reading->cpu_states[cpu]->sink))
 			continue;
 		taken[id] = true;
 		units[count] = reading->facts->units[other];
@@ -97,9 +97,9 @@ static void decode(struct reading *reading, struct decoder_job *job, struct etm_
 static struct perf_section next_window(const struct reading *reading, struct perf_section *rest,
 				       bool formatted)
 {
-	struct perf_section window = { rest->offset, formatted ?
-							     rest->size :
-							     cut_first_window(reading->fd, *rest) };
+	struct perf_section window = { rest->offset,
+				       formatted ? rest->size :
+						   split_first_window(reading->fd, *rest) };
 
 	rest->offset += window.size;
 	rest->size -= window.size;
@@ -119,25 +119,25 @@ static size_t count_windows(const struct reading *reading, struct perf_section r
  * With a window for each pause, they pair by order. Else a window is offered
  * every pause, and the decoder joins it only if those that fit it are all alike.
  */
-static void pair(const struct lane *lane, size_t index, size_t count, struct decoder_job *job,
-		 struct etm_window *window)
+static void pair(const struct cpu_state *cpu_state, size_t index, size_t count,
+		 struct decoder_job *job, struct etm_window *window)
 {
-	bool in_order = count == lane->pause_count + lane->resumed;
+	bool in_order = count == cpu_state->pause_count + cpu_state->resumed;
 
-	if (in_order && index < MIN(lane->pause_count, LANE_PAUSE_LIMIT)) {
-		job->pauses = (struct field_list){ &lane->pauses[index], 1 };
-		job->when = lane->strobes[index].when;
-		job->job.tid = lane->strobes[index].tid;
+	if (in_order && index < MIN(cpu_state->pause_count, CPU_STATE_PAUSE_LIMIT)) {
+		job->pauses = (struct field_list){ &cpu_state->pauses[index], 1 };
+		job->when = cpu_state->strobes[index].when;
+		job->job.tid = cpu_state->strobes[index].tid;
 		window->timed = true;
-	} else if (!in_order && lane->pause_count <= JOB_PAUSE_LIMIT) {
-		job->pauses = (struct field_list){ lane->pauses, lane->pause_count };
+	} else if (!in_order && cpu_state->pause_count <= JOB_PAUSE_LIMIT) {
+		job->pauses = (struct field_list){ cpu_state->pauses, cpu_state->pause_count };
 	}
 }
 
 static void decode_windows(struct reading *reading, uint32_t cpu, struct perf_section rest,
 			   const struct decoder_job *whole)
 {
-	const struct lane *lane = reading->lanes[cpu];
+	const struct cpu_state *cpu_state = reading->cpu_states[cpu];
 	size_t count = count_windows(reading, rest, whole->job.formatted);
 
 	for (size_t i = 0; rest.size && !reading->error; i++) {
@@ -145,35 +145,35 @@ static void decode_windows(struct reading *reading, uint32_t cpu, struct perf_se
 		struct etm_window window = { .cpu = cpu };
 		struct decoder_job job = *whole;
 
-		window.timed = count == 1 && lane->enabled && !reading->facts->strobed;
+		window.timed = count == 1 && cpu_state->enabled && !reading->facts->strobed;
 		job.job.offset = bytes.offset;
 		job.job.size = bytes.size;
-		pair(lane, i, count, &job, &window);
+		pair(cpu_state, i, count, &job, &window);
 		decode(reading, &job, &window);
 	}
-	for (; count < lane->pause_count; count++)
-		publish_empty(reading, cpu, whole->when);
+	for (; count < cpu_state->pause_count; count++)
+		decode_aux_empty(reading, cpu, whole->when);
 }
 
-static uint32_t only_thread(const struct reading *reading, const struct lane *lane)
+static uint32_t only_thread(const struct reading *reading, const struct cpu_state *cpu_state)
 {
 	bool alone = reading->facts->switches && !reading->facts->strobed &&
-		     lane->switched_ns < lane->published_ns;
+		     cpu_state->switched_ns < cpu_state->published_ns;
 
-	return reading->facts->per_thread || alone ? lane->held.tid : NO_THREAD;
+	return reading->facts->per_thread || alone ? cpu_state->held.tid : NO_THREAD;
 }
 
 static void decode_record(struct reading *reading, uint32_t cpu, struct perf_section trace)
 {
-	const struct lane *lane = reading->lanes[cpu];
+	const struct cpu_state *cpu_state = reading->cpu_states[cpu];
 	struct trace_unit units[TRACE_ID_LIMIT] = { reading->facts->units[cpu] };
-	struct decoder_job job = { .job = { .tid = only_thread(reading, lane),
+	struct decoder_job job = { .job = { .tid = only_thread(reading, cpu_state),
 					    .trace_id = RAW_TRACE_ID },
-				   .when = { lane->published_ns, lane->held.time_ns },
+				   .when = { cpu_state->published_ns, cpu_state->held.time_ns },
 				   .units = { units, 1 } };
 
 	units[0].trace_id = RAW_TRACE_ID;
-	if (!(perf_record_u64(&lane->held, 2) & AUX_FLAG_RAW)) {
+	if (!(perf_record_u64(&cpu_state->held, 2) & AUX_FLAG_RAW)) {
 		job.job.formatted = true;
 		job.job.trace_id = trace_id_of(reading, cpu);
 		job.units.count = list_units(reading, cpu, units);
@@ -181,28 +181,28 @@ static void decode_record(struct reading *reading, uint32_t cpu, struct perf_sec
 	decode_windows(reading, cpu, trace, &job);
 }
 
-void publish_held(struct reading *reading, uint32_t cpu)
+void decode_aux_held(struct reading *reading, uint32_t cpu)
 {
-	struct lane *lane = reading->lanes[cpu];
+	struct cpu_state *cpu_state = reading->cpu_states[cpu];
 	struct etm_window lost = { .result = RESULT_NOT_SAVED,
-				   .when = { lane->published_ns, lane->held.time_ns },
+				   .when = { cpu_state->published_ns, cpu_state->held.time_ns },
 				   .cpu = cpu,
-				   .tid = lane->held.tid,
-				   .bytes = perf_record_u64(&lane->held, 1) };
+				   .tid = cpu_state->held.tid,
+				   .bytes = perf_record_u64(&cpu_state->held, 1) };
 	struct perf_section trace;
 
-	if (!lane->holding)
+	if (!cpu_state->holding)
 		return;
-	if (perf_file_find_trace(reading->file, &lane->held, &trace))
+	if (perf_file_find_trace(reading->file, &cpu_state->held, &trace))
 		decode_record(reading, cpu, trace);
 	else
 		pass_on(reading, &lost);
 
-	if (lane->resumed && lane->held.time_ns > lane->since_ns) {
-		lane->traced_ns += lane->held.time_ns - lane->since_ns;
-		lane->since_ns = lane->held.time_ns;
+	if (cpu_state->resumed && cpu_state->held.time_ns > cpu_state->since_ns) {
+		cpu_state->traced_ns += cpu_state->held.time_ns - cpu_state->since_ns;
+		cpu_state->since_ns = cpu_state->held.time_ns;
 	}
-	lane->published_ns = lane->held.time_ns;
-	lane->pause_count = 0;
-	lane->holding = false;
+	cpu_state->published_ns = cpu_state->held.time_ns;
+	cpu_state->pause_count = 0;
+	cpu_state->holding = false;
 }

@@ -21,14 +21,14 @@
 struct decoder_link {
 	const struct decoder_options *options;
 	int input_fd;
-	struct spaces *spaces;
+	struct address_spaces *spaces;
 	struct channel channel;
 	pid_t child;
 	struct buffer lists[MESSAGE_TYPES];
 };
 
 struct decoder_link *decoder_link_new(const struct decoder_options *options, int input_fd,
-				      struct spaces *spaces)
+				      struct address_spaces *spaces)
 {
 	struct decoder_link *link = memory_new(1, sizeof(*link));
 
@@ -114,10 +114,10 @@ static int answer_locate(struct decoder_link *link, const struct decoder_job *jo
 			 const struct locate *locate)
 {
 	struct location location = { 0, UINT64_MAX, 0, NO_IMAGE, MISS_OUT_OF_SCOPE };
-	const struct thread *thread = spaces_thread(link->spaces, locate->tid);
+	const struct traced_thread *thread = address_spaces_thread(link->spaces, locate->tid);
 
 	if (!link->options->only_pid || (thread && thread->pid == link->options->only_pid))
-		location = spaces_locate(link->spaces, locate, job->when);
+		location = address_spaces_locate(link->spaces, locate, job->when);
 	channel_queue(&link->channel, MESSAGE_LOCATE, &location, sizeof(location));
 	return channel_flush(&link->channel, -1);
 }
@@ -125,7 +125,7 @@ static int answer_locate(struct decoder_link *link, const struct decoder_job *jo
 static int answer_open(struct decoder_link *link, const uint32_t *number)
 {
 	const struct code_finder *finder = &link->options->finder;
-	struct image *image = spaces_image(link->spaces, *number);
+	struct image *image = address_spaces_image(link->spaces, *number);
 	struct code code = { .reason = MISS_NOT_FOUND };
 	CLEANUP(cleanup_close) int fd = image ? finder->open(finder->owner, image, &code) : -1;
 
@@ -135,7 +135,7 @@ static int answer_open(struct decoder_link *link, const uint32_t *number)
 
 static int keep_layout(struct decoder_link *link, const struct image_layout *said)
 {
-	struct image *image = spaces_image(link->spaces, said->image);
+	struct image *image = address_spaces_image(link->spaces, said->image);
 
 	if (image)
 		image->layout = said->layout;

@@ -26,7 +26,7 @@ struct decoder_job {
 
 /* Starts nothing yet. @input_fd, which holds the trace, and the rest are borrowed. */
 struct decoder_link *decoder_link_new(const struct decoder_options *options, int input_fd,
-				      struct spaces *spaces);
+				      struct address_spaces *spaces);
 void decoder_link_free(struct decoder_link *link);
 
 /*

@@ -74,7 +74,7 @@ static uint64_t add_misses(struct etm_model *model, const struct findings *findi
 
 	for (size_t i = 0; i < findings->misses.count; i++) {
 		const struct miss *miss = &misses[i];
-		const struct image *image = spaces_image(findings->spaces, miss->image);
+		const struct image *image = address_spaces_image(findings->spaces, miss->image);
 		uint64_t key = hash_mix(image ? image->key : 0, miss->reason);
 		struct missing_code *missing;
 

@@ -51,7 +51,7 @@ struct etm_model {
 	struct rolling rolling;
 	struct etm_counts rows[ROLLING_ROWS];
 	struct histogram lengths;
-	struct store *store;
+	struct profile_store *store;
 	struct table *missing;
 	struct span_ring *spans;
 	uint32_t cpus;

@@ -14,25 +14,26 @@
 #define GROUP_LIMIT 640
 
 PRINTF(4, 5)
-static int fail(struct rig *rig, int error, const char *remedy, const char *format, ...)
+static int fail(struct perf_session *session, int error, const char *remedy, const char *format,
+		...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(rig->report.reason, sizeof(rig->report.reason), format, arguments);
+	vsnprintf(session->report.reason, sizeof(session->report.reason), format, arguments);
 	va_end(arguments);
-	rig->report.remedy = remedy;
+	session->report.remedy = remedy;
 	return error;
 }
 
 /*
  * Two cycle counters cannot be given a phase, so the pause's period is a step
- * longer than the resume's. The windows of a train then last 1, 2, ... RIG_TRAIN
+ * longer than the resume's. The windows of a train then last 1, 2, ... PERF_SESSION_TRAIN
  * steps, whose mean is the wanted length; and the train must fit one period.
  */
-static void choose_periods(struct rig *rig, const struct etm_settings *settings)
+static void choose_periods(struct perf_session *session, const struct etm_settings *settings)
 {
-	struct rig_report *report = &rig->report;
+	struct perf_session_report *report = &session->report;
 	bool pulse = report->strobing == STROBING_PULSE;
 	uint64_t window = settings->window_cycles ?:
 				  pulse		  ? PULSE_WINDOW_CYCLES :
@@ -41,23 +42,24 @@ static void choose_periods(struct rig *rig, const struct etm_settings *settings)
 	uint64_t period = MAX(MAX(settings->period_cycles, least), 4 * window);
 
 	report->window_cycles = window;
-	report->period_cycles = rig->request.resume_period = MIN(period, 1000000000);
-	rig->request.pause_period =
-		pulse ? window : report->period_cycles + 2 * window / (RIG_TRAIN + 1) + 1;
+	report->period_cycles = session->request.resume_period = MIN(period, 1000000000);
+	session->request.pause_period =
+		pulse ? window : report->period_cycles + 2 * window / (PERF_SESSION_TRAIN + 1) + 1;
 }
 
-static int explain_mapping(struct rig *rig, uint32_t cpu, int error)
+static int explain_mapping(struct perf_session *session, uint32_t cpu, int error)
 {
 	if (error == -ENOSR)
 		return fail(
-			rig, error,
+			session, error,
 			"Load the sink's driver (coresight-trbe or coresight-tmc), or name a sink.",
 			"CoreSight refuses CPU %u's ring with ENOMEM, which seldom means memory: "
 			"no sink can be reached%s",
 			cpu,
-			rig->report.strobing == STROBING_TIMED ? "" :
-								 ", or the driver cannot pause");
-	return fail(rig, error, "Raise LimitMEMLOCK, or lower ring_size.",
+			session->report.strobing == STROBING_TIMED ?
+				"" :
+				", or the driver cannot pause");
+	return fail(session, error, "Raise LimitMEMLOCK, or lower ring_size.",
 		    "CPU %u's rings cannot be mapped: %s", cpu, strerror(-error));
 }
 
@@ -68,84 +70,85 @@ static const char *remedy_for(int error)
 	return error == -ENXIO ? "Correct the section [etm] of the configuration." : OPENER_REMEDY;
 }
 
-static int open_group(struct rig *rig, struct group *group, size_t ring_bytes,
+static int open_group(struct perf_session *session, struct group *group, size_t ring_bytes,
 		      struct opener_call **opener)
 {
 	static const uint32_t context_bits[] = { 0, CONFIGR_CONTEXT_ID,
 						 CONFIGR_VMID | CONFIGR_VMID_IS_CONTEXT };
-	struct opener_question question = { "etm", &rig->request, sizeof(rig->request) };
+	struct opener_question question = { "etm", &session->request, sizeof(session->request) };
 	struct opener_answer answer;
 	int result;
 
-	rig->request.cpu = group->cpu;
+	session->request.cpu = group->cpu;
 	answer = opener_ask_and_wait(opener, &question);
 	if (answer.error)
-		return fail(rig, answer.error, remedy_for(answer.error), "%s", answer.message);
+		return fail(session, answer.error, remedy_for(answer.error), "%s", answer.message);
 	if (answer.size != sizeof(group->opened) || answer.fd_count <= EVENT_TRACKING)
-		return fail(rig, -EPROTO, OPENER_REMEDY, "the opener is of another version");
+		return fail(session, -EPROTO, OPENER_REMEDY, "the opener is of another version");
 	memcpy(&group->opened, answer.body, answer.size);
 	group->unit.configr = context_bits[group->opened.context_id % ARRAY_SIZE(context_bits)];
 	result = group_map(group, answer.fds, answer.fd_count, ring_bytes);
-	return result ? explain_mapping(rig, group->cpu, result) : 0;
+	return result ? explain_mapping(session, group->cpu, result) : 0;
 }
 
-static void close_groups(struct rig *rig)
+static void close_groups(struct perf_session *session)
 {
-	while (rig->count)
-		group_close(&rig->groups[--rig->count]);
+	while (session->count)
+		group_close(&session->groups[--session->count]);
 }
 
 /* A CPU that has just gone offline, or that reaches no sink, is left out. */
-static int open_groups(struct rig *rig, const struct etm_settings *settings, long cpus,
+static int open_groups(struct perf_session *session, const struct etm_settings *settings, long cpus,
 		       struct opener_call **opener)
 {
-	int result = fail(rig, -ENODEV, NULL, "no online CPU has an ETMv4 or ETE trace unit");
+	int result = fail(session, -ENODEV, NULL, "no online CPU has an ETMv4 or ETE trace unit");
 
-	for (uint32_t cpu = 0; cpu < cpus && rig->count < GROUP_LIMIT; cpu++) {
-		struct group *group = &rig->groups[rig->count];
+	for (uint32_t cpu = 0; cpu < cpus && session->count < GROUP_LIMIT; cpu++) {
+		struct group *group = &session->groups[session->count];
 
 		*group = (struct group){ cpu,
 					 .own_sink = machine_has_own_sink(cpu, settings->sink) };
 		if (!machine_read_unit(cpu, &group->unit))
 			continue;
-		result = open_group(rig, group, settings->ring_bytes, opener);
+		result = open_group(session, group, settings->ring_bytes, opener);
 		if (!result) {
-			rig->count++;
+			session->count++;
 			continue;
 		}
 		group_close(group);
 		if (result != -ENODEV && result != -ENOSR) {
-			close_groups(rig);
+			close_groups(session);
 			break;
 		}
 	}
-	return rig->count ? 0 : result;
+	return session->count ? 0 : result;
 }
 
-static void describe(struct rig *rig)
+static void describe(struct perf_session *session)
 {
-	rig->report.cpus = rig->count;
-	for (size_t i = 0; i < rig->count; i++) {
-		rig->report.own_sinks += rig->groups[i].own_sink;
-		rig->report.ete |= DEVARCH_IS_ETE(rig->groups[i].unit.devarch);
+	session->report.cpus = session->count;
+	for (size_t i = 0; i < session->count; i++) {
+		session->report.own_sinks += session->groups[i].own_sink;
+		session->report.ete |= DEVARCH_IS_ETE(session->groups[i].unit.devarch);
 	}
 }
 
-int rig_open(struct rig *rig, const struct etm_settings *settings, struct opener_call **opener)
+int perf_session_open(struct perf_session *session, const struct etm_settings *settings,
+		      struct opener_call **opener)
 {
 	long cpus = MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_LIMIT);
-	struct rig_report *report = &rig->report;
+	struct perf_session_report *report = &session->report;
 
-	rig->groups = memory_new(cpus, sizeof(*rig->groups));
-	rig->request = (struct etm_request){ ETM_OPEN_GROUP, .scope = settings->scope };
-	TEXT_SET(rig->request.sink, settings->sink);
-	TEXT_SET(rig->request.cgroup, settings->cgroup);
+	session->groups = memory_new(cpus, sizeof(*session->groups));
+	session->request = (struct etm_request){ ETM_OPEN_GROUP, .scope = settings->scope };
+	TEXT_SET(session->request.sink, settings->sink);
+	TEXT_SET(session->request.cgroup, settings->cgroup);
 	TEXT_SET(report->why, settings->strobing ? "the configuration asks for it" : "");
 
 	for (report->strobing = settings->strobing ?: STROBING_PULSE;; report->strobing++) {
-		rig->request.strobing = report->strobing;
-		choose_periods(rig, settings);
-		report->error = open_groups(rig, settings, cpus, opener);
+		session->request.strobing = report->strobing;
+		choose_periods(session, settings);
+		report->error = open_groups(session, settings, cpus, opener);
 		if ((report->error != -EOPNOTSUPP && report->error != -ENOSR) ||
 		    settings->strobing || report->strobing == STROBING_TIMED)
 			break;
@@ -153,12 +156,12 @@ int rig_open(struct rig *rig, const struct etm_settings *settings, struct opener
 					      "the trace unit's driver cannot pause" :
 					      report->reason);
 	}
-	describe(rig);
+	describe(session);
 	return report->error;
 }
 
-void rig_close(struct rig *rig)
+void perf_session_close(struct perf_session *session)
 {
-	close_groups(rig);
-	free(TAKE_PTR(rig->groups));
+	close_groups(session);
+	free(TAKE_PTR(session->groups));
 }

@@ -6,10 +6,10 @@
 #include "kernel/opener.h"
 
 /* Under cycle-driven strobing, the windows from one arming to the next. */
-#define RIG_TRAIN 8
+#define PERF_SESSION_TRAIN 8
 
 /* How the opening went, for status. */
-struct rig_report {
+struct perf_session_report {
 	/* 0; -EBUSY if someone else is tracing; or another -errno. */
 	int error;
 	char reason[256];
@@ -26,13 +26,14 @@ struct rig_report {
 };
 
 /* Starts zeroed. */
-struct rig {
-	struct rig_report report;
+struct perf_session {
+	struct perf_session_report report;
 	struct etm_request request;
 	struct group *groups;
 	size_t count;
 };
 
-/* The events are left disabled. Returns rig->report.error. */
-int rig_open(struct rig *rig, const struct etm_settings *settings, struct opener_call **opener);
-void rig_close(struct rig *rig);
+/* The events are left disabled. Returns session->report.error. */
+int perf_session_open(struct perf_session *session, const struct etm_settings *settings,
+		      struct opener_call **opener);
+void perf_session_close(struct perf_session *session);

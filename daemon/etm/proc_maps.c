@@ -26,50 +26,50 @@ struct place {
 	uint64_t start;
 };
 
-struct census {
+struct proc_maps {
 	struct opener_call **opener;
-	struct library *library;
+	struct code_files *files;
 	struct perf_writer *writer;
 	uint32_t only_pid;
 	struct table *processes;
 	struct table *new_mappings;
 	struct etm_request request;
-	/* The answer that waits for census_write(). */
+	/* The answer that waits for proc_maps_write(). */
 	int list_fd;
 	struct build_id ids[ETM_CODE_FD_LIMIT];
 };
 
-struct census *census_new(struct opener_call **opener, struct library *library,
-			  struct perf_writer *writer, uint32_t only_pid)
+struct proc_maps *proc_maps_new(struct opener_call **opener, struct code_files *files,
+				struct perf_writer *writer, uint32_t only_pid)
 {
-	struct census *census = memory_new(1, sizeof(*census));
+	struct proc_maps *proc_maps = memory_new(1, sizeof(*proc_maps));
 
-	*census = (struct census){ opener, library, writer, only_pid, .list_fd = -1 };
-	census->processes = table_new(PROCESS_LIMIT, sizeof(uint32_t), sizeof(struct process));
-	census->new_mappings =
+	*proc_maps = (struct proc_maps){ opener, files, writer, only_pid, .list_fd = -1 };
+	proc_maps->processes = table_new(PROCESS_LIMIT, sizeof(uint32_t), sizeof(struct process));
+	proc_maps->new_mappings =
 		table_new(NEW_MAPPING_LIMIT, sizeof(struct place), sizeof(struct place));
-	census->request.operation = ETM_LIST_CODE;
-	return census;
+	proc_maps->request.operation = ETM_LIST_CODE;
+	return proc_maps;
 }
 
-void census_free(struct census *census)
+void proc_maps_free(struct proc_maps *proc_maps)
 {
-	if (!census)
+	if (!proc_maps)
 		return;
-	table_free(census->processes);
-	table_free(census->new_mappings);
-	cleanup_close(&census->list_fd);
-	free(census);
+	table_free(proc_maps->processes);
+	table_free(proc_maps->new_mappings);
+	cleanup_close(&proc_maps->list_fd);
+	free(proc_maps);
 }
 
-static bool in_scope(const struct census *census, uint32_t pid)
+static bool in_scope(const struct proc_maps *proc_maps, uint32_t pid)
 {
-	return pid && pid != PERF_NONE && (!census->only_pid || pid == census->only_pid);
+	return pid && pid != PERF_NONE && (!proc_maps->only_pid || pid == proc_maps->only_pid);
 }
 
-static void queue(struct census *census, struct process *process)
+static void queue(struct proc_maps *proc_maps, struct process *process)
 {
-	struct etm_request *request = &census->request;
+	struct etm_request *request = &proc_maps->request;
 
 	if (process->queued || request->pid_count == ETM_PID_LIMIT)
 		return;
@@ -78,25 +78,25 @@ static void queue(struct census *census, struct process *process)
 }
 
 /* All that a new process has is its parent's or was reported. */
-void census_want(struct census *census, uint32_t pid)
+void proc_maps_want(struct proc_maps *proc_maps, uint32_t pid)
 {
 	struct process *process;
 
-	if (!in_scope(census, pid))
+	if (!in_scope(proc_maps, pid))
 		return;
-	process = table_get(census->processes, &pid, NULL);
+	process = table_get(proc_maps->processes, &pid, NULL);
 	for (int i = 0; process->parent && i < ANCESTOR_LIMIT; i++) {
 		pid = process->parent;
-		process = table_get(census->processes, &pid, NULL);
+		process = table_get(proc_maps->processes, &pid, NULL);
 	}
 	if (!process->asked)
-		queue(census, process);
+		queue(proc_maps, process);
 }
 
-void census_fork(struct census *census, uint32_t pid, uint32_t parent)
+void proc_maps_fork(struct proc_maps *proc_maps, uint32_t pid, uint32_t parent)
 {
 	if (pid != parent)
-		((struct process *)table_get(census->processes, &pid, NULL))->parent = parent;
+		((struct process *)table_get(proc_maps->processes, &pid, NULL))->parent = parent;
 }
 
 /* A 32-bit process has another vDSO than ours, under the same name. */
@@ -105,83 +105,87 @@ static bool is_narrow_vdso(const char *path, uint64_t start)
 	return strcmp(path, "[vdso]") == 0 && start <= UINT32_MAX;
 }
 
-bool census_mapping(struct census *census, const struct perf_mapping *mapping)
+bool proc_maps_mapping(struct proc_maps *proc_maps, const struct perf_mapping *mapping)
 {
-	table_get(census->new_mappings, &(struct place){ mapping->pid, mapping->start }, NULL);
-	if (in_scope(census, mapping->pid) && (mapping->build_id.size || mapping->inode) &&
-	    !library_seek(census->library, mapping))
-		queue(census, table_get(census->processes, &mapping->pid, NULL));
+	table_get(proc_maps->new_mappings, &(struct place){ mapping->pid, mapping->start }, NULL);
+	if (in_scope(proc_maps, mapping->pid) && (mapping->build_id.size || mapping->inode) &&
+	    !code_files_seek(proc_maps->files, mapping))
+		queue(proc_maps, table_get(proc_maps->processes, &mapping->pid, NULL));
 	return !is_narrow_vdso(mapping->path, mapping->start);
 }
 
 /* In a long recording the opener may have reached its time limit: a new one is tried. */
-static struct opener_answer ask(struct census *census, const struct etm_request *request)
+static struct opener_answer ask(struct proc_maps *proc_maps, const struct etm_request *request)
 {
 	struct opener_question question = { "etm", request, sizeof(*request) };
-	struct opener_answer answer = opener_ask_and_wait(census->opener, &question);
+	struct opener_answer answer = opener_ask_and_wait(proc_maps->opener, &question);
 
 	if (!answer.error)
 		return answer;
-	opener_cancel(TAKE_PTR(*census->opener));
-	return opener_ask_and_wait(census->opener, &question);
+	opener_cancel(TAKE_PTR(*proc_maps->opener));
+	return opener_ask_and_wait(proc_maps->opener, &question);
 }
 
-static bool read_entry(const struct census *census, size_t index, struct etm_mapping *entry)
+static bool read_entry(const struct proc_maps *proc_maps, size_t index, struct etm_mapping *entry)
 {
-	return pread(census->list_fd, entry, sizeof(*entry), index * sizeof(*entry)) ==
+	return pread(proc_maps->list_fd, entry, sizeof(*entry), index * sizeof(*entry)) ==
 		       sizeof(*entry) &&
 	       entry->file < ETM_CODE_FD_LIMIT;
 }
 
-static void keep_files(struct census *census, struct opener_answer *answer)
+static void keep_files(struct proc_maps *proc_maps, struct opener_answer *answer)
 {
 	struct etm_mapping entry;
 	uint32_t kept = 0;
 
-	census->list_fd = TAKE_FD(answer->fds[0]);
-	for (size_t i = 0; read_entry(census, i, &entry); i++) {
+	proc_maps->list_fd = TAKE_FD(answer->fds[0]);
+	for (size_t i = 0; read_entry(proc_maps, i, &entry); i++) {
 		if (entry.file <= kept || entry.file >= answer->fd_count)
 			continue;
 		kept = entry.file;
-		census->ids[kept] = library_add(census->library, answer->fds[kept], entry.inode);
+		proc_maps->ids[kept] =
+			code_files_add(proc_maps->files, answer->fds[kept], entry.inode);
 	}
 }
 
-bool census_ask(struct census *census)
+bool proc_maps_ask(struct proc_maps *proc_maps)
 {
-	struct etm_request *request = &census->request;
+	struct etm_request *request = &proc_maps->request;
 	struct opener_answer answer;
 	char name[32];
 
 	if (!request->pid_count)
 		return false;
-	answer = ask(census, request);
+	answer = ask(proc_maps, request);
 	for (; request->pid_count; request->pid_count--) {
 		uint32_t pid = request->pids[request->pid_count - 1];
 
-		((struct process *)table_get(census->processes, &pid, NULL))->queued = false;
+		((struct process *)table_get(proc_maps->processes, &pid, NULL))->queued = false;
 		if (file_read(name, sizeof(name), "/proc/%u/comm", pid) > 0)
-			perf_writer_add_name(census->writer, pid, name);
+			perf_writer_add_name(proc_maps->writer, pid, name);
 	}
 	if (!answer.error && answer.fd_count)
-		keep_files(census, &answer);
-	return census->list_fd >= 0;
+		keep_files(proc_maps, &answer);
+	return proc_maps->list_fd >= 0;
 }
 
-void census_write(struct census *census)
+void proc_maps_write(struct proc_maps *proc_maps)
 {
 	struct etm_mapping entry;
 
-	for (size_t i = 0; read_entry(census, i, &entry); i++) {
-		struct perf_mapping mapping = { entry.pid,    entry.start, entry.end - entry.start,
-						entry.offset, entry.inode, census->ids[entry.file],
-						entry.path };
+	for (size_t i = 0; read_entry(proc_maps, i, &entry); i++) {
+		struct perf_mapping mapping = {
+			entry.pid,    entry.start, entry.end - entry.start,
+			entry.offset, entry.inode, proc_maps->ids[entry.file],
+			entry.path
+		};
 
-		if (!table_find(census->new_mappings, &(struct place){ entry.pid, entry.start }) &&
+		if (!table_find(proc_maps->new_mappings,
+				&(struct place){ entry.pid, entry.start }) &&
 		    !is_narrow_vdso(entry.path, entry.start))
-			perf_writer_add_mapping(census->writer, &mapping);
+			perf_writer_add_mapping(proc_maps->writer, &mapping);
 	}
-	close(TAKE_FD(census->list_fd));
+	close(TAKE_FD(proc_maps->list_fd));
 }
 
 static struct build_id kernel_build_id(const struct etm_kernel *kernel, size_t index)
@@ -198,14 +202,14 @@ static struct build_id kernel_build_id(const struct etm_kernel *kernel, size_t i
 	return build_id_from_notes(notes, MAX(size, 0));
 }
 
-void census_kernel(struct census *census, char *message, size_t message_size)
+void proc_maps_kernel(struct proc_maps *proc_maps, char *message, size_t message_size)
 {
-	struct opener_answer answer = ask(census, &(struct etm_request){ ETM_COPY_KERNEL });
+	struct opener_answer answer = ask(proc_maps, &(struct etm_request){ ETM_COPY_KERNEL });
 	const struct etm_kernel *kernel = NULL;
 	char path[IMAGE_PATH_BYTES];
 
 	if (!answer.error && answer.fd_count)
-		kernel = library_add_kernel(census->library, TAKE_FD(answer.fds[0]));
+		kernel = code_files_add_kernel(proc_maps->files, TAKE_FD(answer.fds[0]));
 	if (!kernel) {
 		text_set(message, message_size,
 			 answer.error ? answer.message : "the opener's copy cannot be read");
@@ -214,8 +218,8 @@ void census_kernel(struct census *census, char *message, size_t message_size)
 	for (size_t i = 0; i < kernel->count; i++) {
 		const struct etm_kernel_image *image = &kernel->images[i];
 
-		library_kernel_path(kernel, i, path);
-		perf_writer_add_mapping(census->writer,
+		code_files_kernel_path(kernel, i, path);
+		perf_writer_add_mapping(proc_maps->writer,
 					&(struct perf_mapping){ PERF_NONE, image->address,
 								image->text_size,
 								i ? 0 : image->address, 0,

@@ -8,26 +8,26 @@
 #include "formats/perf_writer.h"
 #include "kernel/opener.h"
 
-struct census;
+struct proc_maps;
 
 /* All are borrowed. With @only_pid, other processes are ignored. */
-struct census *census_new(struct opener_call **opener, struct library *library,
-			  struct perf_writer *writer, uint32_t only_pid);
-void census_free(struct census *census);
+struct proc_maps *proc_maps_new(struct opener_call **opener, struct code_files *files,
+				struct perf_writer *writer, uint32_t only_pid);
+void proc_maps_free(struct proc_maps *proc_maps);
 
 /* @pid ran while the trace unit was on. */
-void census_want(struct census *census, uint32_t pid);
-void census_fork(struct census *census, uint32_t pid, uint32_t parent);
+void proc_maps_want(struct proc_maps *proc_maps, uint32_t pid);
+void proc_maps_fork(struct proc_maps *proc_maps, uint32_t pid, uint32_t parent);
 
 /* False if the mapping must not be recorded. */
-bool census_mapping(struct census *census, const struct perf_mapping *mapping);
+bool proc_maps_mapping(struct proc_maps *proc_maps, const struct perf_mapping *mapping);
 
 /*
- * census_ask() reads the wanted processes' mappings; false if there were none.
- * Drain the rings before census_write(), which leaves out those that are new.
+ * proc_maps_ask() reads the wanted processes' mappings; false if there were none.
+ * Drain the rings before proc_maps_write(), which leaves out those that are new.
  */
-bool census_ask(struct census *census);
-void census_write(struct census *census);
+bool proc_maps_ask(struct proc_maps *proc_maps);
+void proc_maps_write(struct proc_maps *proc_maps);
 
 /* Copies the kernel's text and records where it lies. On failure @message says why. */
-void census_kernel(struct census *census, char *message, size_t message_size);
+void proc_maps_kernel(struct proc_maps *proc_maps, char *message, size_t message_size);

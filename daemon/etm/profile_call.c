@@ -26,9 +26,9 @@ struct profiling {
 	const struct profile_format *format;
 	struct store_binary chosen;
 	/* With a spool: its list of binaries, and then the chosen one's profile. */
-	struct store *catalogue;
+	struct profile_store *catalogue;
 	struct spool_cursor cursor;
-	struct store *loaded;
+	struct profile_store *loaded;
 	struct buffer text;
 	size_t sent;
 };
@@ -80,7 +80,7 @@ void profile_close(void *self, struct call *call)
 }
 
 /* The binaries to choose from: those of the spool and those that it lacks. */
-static const struct store *catalogue_of(struct etm *self, struct profiling *profiling)
+static const struct profile_store *catalogue_of(struct etm *self, struct profiling *profiling)
 {
 	const struct store_binary *binary;
 
@@ -175,7 +175,7 @@ static const char *explain_nothing(const struct etm *self, const char *name, boo
 int profiles_call(void *self, struct call *call)
 {
 	struct profiling *profiling = begin(call);
-	const struct store *store = catalogue_of(self, profiling);
+	const struct profile_store *store = catalogue_of(self, profiling);
 	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
@@ -194,7 +194,7 @@ int profiles_call(void *self, struct call *call)
 static int choose(struct etm *self, struct call *call, struct profiling *profiling,
 		  const char *name)
 {
-	const struct store *store = catalogue_of(self, profiling);
+	const struct profile_store *store = catalogue_of(self, profiling);
 	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
@@ -217,7 +217,7 @@ static int choose(struct etm *self, struct call *call, struct profiling *profili
 	return 0;
 }
 
-static int render(struct call *call, struct profiling *profiling, const struct store *store)
+static int render(struct call *call, struct profiling *profiling, const struct profile_store *store)
 {
 	const struct store_binary *binary = table_find(store->binaries, &profiling->chosen.key);
 	const char *refusal = binary ? profiling->format->write(&profiling->text, store, binary) :

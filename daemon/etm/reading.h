@@ -1,4 +1,4 @@
-/* reading.h: the state of one recording_read(); private to recording.c and publish.c. */
+/* reading.h: the state of one recording_read(); private to recording.c and decode_aux.c. */
 #pragma once
 
 #include "etm/cpu_state.h"
@@ -10,17 +10,17 @@ struct reading {
 	int fd;
 	struct perf_file *file;
 	const struct perf_facts *facts;
-	struct spaces *spaces;
+	struct address_spaces *spaces;
 	struct decoder_link *link;
 	/* NULL until a CPU is heard of. */
-	struct lane *lanes[CPU_LIMIT];
+	struct cpu_state *cpu_states[CPU_LIMIT];
 	bool hardware_ids;
 	/* Not 0 once the reading must stop. */
 	int error;
 };
 
-/* Decodes the AUX record that @cpu's lane holds, and passes on its windows. */
-void publish_held(struct reading *reading, uint32_t cpu);
+/* Decodes the AUX record that @cpu's cpu_state holds, and passes on its windows. */
+void decode_aux_held(struct reading *reading, uint32_t cpu);
 
 /* Passes on a window in which the trace unit was on and wrote nothing. */
-void publish_empty(struct reading *reading, uint32_t cpu, struct interval when);
+void decode_aux_empty(struct reading *reading, uint32_t cpu, struct interval when);

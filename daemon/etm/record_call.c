@@ -99,17 +99,18 @@ int etm_record_next(void *owner, struct call *call)
 
 	if (!order->ended)
 		return CALL_WAIT;
-	if (order->rig.error == -EBUSY)
+	if (order->session.error == -EBUSY)
 		return call_fail(call, -EBUSY,
 				 "someone else is using CoreSight; try again when they end");
-	if (order->rig.error)
-		return call_fail(call, -EIO, "%s. %s", order->rig.reason, order->rig.remedy ?: "");
+	if (order->session.error)
+		return call_fail(call, -EIO, "%s. %s", order->session.reason,
+				 order->session.remedy ?: "");
 	got = pread(order->fd, recording->chunk, CHUNK_BYTES, recording->sent);
 	if (got < 0)
 		return call_fail(call, -EIO, "the recording cannot be read back: %m");
 
 	recording->sent += got;
-	recording->strobing = strobing_names[order->rig.strobing];
+	recording->strobing = strobing_names[order->session.strobing];
 	recording->cut_short = order->cut_short;
 	recording->data = (struct field_bytes){ recording->chunk, got };
 	return got == CHUNK_BYTES ? CALL_MORE : CALL_DONE;

@@ -11,13 +11,13 @@ static uint32_t cpu_of(const struct perf_record *record)
 	return record->cpu < CPU_LIMIT ? record->cpu : 0;
 }
 
-static struct lane *lane_of(struct reading *reading, const struct perf_record *record)
+static struct cpu_state *cpu_state_of(struct reading *reading, const struct perf_record *record)
 {
-	struct lane **lane = &reading->lanes[cpu_of(record)];
+	struct cpu_state **cpu_state = &reading->cpu_states[cpu_of(record)];
 
-	if (!*lane)
-		*lane = memory_reserve(sizeof(**lane));
-	return *lane;
+	if (!*cpu_state)
+		*cpu_state = memory_reserve(sizeof(**cpu_state));
+	return *cpu_state;
 }
 
 static void on_mapping(struct reading *reading, const struct perf_record *record)
@@ -33,16 +33,17 @@ static void on_mapping(struct reading *reading, const struct perf_record *record
 			perf_file_build_id(reading->file, kernel ? KERNEL_IMAGE : mapping.path);
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
 		mapping.pid = PERF_NONE;
-	spaces_map(reading->spaces, &mapping, record->time_ns);
+	address_spaces_map(reading->spaces, &mapping, record->time_ns);
 }
 
 static void on_name(struct reading *reading, const struct perf_record *record)
 {
 	uint32_t pid = perf_record_u32(record, 0);
 
-	spaces_name(reading->spaces, pid, perf_record_u32(record, 1), perf_record_text(record, 8));
+	address_spaces_name(reading->spaces, pid, perf_record_u32(record, 1),
+			    perf_record_text(record, 8));
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-		spaces_exec(reading->spaces, pid, record->time_ns);
+		address_spaces_exec(reading->spaces, pid, record->time_ns);
 }
 
 static void on_fork(struct reading *reading, const struct perf_record *record)
@@ -50,66 +51,70 @@ static void on_fork(struct reading *reading, const struct perf_record *record)
 	uint32_t pid = perf_record_u32(record, 0);
 
 	/* perf marks the forks that it makes up for running processes, which inherit nothing. */
-	spaces_fork(reading->spaces, pid, perf_record_u32(record, 2),
-		    record->misc & PERF_RECORD_MISC_FORK_EXEC ? pid : perf_record_u32(record, 1));
+	address_spaces_fork(reading->spaces, pid, perf_record_u32(record, 2),
+			    record->misc & PERF_RECORD_MISC_FORK_EXEC ? pid :
+									perf_record_u32(record, 1));
 }
 
 static void on_switch(struct reading *reading, const struct perf_record *record)
 {
-	lane_of(reading, record)->switched_ns = record->time_ns;
+	cpu_state_of(reading, record)->switched_ns = record->time_ns;
 }
 
 static void on_hardware_id(struct reading *reading, const struct perf_record *record)
 {
-	struct lane *lane = lane_of(reading, record);
+	struct cpu_state *cpu_state = cpu_state_of(reading, record);
 	uint64_t id = perf_record_u64(record, 0);
 
-	lane->trace_id = id & 0xff;
-	lane->sink = id >> 8;
+	cpu_state->trace_id = id & 0xff;
+	cpu_state->sink = id >> 8;
 	reading->hardware_ids = true;
 }
 
 /* What was traced and never published was empty. */
-static void close_lane(struct reading *reading, uint32_t cpu)
+static void close_cpu_state(struct reading *reading, uint32_t cpu)
 {
-	struct lane *lane = reading->lanes[cpu];
+	struct cpu_state *cpu_state = reading->cpu_states[cpu];
 
-	publish_held(reading, cpu);
-	for (size_t i = 0; i < lane->pause_count; i++)
-		publish_empty(reading, cpu, lane->strobes[MIN(i, LANE_PAUSE_LIMIT - 1)].when);
-	if (!reading->facts->strobed && lane->enabled && lane->held.time_ns < lane->since_ns)
-		publish_empty(reading, cpu, (struct interval){ lane->since_ns, lane->since_ns });
-	lane->pause_count = 0;
+	decode_aux_held(reading, cpu);
+	for (size_t i = 0; i < cpu_state->pause_count; i++)
+		decode_aux_empty(reading, cpu,
+				 cpu_state->strobes[MIN(i, CPU_STATE_PAUSE_LIMIT - 1)].when);
+	if (!reading->facts->strobed && cpu_state->enabled &&
+	    cpu_state->held.time_ns < cpu_state->since_ns)
+		decode_aux_empty(reading, cpu,
+				 (struct interval){ cpu_state->since_ns, cpu_state->since_ns });
+	cpu_state->pause_count = 0;
 }
 
 /* The kernel writes one each time the event goes onto a CPU. A pause outlasts that. */
 static void on_start(struct reading *reading, const struct perf_record *record)
 {
-	struct lane *lane = lane_of(reading, record);
+	struct cpu_state *cpu_state = cpu_state_of(reading, record);
 
-	close_lane(reading, cpu_of(record));
-	lane->enabled = true;
-	lane->resumed |= !reading->facts->strobed;
-	lane->since_ns = lane->published_ns = record->time_ns;
-	lane->since_tid = record->tid;
+	close_cpu_state(reading, cpu_of(record));
+	cpu_state->enabled = true;
+	cpu_state->resumed |= !reading->facts->strobed;
+	cpu_state->since_ns = cpu_state->published_ns = record->time_ns;
+	cpu_state->since_tid = record->tid;
 }
 
 static void on_sample(struct reading *reading, const struct perf_record *record)
 {
-	struct lane *lane = lane_of(reading, record);
+	struct cpu_state *cpu_state = cpu_state_of(reading, record);
 
 	if (record->aux_action & AUX_PAUSE)
-		lane_pause(lane, record);
-	publish_held(reading, cpu_of(record));
+		cpu_state_pause(cpu_state, record);
+	decode_aux_held(reading, cpu_of(record));
 	if (record->aux_action & AUX_RESUME)
-		lane_resume(lane, record);
+		cpu_state_resume(cpu_state, record);
 }
 
 static void on_aux(struct reading *reading, const struct perf_record *record)
 {
 	struct recording_summary *summary = &reading->reader->summary;
 	uint64_t size = perf_record_u64(record, 1), flags = perf_record_u64(record, 2);
-	struct lane *lane = lane_of(reading, record);
+	struct cpu_state *cpu_state = cpu_state_of(reading, record);
 
 	/* A busy sink shows only as an empty record that is truncated. */
 	if (flags & PERF_AUX_FLAG_TRUNCATED)
@@ -117,11 +122,11 @@ static void on_aux(struct reading *reading, const struct perf_record *record)
 	summary->collisions += !!(flags & PERF_AUX_FLAG_COLLISION);
 	if (!size)
 		return;
-	publish_held(reading, cpu_of(record));
-	lane_hold(lane, record);
+	decode_aux_held(reading, cpu_of(record));
+	cpu_state_hold(cpu_state, record);
 	/* A shared sink publishes a window just before the sample of its pause. */
 	if (!reading->facts->strobed || flags & AUX_FLAG_RAW)
-		publish_held(reading, cpu_of(record));
+		decode_aux_held(reading, cpu_of(record));
 }
 
 static void on_lost(struct reading *reading, const struct perf_record *record)
@@ -158,7 +163,7 @@ static void read_records(struct reading *reading)
 		when->from_ns = when->from_ns ?: record.time_ns;
 		when->to_ns = record.time_ns;
 		if (record.time_ns)
-			spaces_add_thread(reading->spaces, record.pid, record.tid);
+			address_spaces_add_thread(reading->spaces, record.pid, record.tid);
 		if (record.type < ARRAY_SIZE(handlers) && handlers[record.type])
 			handlers[record.type](reading, &record);
 	}
@@ -170,13 +175,13 @@ static void finish(struct reading *reading)
 
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++) {
 		summary->cpus += reading->facts->units[cpu].idr1 != 0;
-		if (!reading->lanes[cpu])
+		if (!reading->cpu_states[cpu])
 			continue;
-		close_lane(reading, cpu);
-		summary->traced_ns += reading->lanes[cpu]->traced_ns;
+		close_cpu_state(reading, cpu);
+		summary->traced_ns += reading->cpu_states[cpu]->traced_ns;
 	}
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		memory_release(reading->lanes[cpu], sizeof(struct lane));
+		memory_release(reading->cpu_states[cpu], sizeof(struct cpu_state));
 	summary->odd_records = reading->facts->odd_records;
 	summary->cut = reading->facts->cut;
 }
@@ -189,14 +194,14 @@ int recording_read(struct recording_reader *reader, int fd)
 	if (result)
 		return result;
 	reading.facts = perf_file_facts(reading.file);
-	reading.spaces = spaces_new();
+	reading.spaces = address_spaces_new();
 	reading.link = decoder_link_new(&reader->decoder, fd, reading.spaces);
 
 	read_records(&reading);
 	finish(&reading);
 
 	decoder_link_free(reading.link);
-	spaces_free(reading.spaces);
+	address_spaces_free(reading.spaces);
 	perf_file_free(reading.file);
 	return reading.error;
 }

@@ -86,11 +86,11 @@ int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
 int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 {
 	struct etm *self = collector;
-	struct exchange_reader reader = { self->model->store };
+	struct profile_json_reader reader = { self->model->store };
 	CLEANUP(cleanup_fclose) FILE *file = fdopen(dup(fd), "r");
 
 	if (file)
-		exchange_read(&reader, file, SIZE_MAX);
+		profile_json_read(&reader, file, SIZE_MAX);
 	if (!reader.lines) {
 		log_error("%s holds no profile that this version reads", replay->name);
 		return -ENODATA;

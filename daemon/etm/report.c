@@ -27,7 +27,8 @@ static void offer(struct ranking *ranking, const void *item, uint64_t weight)
 }
 
 /* NULL if it has been pushed out; its functions and edges may outlast it. */
-static const struct store_binary *binary_numbered(const struct store *store, uint32_t number)
+static const struct store_binary *binary_numbered(const struct profile_store *store,
+						  uint32_t number)
 {
 	const struct store_binary *binary;
 
@@ -56,7 +57,8 @@ void etm_report_binary(struct binary_row *row, const struct store_binary *binary
 	row->share = ratio(binary->instructions, whole);
 }
 
-static void rank_binaries(struct etm_report *report, const struct store *store, uint64_t whole)
+static void rank_binaries(struct etm_report *report, const struct profile_store *store,
+			  uint64_t whole)
 {
 	struct ranking ranking = { 0 };
 	const struct store_binary *binary;
@@ -68,7 +70,8 @@ static void rank_binaries(struct etm_report *report, const struct store *store, 
 	report->binary_count = ranking.count;
 }
 
-static void rank_functions(struct etm_report *report, const struct store *store, uint64_t whole)
+static void rank_functions(struct etm_report *report, const struct profile_store *store,
+			   uint64_t whole)
 {
 	const struct store_function *function;
 	struct ranking ranking = { 0 };
@@ -87,7 +90,7 @@ static void rank_functions(struct etm_report *report, const struct store *store,
 	report->function_count = ranking.count;
 }
 
-static void name_branches(struct etm_report *report, const struct store *store,
+static void name_branches(struct etm_report *report, const struct profile_store *store,
 			  const struct ranking *ranking)
 {
 	const struct store_function *function;
@@ -103,7 +106,7 @@ static void name_branches(struct etm_report *report, const struct store *store,
 	}
 }
 
-static void rank_branches(struct etm_report *report, const struct store *store)
+static void rank_branches(struct etm_report *report, const struct profile_store *store)
 {
 	struct ranking ranking = { 0 };
 	const struct store_edge *edge;
@@ -128,7 +131,7 @@ static void rank_branches(struct etm_report *report, const struct store *store)
 
 void etm_report_rank(struct etm_report *report, const struct etm_model *model)
 {
-	const struct store *store = model->store;
+	const struct profile_store *store = model->store;
 	uint64_t whole;
 
 	if (report->version == store->version)

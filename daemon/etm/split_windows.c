@@ -35,7 +35,7 @@ static bool opens_window(const uint8_t *sync)
 	return *at == TRACE_ON;
 }
 
-uint64_t cut_first_window(int fd, struct perf_section trace)
+uint64_t split_first_window(int fd, struct perf_section trace)
 {
 	for (uint64_t done = 0; done < trace.size; done += SCAN_BYTES) {
 		uint8_t bytes[SCAN_BYTES + OPENING_BYTES] = { 0 };

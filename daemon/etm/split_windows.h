@@ -8,4 +8,4 @@
  * where the trace unit was switched on. That shows as A-sync, Trace Info and
  * Trace On together; each alone also occurs within a window.
  */
-uint64_t cut_first_window(int fd, struct perf_section trace);
+uint64_t split_first_window(int fd, struct perf_section trace);

@@ -13,7 +13,7 @@ struct record_order {
 	int fd;
 	bool started;
 	bool ended;
-	struct rig_report rig;
+	struct perf_session_report session;
 	const char *cut_short;
 };
 
@@ -39,13 +39,13 @@ struct etm {
 	/* The period is doubled this often, for being throttled. */
 	unsigned int backoff;
 
-	struct rig_report rig;
+	struct perf_session_report session;
 	struct source_status sources[SOURCE_COUNT];
 	char strobing_text[64];
 
 	struct spool spool;
 	/* What the spool lacks; NULL while it is off. */
-	struct store *unsaved;
+	struct profile_store *unsaved;
 	uint64_t next_save_ns;
 	int spool_error;
 	/* Of the stores that were saved since start. */

@@ -4,27 +4,28 @@
 
 #include "etm/state.h"
 
-static const char *sinks_of(const struct rig_report *rig)
+static const char *sinks_of(const struct perf_session_report *session)
 {
-	if (rig->own_sinks == rig->cpus)
+	if (session->own_sinks == session->cpus)
 		return "TRBE";
-	return rig->own_sinks ? "TRBE and a shared sink" : "a shared sink, a CPU at a time";
+	return session->own_sinks ? "TRBE and a shared sink" : "a shared sink, a CPU at a time";
 }
 
 static void describe(struct etm *self)
 {
-	const struct rig_report *rig = &self->rig;
+	const struct perf_session_report *session = &self->session;
 	struct status *status = &self->report.status;
 
-	self->report.strobing = strobing_names[rig->strobing];
+	self->report.strobing = strobing_names[session->strobing];
 	snprintf(status->provider, sizeof(status->provider), "%s on %u CPUs into %s, %s strobing",
-		 rig->ete ? "ETE" : "ETMv4", rig->cpus, sinks_of(rig), self->report.strobing);
-	if (rig->strobing == STROBING_TIMED)
+		 session->ete ? "ETE" : "ETMv4", session->cpus, sinks_of(session),
+		 self->report.strobing);
+	if (session->strobing == STROBING_TIMED)
 		snprintf(self->strobing_text, sizeof(self->strobing_text), "timed, no call stacks");
 	else
 		snprintf(self->strobing_text, sizeof(self->strobing_text),
 			 "%s, %" PRIu64 " of %" PRIu64 " cycles", self->report.strobing,
-			 rig->window_cycles, rig->period_cycles);
+			 session->window_cycles, session->period_cycles);
 }
 
 /* A fault that the last burst showed stands until the next has ended. */
@@ -32,24 +33,24 @@ void verdict_opened(struct etm *self, const struct etm_capture *capture)
 {
 	struct status *status = &self->report.status;
 
-	self->rig = capture->rig;
+	self->session = capture->session;
 	if (status->state == STATE_UNAVAILABLE && !status->provider[0])
 		status_set_running(status);
 	status->starting = false;
 	describe(self);
 }
 
-static void judge_failure(struct etm *self, const struct rig_report *rig)
+static void judge_failure(struct etm *self, const struct perf_session_report *session)
 {
 	struct status *status = &self->report.status;
 
-	if (rig->error == -EBUSY) {
+	if (session->error == -EBUSY) {
 		status_set(status, STATE_DEGRADED,
 			   "Nothing: tracing resumes when that session ends.",
 			   "someone else is using CoreSight, and has it first");
 		return;
 	}
-	status_set(status, STATE_UNAVAILABLE, rig->remedy, "%s", rig->reason);
+	status_set(status, STATE_UNAVAILABLE, session->remedy, "%s", session->reason);
 	status->provider[0] = '\0';
 	self->report.strobing = NULL;
 }
@@ -59,8 +60,8 @@ void verdict_ended(struct etm *self, const struct etm_capture *capture,
 {
 	struct status *status = &self->report.status;
 
-	if (capture->rig.error || !reader)
-		judge_failure(self, &capture->rig);
+	if (capture->session.error || !reader)
+		judge_failure(self, &capture->session);
 	else if (reader->error[0])
 		status_set(status, STATE_UNAVAILABLE,
 			   "See journalctl -u 'hyptraced-decoder@*', and restart "
@@ -98,11 +99,12 @@ void verdict_sources(struct etm *self)
 
 	sources[SOURCE_UNITS] =
 		(struct source_status){ "trace", flow(total.trace_bytes),
-					settings->sink[0] ? settings->sink : sinks_of(&self->rig),
+					settings->sink[0] ? settings->sink :
+							    sinks_of(&self->session),
 					.events = total.trace_bytes };
 	sources[SOURCE_STROBING] =
 		(struct source_status){ "strobing", flow(total.windows), self->strobing_text,
-					self->rig.why, .events = total.windows };
+					self->session.why, .events = total.windows };
 	sources[SOURCE_DECODER] =
 		(struct source_status){ "decoder", flow(total.instructions), "libopencsd",
 					.events = total.instructions };

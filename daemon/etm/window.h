@@ -4,7 +4,7 @@
 #include "core/field.h"
 #include "profile/image.h"
 
-struct spaces;
+struct address_spaces;
 
 enum window_result {
 	RESULT_DECODED,
@@ -27,7 +27,7 @@ struct findings {
 	struct field_list functions;
 	struct field_list misses;
 	const struct stack *stack;
-	const struct spaces *spaces;
+	const struct address_spaces *spaces;
 };
 
 /* One stretch of trace. Everything in it is borrowed for the call that passes it. */

@@ -62,17 +62,17 @@ static void *work(void *argument)
 	struct etm_capture *capture = &worker->capture;
 	int result;
 
-	capture->library = library_new();
+	capture->files = code_files_new();
 	result = etm_capture_run(capture);
 	capture->stop = true;
 	if (!result && worker->burst && !worker->abandoned) {
 		fcntl(capture->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
 		worker->reader.decoder.finder =
-			(struct code_finder){ library_open, capture->library };
+			(struct code_finder){ code_files_open, capture->files };
 		recording_read(&worker->reader, capture->fd);
 		worker->decoded = true;
 	}
-	library_free(TAKE_PTR(capture->library));
+	code_files_free(TAKE_PTR(capture->files));
 	tell(worker, NEWS_ENDED);
 	return NULL;
 }

@@ -12,12 +12,12 @@ static double in_ms(uint64_t length_ns)
 	return (double)length_ns / NS_PER_MS;
 }
 
-static const char *who(char out[WHO_BYTES], const struct party *party, const char *fallback)
+static const char *who(char out[WHO_BYTES], const struct owner *owner, const char *fallback)
 {
-	if (party->pid == UNKNOWN)
+	if (owner->pid == UNKNOWN)
 		return fallback;
-	snprintf(out, WHO_BYTES, "%s[%llu]", party->process[0] ? party->process : "process",
-		 (unsigned long long)party->pid);
+	snprintf(out, WHO_BYTES, "%s[%llu]", owner->process[0] ? owner->process : "process",
+		 (unsigned long long)owner->pid);
 	return out;
 }
 
@@ -26,7 +26,7 @@ static void begin(const struct fence_model *model, struct explanation *out)
 	memset(out, 0, offsetof(struct explanation, steps));
 	out->crtc = out->vblank_seq = out->missed_vblanks = out->period_ns = UNKNOWN;
 	out->commit_ns = out->due_ns = out->shown_ns = UNKNOWN;
-	out->cause = party_of_actor(model, (struct actor){});
+	out->cause = owner_of_actor(model, (struct actor){});
 }
 
 void explanation_copy(struct explanation *to, const struct explanation *from)
@@ -38,27 +38,27 @@ void explanation_copy(struct explanation *to, const struct explanation *from)
 /* What @step did, as a clause. */
 static void describe_cause(char *out, size_t size, const struct step *step)
 {
-	const struct party *party = &step->party;
-	const char *timeline = party->timeline[0] ? party->timeline : "(unnamed)";
+	const struct owner *owner = &step->owner;
+	const char *timeline = owner->timeline[0] ? owner->timeline : "(unnamed)";
 	double length_ms = in_ms(step->end_ns - step->start_ns);
 	char name[WHO_BYTES];
-	const char *owner = who(name, party, "the kernel");
+	const char *process = who(name, owner, "the kernel");
 
 	if (strcmp(step->state, "merged") == 0)
 		snprintf(out, size, "merged fence %s took %.1f ms, and its members are unknown",
-			 party->fence, length_ms);
+			 owner->fence, length_ms);
 	else if (strcmp(step->state, "queued") == 0)
-		snprintf(out, size, "a job of %s queued %.1f ms for ring %s", owner, length_ms,
+		snprintf(out, size, "a job of %s queued %.1f ms for ring %s", process, length_ms,
 			 timeline);
 	else if (strcmp(step->state, "running") == 0)
-		snprintf(out, size, "%s %s ring %s for %.1f ms", owner,
+		snprintf(out, size, "%s %s ring %s for %.1f ms", process,
 			 step->holds_ring ? "held" : "ran on", timeline, length_ms);
-	else if (party->pid == UNKNOWN)
-		snprintf(out, size, "fence %s on timeline %s took %.1f ms", party->fence, timeline,
+	else if (owner->pid == UNKNOWN)
+		snprintf(out, size, "fence %s on timeline %s took %.1f ms", owner->fence, timeline,
 			 length_ms);
 	else
-		snprintf(out, size, "%s took %.1f ms to signal fence %s on timeline %s", owner,
-			 length_ms, party->fence, timeline);
+		snprintf(out, size, "%s took %.1f ms to signal fence %s on timeline %s", process,
+			 length_ms, owner->fence, timeline);
 }
 
 static void give_frame_verdict(const struct frame *frame, struct explanation *out)
@@ -81,7 +81,7 @@ static void give_frame_verdict(const struct frame *frame, struct explanation *ou
 static void blame_fence(const struct fence_model *model, const struct frame *frame,
 			struct explanation *out)
 {
-	struct party waiter = party_of_actor(model, frame->waiter);
+	struct owner waiter = owner_of_actor(model, frame->waiter);
 	const struct step *step = path_blame(out);
 	char cause[200] = "a fence that is no longer remembered", name[WHO_BYTES];
 
@@ -116,7 +116,7 @@ static void blame_commit(const struct frame *frame, struct explanation *out)
 		return;
 	}
 	if (!frame->commit_inferred)
-		out->cause = commit->party;
+		out->cause = commit->owner;
 	SAY(out->because, "%s committed %.1f ms after the vblank, and no fence held it up.",
 	    who(name, &out->cause, "the compositor"),
 	    in_ms(elapsed(out->due_ns, frame->commit_ns)));
@@ -132,10 +132,10 @@ static void add_display_steps(const struct fence_model *model, const struct fram
 	bool by_commit = frame->wait_kind == WAIT_COMMIT;
 
 	if (frame->commit_ns)
-		path_add(out, party_of_actor(model, frame->committer), "flip", flip)->inferred =
+		path_add(out, owner_of_actor(model, frame->committer), "flip", flip)->inferred =
 			frame->commit_inferred;
 	if (frame->wait_ns && signaled_ns > frame->wait_ns)
-		path_add(out, party_of_actor(model, frame->waiter),
+		path_add(out, owner_of_actor(model, frame->waiter),
 			 wait_kind_name(frame->wait_kind), wait)
 			->inferred = by_commit && frame->commit_inferred;
 }
@@ -181,7 +181,7 @@ static void add_waiters(const struct fence_model *model, const struct fence *fen
 		const struct wait *wait = waits_at(model, fence, slot);
 
 		if (wait)
-			path_add(out, party_of_actor(model, wait->actor),
+			path_add(out, owner_of_actor(model, wait->actor),
 				 wait_kind_name(wait->kind),
 				 (struct interval){ wait->begin_ns, out->end_ns });
 	}
@@ -191,26 +191,26 @@ static void blame_root(const struct fence_model *model, const struct fence *fenc
 		       struct explanation *out)
 {
 	struct root root = stuck_root(model, fence);
-	struct party *party = &out->cause;
-	const char *timeline = party->timeline;
+	struct owner *owner = &out->cause;
+	const char *timeline = owner->timeline;
 	char name[WHO_BYTES];
 
-	*party = party_of_fence(model, root.fence);
+	*owner = owner_of_fence(model, root.fence);
 	if (out->path.count)
 		out->steps[out->path.count - 1].cause =
-			strcmp(out->steps[out->path.count - 1].party.fence, party->fence) == 0;
+			strcmp(out->steps[out->path.count - 1].owner.fence, owner->fence) == 0;
 	if (root.cycle)
-		SAY(out->because, "a cycle of dependencies through fence %s on %s.", party->fence,
+		SAY(out->because, "a cycle of dependencies through fence %s on %s.", owner->fence,
 		    timeline);
 	else if (root.fence->flags & FENCE_CONTAINER)
-		SAY(out->because, "one of the members of %s, which were not seen.", party->fence);
+		SAY(out->because, "one of the members of %s, which were not seen.", owner->fence);
 	else if (root.fence->flags & FENCE_JOB)
-		SAY(out->because, "job %s of %s has not %s on ring %s.", party->fence,
-		    who(name, party, "the kernel"), root.fence->run_ns ? "finished" : "started",
+		SAY(out->because, "job %s of %s has not %s on ring %s.", owner->fence,
+		    who(name, owner, "the kernel"), root.fence->run_ns ? "finished" : "started",
 		    timeline);
 	else
 		SAY(out->because, "%s has not signalled fence %s on timeline %s.",
-		    who(name, party, "its owner"), party->fence,
+		    who(name, owner, "its owner"), owner->fence,
 		    *timeline ? timeline : "(unnamed)");
 }
 

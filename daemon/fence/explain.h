@@ -9,7 +9,7 @@
 #define PROCESS_BYTES 32
 
 /* A fence, job or thread as a user knows it. */
-struct party {
+struct owner {
 	char fence[FENCE_TEXT_BYTES];
 	char timeline[SPAN_NAME_BYTES];
 	char device[SPAN_NAME_BYTES];
@@ -20,7 +20,7 @@ struct party {
 };
 
 struct step {
-	struct party party;
+	struct owner owner;
 	const char *state;
 	char reason[SPAN_NAME_BYTES]; /* why the step after it needed it */
 	char note[48];
@@ -51,7 +51,7 @@ struct explanation {
 
 	uint64_t start_ns;
 	uint64_t end_ns;
-	struct party cause;
+	struct owner cause;
 	bool inferred;
 	bool incomplete;
 	/* Points into steps, so call explanation_copy() to move one. */
@@ -66,14 +66,14 @@ void explain_fence(const struct fence_model *model, const struct fence *fence,
 void explanation_copy(struct explanation *to, const struct explanation *from);
 
 /* In path.c. */
-struct party party_of_actor(const struct fence_model *model, struct actor actor);
-struct party party_of_fence(const struct fence_model *model, const struct fence *fence);
+struct owner owner_of_actor(const struct fence_model *model, struct actor actor);
+struct owner owner_of_fence(const struct fence_model *model, const struct fence *fence);
 /* Who answers for @fence. */
 struct actor fence_owner(const struct fence_model *model, const struct fence *fence);
 void fence_format(char out[FENCE_TEXT_BYTES], uint64_t id);
 
 /* NULL if the path is full. Steps are added from the last in time to the first. */
-struct step *path_add(struct explanation *out, struct party party, const char *state,
+struct step *path_add(struct explanation *out, struct owner owner, const char *state,
 		      struct interval when);
 /* Adds what @edge's fence went through, and what that waited for, back to out->start_ns. */
 void path_trace(const struct fence_model *model, struct edge edge, struct explanation *out);

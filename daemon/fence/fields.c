@@ -161,17 +161,17 @@ static const struct field_table process_fields =
 		FIELD_AS("pid", parent, prefix pid, NUMBER, "Its id, else the thread's."), \
 		FIELD_AS("tid", parent, prefix tid, NUMBER, "The thread."),                \
 		FIELD_AS("cpu", parent, prefix cpu, NUMBER, "Where the thread was then.")
-#define PARTY_FIELDS(parent, prefix)                                                          \
+#define OWNER_FIELDS(parent, prefix)                                                          \
 	FIELD_AS("fence", parent, prefix fence, TEXT, "CONTEXT:SEQNO, each cut to 32 bits."), \
 		FIELD_AS("timeline", parent, prefix timeline, TEXT, "Its timeline or ring."), \
 		FIELD_AS("device", parent, prefix device, TEXT, "Its device."),               \
 		THREAD_FIELDS(parent, prefix)
 
-static const struct field party[] = { PARTY_FIELDS(struct party, ) };
-static const struct field_table party_fields = FIELD_TABLE("FenceParty", struct party, party);
+static const struct field owner[] = { OWNER_FIELDS(struct owner, ) };
+static const struct field_table owner_fields = FIELD_TABLE("FenceParty", struct owner, owner);
 
 static const struct field waiter[] = {
-	THREAD_FIELDS(struct waiter_report, party.),
+	THREAD_FIELDS(struct waiter_report, owner.),
 	FIELD(struct waiter_report, how, STRING, "wait, poll, syncobj or commit."),
 	FIELD(struct waiter_report, waited_ns, NUMBER, "How long so far."),
 };
@@ -180,11 +180,11 @@ static const struct field_table waiter_fields =
 
 static const struct field stuck[] = {
 	FIELD(struct stuck_report, kind, STRING, "job, fence or flip."),
-	PARTY_FIELDS(struct stuck_report, party.),
+	OWNER_FIELDS(struct stuck_report, owner.),
 	FIELD(struct stuck_report, crtc, NUMBER, "The CRTC of a flip."),
 	FIELD(struct stuck_report, pending_ns, NUMBER, "Since it was queued or first waited for."),
 	FIELD(struct stuck_report, root, OBJECT, "The fence that blocks it and waits for no other.",
-	      .table = &party_fields),
+	      .table = &owner_fields),
 	FIELD(struct stuck_report, cycle, BOOL, "The root lies on a cycle of dependencies."),
 	FIELD(struct stuck_report, waiters, LIST, "Who waits for it.", .table = &waiter_fields),
 };
@@ -195,7 +195,7 @@ static const struct field step[] = {
 	FIELD(struct step, state, STRING,
 	      "Of a job: blocked, queued or running. Of a fence: pending or merged. "
 	      "Of a thread: wait, poll, syncobj or commit. Of a commit that is ready: flip."),
-	PARTY_FIELDS(struct step, party.),
+	OWNER_FIELDS(struct step, owner.),
 	FIELD(struct step, start_ns, NUMBER, "Its start."),
 	FIELD(struct step, end_ns, NUMBER, "Its end, or now."),
 	FIELD(struct step, jobs, NUMBER, "How many jobs in a row it stands for."),
@@ -229,7 +229,7 @@ static const struct field explanation[] = {
 	      "Of a frame: on_time, unknown, or why it was late. " LATENESS_HELP
 	      " Of a fence: pending, stuck, signalled, done, killed, failed, timed out or "
 	      "unknown."),
-	FIELD(struct explanation, cause, OBJECT, "Who is to blame.", .table = &party_fields),
+	FIELD(struct explanation, cause, OBJECT, "Who is to blame.", .table = &owner_fields),
 	FIELD(struct explanation, fence, TEXT, "The fence that was asked about."),
 	FRAME_FIELDS(struct explanation, TEXT),
 	FIELD(struct explanation, period_ns, NUMBER, "The refresh period."),
@@ -246,7 +246,7 @@ const struct field_table fence_explanation_fields =
 static const struct field late[] = {
 	FRAME_FIELDS(struct late_report, STRING),
 	FIELD(struct late_report, kind, STRING, LATENESS_HELP),
-	FIELD(struct late_report, cause, POINTER, "Who is to blame.", .table = &party_fields),
+	FIELD(struct late_report, cause, POINTER, "Who is to blame.", .table = &owner_fields),
 	FIELD_AS("why", struct late_report, whole, POINTER, "The verdict and the critical path.",
 		 .table = &fence_explanation_fields, .flags = FIELD_DETAIL),
 };

@@ -39,12 +39,12 @@ void graph_init(struct fence_model *model)
 	model->fences = table_new(FENCE_LIMIT, sizeof(uint64_t), sizeof(struct fence));
 	model->contexts = table_new(CONTEXT_LIMIT, sizeof(uint32_t), sizeof(struct context));
 	table_on_evict(model->fences, evict, model);
-	ledger_init(&model->timelines, sizeof(struct timeline), NULL);
+	named_rows_init(&model->timelines, sizeof(struct timeline), NULL);
 }
 
 void graph_release(struct fence_model *model)
 {
-	ledger_release(&model->timelines);
+	named_rows_release(&model->timelines);
 	table_free(model->contexts);
 	table_free(model->fences);
 }
@@ -93,7 +93,7 @@ static void name_context(struct fence_model *model, struct context *context,
 			 const struct fact *fact)
 {
 	context->timeline =
-		ledger_get(&model->timelines, fact->timeline, fact->driver, 0, fact->time_ns);
+		named_rows_get(&model->timelines, fact->timeline, fact->driver, 0, fact->time_ns);
 	context->timeline_name = model_name(model, fact->timeline);
 	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
 		if (strcmp(fact->driver, drivers[i].name) == 0)
@@ -109,7 +109,7 @@ struct fence *graph_named(struct fence_model *model, const struct fact *fact)
 	if (fence->timeline.row || !fact->driver || strcmp(fact->driver, "detached-driver") == 0)
 		return fence;
 	context = graph_context(model, fence->id);
-	if (!ledger_row(context->timeline) ||
+	if (!named_row(context->timeline) ||
 	    model->spans->last_handle - context->timeline_name > NAME_REFRESH_AGE)
 		name_context(model, context, fact);
 	fence->timeline = context->timeline;
@@ -263,7 +263,7 @@ void graph_abandon(struct fence_model *model, struct fence *fence, uint64_t time
 void graph_on_init(struct fence_model *model, const struct fact *fact)
 {
 	struct fence *fence = graph_named(model, fact);
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 
 	/* The number is in use again: a wrap, or two sw_sync fences for one point. */
 	if (fact->kind == FACT_INIT && !fence_is_pending(fence)) {
@@ -289,7 +289,7 @@ void graph_on_enable_signal(struct fence_model *model, const struct fact *fact)
 
 static void count_on_timeline(const struct fence *fence, uint64_t time_ns)
 {
-	struct timeline *timeline = ledger_row(fence->timeline);
+	struct timeline *timeline = named_row(fence->timeline);
 	uint64_t pending_ns = elapsed(fence->born_ns, time_ns);
 
 	if (!timeline)

@@ -61,7 +61,7 @@ struct fence {
 	/* What it needed last. */
 	uint64_t blocker;
 	struct actor owner;
-	struct ledger_ref timeline;
+	struct named_rows_ref timeline;
 	uint32_t timeline_name;
 	uint32_t device;
 
@@ -72,7 +72,7 @@ struct fence {
 	struct fence *newer;
 
 	/* A job is queued, free of dependencies, handed over, then first on its ring. */
-	struct ledger_ref ring;
+	struct named_rows_ref ring;
 	uint64_t queued_ns;
 	uint64_t ready_ns;
 	uint64_t run_ns;
@@ -89,14 +89,14 @@ struct context {
 	uint32_t signaled_seqno;
 	uint64_t signaled_ns;
 	struct actor signaller;
-	struct ledger_ref timeline;
+	struct named_rows_ref timeline;
 	uint32_t timeline_name;
 	uint32_t device;
 	unsigned int flags; /* those that its fences start with */
 };
 
 struct timeline {
-	struct ledger_row row;
+	struct named_row row;
 	uint64_t signaled;
 	uint64_t timed; /* those whose start was seen too */
 	uint64_t pending_ns;

@@ -22,7 +22,7 @@ static void prepare_ring(void *row)
 
 void jobs_init(struct jobs *jobs)
 {
-	ledger_init(&jobs->rings, sizeof(struct ring), prepare_ring);
+	named_rows_init(&jobs->rings, sizeof(struct ring), prepare_ring);
 	jobs->aliases = table_new(ALIAS_LIMIT, offsetof(struct alias, job), sizeof(struct alias));
 	jobs->settle_ns = NEVER;
 }
@@ -30,7 +30,7 @@ void jobs_init(struct jobs *jobs)
 void jobs_release(struct jobs *jobs)
 {
 	table_free(jobs->aliases);
-	ledger_release(&jobs->rings);
+	named_rows_release(&jobs->rings);
 }
 
 static struct alias by_pointer(const struct fact *fact)
@@ -82,7 +82,7 @@ static uint64_t adopt(struct fence_model *model, const struct fact *fact, uint64
 /* Adds what is known of @job so far to its ring, or with @sign -1 takes it back. */
 static void count_so_far(const struct fence *job, int sign)
 {
-	struct ring *ring = ledger_row(job->ring);
+	struct ring *ring = named_row(job->ring);
 	uint64_t queued_ns = elapsed(job->queued_ns, job->run_ns);
 
 	if (ring && job->queued_ns)
@@ -108,10 +108,10 @@ static struct ring *join_ring(struct fence_model *model, struct fence *job, cons
 	if (!device)
 		device = model_text(model, job->device ?: graph_context(model, job->id)->device);
 	count_so_far(job, -1);
-	job->ring = ledger_get(&model->jobs.rings, fact->timeline, device, 0, fact->time_ns);
+	job->ring = named_rows_get(&model->jobs.rings, fact->timeline, device, 0, fact->time_ns);
 	count_so_far(job, 1);
 
-	ring = ledger_row(job->ring);
+	ring = named_row(job->ring);
 	if (!ring->name || model->spans->last_handle - ring->name > NAME_REFRESH_AGE) {
 		ring->name = model_name(model, ring->row.key.name);
 		ring->device = model_name(model, ring->row.key.group);
@@ -136,7 +136,7 @@ static bool can_be_judged(const struct fence_model *model, const struct fence *j
  */
 static struct ring *place(struct fence_model *model, struct fence *job, const struct fact *fact)
 {
-	struct ring *ring = ledger_row(job->ring);
+	struct ring *ring = named_row(job->ring);
 
 	if (!ring) {
 		ring = join_ring(model, job, fact);
@@ -169,7 +169,7 @@ void jobs_on_device(struct fence_model *model, const struct fact *fact)
 
 void jobs_on_queue(struct fence_model *model, const struct fact *fact)
 {
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 	uint64_t id = fact->fence != UNKNOWN ? fact->fence : adopt(model, fact, thread->next_job);
 	struct fence *job = graph_get(model, id);
 	struct ring *ring = place(model, job, fact);
@@ -200,7 +200,7 @@ static void find_ready_time(struct fence_model *model, struct fence *job)
 }
 
 /* amdgpu's event follows the old scheduler's in the same thread, for the same job. */
-static uint64_t identify_run(struct fence_model *model, struct thread *thread,
+static uint64_t identify_run(struct fence_model *model, struct fence_thread *thread,
 			     const struct fact *fact)
 {
 	uint64_t id = identify(model, fact) ?: adopt(model, fact, 0);
@@ -215,7 +215,7 @@ static uint64_t identify_run(struct fence_model *model, struct thread *thread,
 
 void jobs_on_run(struct fence_model *model, const struct fact *fact)
 {
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 	struct fence *job = graph_get(model, identify_run(model, thread, fact));
 	struct ring *ring = place(model, job, fact);
 

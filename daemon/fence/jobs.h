@@ -20,7 +20,7 @@ struct ring_counts {
 };
 
 struct ring {
-	struct ledger_row row;
+	struct named_row row;
 	struct rolling counts;
 	struct ring_counts rows[ROLLING_ROWS];
 	struct histogram queue_to_run;
@@ -36,7 +36,7 @@ struct ring {
 };
 
 struct process {
-	struct ledger_row row;
+	struct named_row row;
 	uint64_t jobs;
 	uint64_t dependency_ns;
 	uint64_t queue_ns;
@@ -47,7 +47,7 @@ struct process {
 };
 
 struct jobs {
-	struct ledger rings;
+	struct named_rows rings;
 	struct table *aliases;
 	uint32_t nameless;
 	/* Ended jobs whose error may still be on its way, oldest first. */

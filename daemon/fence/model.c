@@ -39,7 +39,7 @@ static void break_continuity(struct fence_model *model, struct interval when, ui
 			     const char *label)
 {
 	struct span *span = model_span(model, SPAN_GAP, when, (struct actor){});
-	struct thread *thread;
+	struct fence_thread *thread;
 	struct crtc *crtc;
 
 	span->values[0] = lost;
@@ -123,10 +123,10 @@ struct fence_model *fence_model_new(const struct fence_limits *limits)
 	model->limits = limits;
 	model->resolution_ns = 1;
 	model->spans = span_ring_new(SPAN_LIMIT, span_kinds, ARRAY_SIZE(span_kinds));
-	model->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct thread));
+	model->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct fence_thread));
 	model->crtcs = table_new(CRTC_LIMIT, sizeof(struct crtc_key), sizeof(struct crtc));
 	rolling_init(&model->totals, model->total_rows, sizeof(struct totals), 1);
-	ledger_init(&model->processes, sizeof(struct process), NULL);
+	named_rows_init(&model->processes, sizeof(struct process), NULL);
 	graph_init(model);
 	jobs_init(&model->jobs);
 	waits_init(model);
@@ -140,7 +140,7 @@ void fence_model_free(struct fence_model *model)
 	waits_release(&model->waits);
 	jobs_release(&model->jobs);
 	graph_release(model);
-	ledger_release(&model->processes);
+	named_rows_release(&model->processes);
 	table_free(model->crtcs);
 	table_free(model->threads);
 	span_ring_free(model->spans);

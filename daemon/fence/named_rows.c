@@ -7,72 +7,73 @@
 
 #define IDLE_NS (60 * NS_PER_S)
 
-static const struct ledger_key other = { .name = LEDGER_OTHER };
+static const struct named_rows_key other = { .name = NAMED_ROW_OTHER };
 
-void ledger_init(struct ledger *ledger, size_t row_bytes, void (*prepare)(void *row))
+void named_rows_init(struct named_rows *named_rows, size_t row_bytes, void (*prepare)(void *row))
 {
-	*ledger = (struct ledger){
-		.rows = table_new(LEDGER_ROWS, sizeof(struct ledger_key), row_bytes),
+	*named_rows = (struct named_rows){
+		.rows = table_new(NAMED_ROW_LIMIT, sizeof(struct named_rows_key), row_bytes),
 		.prepare = prepare,
 	};
 }
 
-void ledger_release(struct ledger *ledger)
+void named_rows_release(struct named_rows *named_rows)
 {
-	table_free(ledger->rows);
+	table_free(named_rows->rows);
 }
 
-static bool is_other(const struct ledger_row *row)
+static bool is_other(const struct named_row *row)
 {
 	return memcmp(&row->key, &other, sizeof(other)) == 0;
 }
 
 /* Rows are used through their references, so the table's own order does not tell. */
-static struct ledger_row *idlest_row(const struct ledger *ledger)
+static struct named_row *idlest_row(const struct named_rows *named_rows)
 {
-	struct ledger_row *row, *idlest = NULL;
+	struct named_row *row, *idlest = NULL;
 
-	TABLE_FOR_EACH(ledger->rows, row)
+	TABLE_FOR_EACH(named_rows->rows, row)
 		if ((!idlest || row->used_ns < idlest->used_ns) && !is_other(row))
 			idlest = row;
 	return idlest;
 }
 
-/* The last row is kept for LEDGER_OTHER. */
-static bool make_room(struct ledger *ledger, uint64_t now_ns)
+/* The last row is kept for NAMED_ROW_OTHER. */
+static bool make_room(struct named_rows *named_rows, uint64_t now_ns)
 {
-	struct ledger_row *idlest;
+	struct named_row *idlest;
 
-	if (table_count(ledger->rows) < LEDGER_ROWS - 1)
+	if (table_count(named_rows->rows) < NAMED_ROW_LIMIT - 1)
 		return true;
-	if (now_ns < ledger->full_until_ns)
+	if (now_ns < named_rows->full_until_ns)
 		return false;
-	idlest = idlest_row(ledger);
-	ledger->full_until_ns = idlest->used_ns + IDLE_NS;
-	if (now_ns < ledger->full_until_ns)
+	idlest = idlest_row(named_rows);
+	named_rows->full_until_ns = idlest->used_ns + IDLE_NS;
+	if (now_ns < named_rows->full_until_ns)
 		return false;
 	idlest->serial = 0;
-	table_remove(ledger->rows, idlest);
+	table_remove(named_rows->rows, idlest);
 	return true;
 }
 
-struct ledger_ref ledger_get(struct ledger *ledger, const char *name, const char *group,
-			     uint64_t number, uint64_t now_ns)
+struct named_rows_ref named_rows_get(struct named_rows *named_rows, const char *name,
+				     const char *group, uint64_t number, uint64_t now_ns)
 {
-	struct ledger_key key = { .number = number };
-	struct ledger_row *row;
+	struct named_rows_key key = { .number = number };
+	struct named_row *row;
 	bool added = false;
 
 	TEXT_SET(key.name, name);
 	TEXT_SET(key.group, group);
-	row = table_find(ledger->rows, &key);
+	row = table_find(named_rows->rows, &key);
 	if (!row)
-		row = table_get(ledger->rows, make_room(ledger, now_ns) ? &key : &other, &added);
+		row = table_get(named_rows->rows, make_room(named_rows, now_ns) ? &key : &other,
+				&added);
 	if (added) {
-		row->serial = ++ledger->last_serial;
-		if (ledger->prepare)
-			ledger->prepare(row);
+		row->serial = ++named_rows->last_serial;
+		if (named_rows->prepare)
+			named_rows->prepare(row);
 	}
 	row->used_ns = now_ns;
-	return (struct ledger_ref){ row, row->serial };
+	return (struct named_rows_ref){ row, row->serial };
 }

@@ -8,29 +8,29 @@
 #include "core/span.h"
 #include "core/table.h"
 
-#define LEDGER_ROWS 64
-#define LEDGER_OTHER "(other)"
+#define NAMED_ROW_LIMIT 64
+#define NAMED_ROW_OTHER "(other)"
 
-struct ledger_key {
+struct named_rows_key {
 	char name[SPAN_NAME_BYTES];
 	char group[SPAN_NAME_BYTES]; /* a ring's device, a timeline's driver */
 	uint64_t number; /* a process's id */
 };
 
 /* The start of every row. */
-struct ledger_row {
-	struct ledger_key key;
+struct named_row {
+	struct named_rows_key key;
 	uint64_t used_ns;
 	uint64_t serial;
 };
 
 /* Stays safe to use after its row has gone to another name. Starts zeroed. */
-struct ledger_ref {
-	struct ledger_row *row;
+struct named_rows_ref {
+	struct named_row *row;
 	uint64_t serial;
 };
 
-struct ledger {
+struct named_rows {
 	struct table *rows;
 	uint64_t last_serial;
 	uint64_t full_until_ns; /* no row can have been idle for long enough before this */
@@ -38,15 +38,15 @@ struct ledger {
 };
 
 /* @prepare, if any, sees each new row. */
-void ledger_init(struct ledger *ledger, size_t row_bytes, void (*prepare)(void *row));
-void ledger_release(struct ledger *ledger);
+void named_rows_init(struct named_rows *named_rows, size_t row_bytes, void (*prepare)(void *row));
+void named_rows_release(struct named_rows *named_rows);
 
 /* Either name may be NULL. */
-struct ledger_ref ledger_get(struct ledger *ledger, const char *name, const char *group,
-			     uint64_t number, uint64_t now_ns);
+struct named_rows_ref named_rows_get(struct named_rows *named_rows, const char *name,
+				     const char *group, uint64_t number, uint64_t now_ns);
 
 /* NULL if the row has gone. */
-static inline void *ledger_row(struct ledger_ref ref)
+static inline void *named_row(struct named_rows_ref ref)
 {
 	return ref.row && ref.row->serial == ref.serial ? ref.row : NULL;
 }

@@ -112,7 +112,7 @@ static void add_job_span(struct fence_model *model, const struct fence *job, str
 /* A killed job's fence just signals. So it seems with one whose other events were lost. */
 static void settle(struct fence_model *model, struct fence *job)
 {
-	struct ring *ring = ledger_row(job->ring);
+	struct ring *ring = named_row(job->ring);
 	struct split split = split_time(job);
 
 	if (!job->run_ns && !(job->flags & (FENCE_DONE_SEEN | FENCE_LAZY))) {
@@ -179,7 +179,7 @@ static void find_start(struct ring *ring, struct fence *job)
 void outcome_note(struct fence_model *model, struct fence *job)
 {
 	struct jobs *jobs = &model->jobs;
-	struct ring *ring = ledger_row(job->ring);
+	struct ring *ring = named_row(job->ring);
 
 	if (ring)
 		find_start(ring, job);

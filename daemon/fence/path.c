@@ -13,16 +13,16 @@ void fence_format(char out[FENCE_TEXT_BYTES], uint64_t id)
 		snprintf(out, FENCE_TEXT_BYTES, "%u:%u", fence_context(id), fence_seqno(id));
 }
 
-struct party party_of_actor(const struct fence_model *model, struct actor actor)
+struct owner owner_of_actor(const struct fence_model *model, struct actor actor)
 {
-	struct party party = {
+	struct owner owner = {
 		.pid = actor.tid ? actor.tgid ?: actor.tid : UNKNOWN,
 		.tid = actor.tid ?: UNKNOWN,
 		.cpu = actor.tid ? actor.cpu : UNKNOWN,
 	};
 
-	TEXT_SET(party.process, model_text(model, actor.name));
-	return party;
+	TEXT_SET(owner.process, model_text(model, actor.name));
+	return owner;
 }
 
 /* Anyone may make a software fence; the one who signalled its timeline last owes the next. */
@@ -38,17 +38,17 @@ struct actor fence_owner(const struct fence_model *model, const struct fence *fe
 	return fence->owner;
 }
 
-struct party party_of_fence(const struct fence_model *model, const struct fence *fence)
+struct owner owner_of_fence(const struct fence_model *model, const struct fence *fence)
 {
-	struct party party = party_of_actor(model, fence_owner(model, fence));
+	struct owner owner = owner_of_actor(model, fence_owner(model, fence));
 
-	fence_format(party.fence, fence->id);
-	TEXT_SET(party.timeline, model_text(model, fence->timeline_name));
-	TEXT_SET(party.device, model_text(model, fence->device));
-	return party;
+	fence_format(owner.fence, fence->id);
+	TEXT_SET(owner.timeline, model_text(model, fence->timeline_name));
+	TEXT_SET(owner.device, model_text(model, fence->device));
+	return owner;
 }
 
-struct step *path_add(struct explanation *out, struct party party, const char *state,
+struct step *path_add(struct explanation *out, struct owner owner, const char *state,
 		      struct interval when)
 {
 	struct step *step = &out->steps[out->path.count];
@@ -57,7 +57,7 @@ struct step *path_add(struct explanation *out, struct party party, const char *s
 		return NULL;
 	out->path.count++;
 	*step = (struct step){
-		.party = party,
+		.owner = owner,
 		.state = state,
 		.start_ns = MIN(when.from_ns, when.to_ns),
 		.end_ns = when.to_ns,
@@ -70,7 +70,7 @@ struct step *path_add(struct explanation *out, struct party party, const char *s
 static void add_job_step(const struct fence_model *model, const struct fence *job,
 			 const char *state, struct interval when, struct explanation *out)
 {
-	struct step *step = path_add(out, party_of_fence(model, job), state, when);
+	struct step *step = path_add(out, owner_of_fence(model, job), state, when);
 
 	if (!step)
 		return;
@@ -96,7 +96,7 @@ static void add_jobs_ahead(const struct fence_model *model, const struct fence *
 		job = graph_find(model, job->ahead);
 		if (!job || !job->began_ns || job->ended_ns <= since_ns)
 			return;
-		if (last && last->party.tid == (job->owner.tid ?: UNKNOWN)) {
+		if (last && last->owner.tid == (job->owner.tid ?: UNKNOWN)) {
 			last->start_ns = MIN(job->began_ns, last->start_ns);
 			last->jobs++;
 			continue;
@@ -147,7 +147,7 @@ static void add_fence(const struct fence_model *model, const struct fence *fence
 					     "queued",
 			     when, out);
 	} else {
-		path_add(out, party_of_fence(model, fence),
+		path_add(out, owner_of_fence(model, fence),
 			 fence->flags & FENCE_CONTAINER ? "merged" : "pending", when);
 	}
 }
@@ -237,7 +237,7 @@ const struct step *path_blame(struct explanation *out)
 	}
 	if (heaviest) {
 		heaviest->cause = true;
-		out->cause = heaviest->party;
+		out->cause = heaviest->owner;
 	}
 	return heaviest;
 }

@@ -278,7 +278,7 @@ void fence_report_fill(struct fence_report *report, const struct fence_model *mo
 	fill_totals(report, model, now_ns);
 	fill_rings(report, model, now_ns);
 	fill_crtcs(report, model, now_ns);
-	fill_timelines(report, model, detail ? LEDGER_ROWS : BUSIEST_ROWS);
-	fill_processes(report, model, detail ? LEDGER_ROWS : BUSIEST_ROWS);
+	fill_timelines(report, model, detail ? NAMED_ROW_LIMIT : BUSIEST_ROWS);
+	fill_processes(report, model, detail ? NAMED_ROW_LIMIT : BUSIEST_ROWS);
 	fence_report_trouble(report, model, detail);
 }

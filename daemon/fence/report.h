@@ -62,17 +62,17 @@ struct process_report {
 };
 
 struct waiter_report {
-	struct party party;
+	struct owner owner;
 	const char *how;
 	uint64_t waited_ns;
 };
 
 struct stuck_report {
 	const char *kind;
-	struct party party;
+	struct owner owner;
 	uint64_t crtc;
 	uint64_t pending_ns;
-	struct party root;
+	struct owner root;
 	bool cycle;
 	struct field_list waiters;
 	struct waiter_report waiter_rows[WAIT_SLOTS];
@@ -87,7 +87,7 @@ struct late_report {
 	uint64_t vblank_seq;
 	uint64_t missed_vblanks;
 	uint64_t shown_ns;
-	const struct party *cause;
+	const struct owner *cause;
 	bool inferred;
 	bool incomplete;
 };
@@ -108,10 +108,10 @@ struct fence_report {
 	struct field_list worst_frames;
 	struct field_list stuck;
 
-	struct ring_report ring_rows[LEDGER_ROWS];
+	struct ring_report ring_rows[NAMED_ROW_LIMIT];
 	struct crtc_report crtc_rows[CRTC_LIMIT];
-	struct timeline_report timeline_rows[LEDGER_ROWS];
-	struct process_report process_rows[LEDGER_ROWS];
+	struct timeline_report timeline_rows[NAMED_ROW_LIMIT];
+	struct process_report process_rows[NAMED_ROW_LIMIT];
 	struct late_report late_rows[LATE_FRAME_LIMIT];
 	struct late_report worst_rows[WORST_FRAME_LIMIT];
 	struct stuck_report stuck_rows[REPORTED_STUCK];

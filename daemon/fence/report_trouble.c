@@ -48,7 +48,7 @@ static void set_root(struct stuck_report *out, const struct fence_model *model,
 {
 	struct root root = stuck_root(model, fence);
 
-	out->root = party_of_fence(model, root.fence);
+	out->root = owner_of_fence(model, root.fence);
 	out->cycle = root.cycle;
 }
 
@@ -58,7 +58,7 @@ static void describe_fence(struct stuck_report *out, const struct fence_model *m
 	size_t count = 0;
 
 	out->kind = fence->flags & FENCE_JOB ? "job" : "fence";
-	out->party = party_of_fence(model, fence);
+	out->owner = owner_of_fence(model, fence);
 	out->crtc = UNKNOWN;
 	out->pending_ns = elapsed(fence->watched_ns, model->now_ns);
 	set_root(out, model, fence);
@@ -67,7 +67,7 @@ static void describe_fence(struct stuck_report *out, const struct fence_model *m
 
 		if (wait)
 			out->waiter_rows[count++] = (struct waiter_report){
-				party_of_actor(model, wait->actor),
+				owner_of_actor(model, wait->actor),
 				wait_kind_name(wait->kind),
 				elapsed(wait->begin_ns, model->now_ns),
 			};
@@ -82,12 +82,12 @@ static void describe_flip(struct stuck_report *out, const struct fence_model *mo
 
 	*out = (struct stuck_report){
 		.kind = "flip",
-		.party = party_of_actor(model, commit->actor),
+		.owner = owner_of_actor(model, commit->actor),
 		.crtc = crtc->key.index,
 		.pending_ns = elapsed(commit->begin_ns, model->now_ns),
-		.root = party_of_actor(model, (struct actor){}),
+		.root = owner_of_actor(model, (struct actor){}),
 	};
-	TEXT_SET(out->party.device, crtc->key.device);
+	TEXT_SET(out->owner.device, crtc->key.device);
 	for (unsigned int i = 0; i < commit->fence_count; i++) {
 		const struct fence *fence = graph_find(model, commit->fences[i].fence);
 

@@ -37,7 +37,7 @@ struct totals {
 };
 
 /* What a thread has done that explains what it does next. */
-struct thread {
+struct fence_thread {
 	uint32_t tid;
 	uint32_t name;
 	char comm[16];
@@ -79,10 +79,10 @@ struct fence_model {
 	struct table *threads;
 	struct table *crtcs;
 	/* One event often asks for each of these twice. Entries are reused but never removed. */
-	struct thread *last_thread;
+	struct fence_thread *last_thread;
 	struct context *last_context;
-	struct ledger timelines;
-	struct ledger processes;
+	struct named_rows timelines;
+	struct named_rows processes;
 	uint64_t kept;
 	uint64_t dropped_edges;
 	uint64_t recent_signals[RECENT_SIGNALS];
@@ -100,12 +100,12 @@ struct fence_model {
 };
 
 /* In threads.c. */
-struct thread *thread_of(struct fence_model *model, const struct fact *fact);
+struct fence_thread *thread_of(struct fence_model *model, const struct fact *fact);
 struct actor actor_of(struct fence_model *model, const struct fact *fact);
 /* NULL for no actor. */
 struct process *process_of(struct fence_model *model, struct actor actor);
 /* Gives @job what its thread did to prepare it. */
-void thread_prepare_job(struct fence_model *model, struct thread *thread, struct fence *job);
+void thread_prepare_job(struct fence_model *model, struct fence_thread *thread, struct fence *job);
 void threads_on_process(struct fence_model *model, const struct fact *fact);
 void threads_on_submit(struct fence_model *model, const struct fact *fact);
 void threads_on_fill(struct fence_model *model, const struct fact *fact);

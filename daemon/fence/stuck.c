@@ -153,7 +153,7 @@ static const struct fence *if_pending(const struct fence_model *model, const str
 
 const struct fence *stuck_blocker(const struct fence_model *model, const struct fence *fence)
 {
-	const struct ring *ring = ledger_row(fence->ring);
+	const struct ring *ring = named_row(fence->ring);
 	const struct fence *found;
 
 	if (fence->run_ns)

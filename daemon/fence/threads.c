@@ -7,7 +7,7 @@
 /* Events of one system call lie closer together than this. */
 #define SAME_CALL_NS (100 * NS_PER_MS)
 
-static void rename_thread(struct fence_model *model, struct thread *thread, const char *comm)
+static void rename_thread(struct fence_model *model, struct fence_thread *thread, const char *comm)
 {
 	if (strcmp(comm, "<...>") == 0)
 		return;
@@ -16,9 +16,9 @@ static void rename_thread(struct fence_model *model, struct thread *thread, cons
 	thread->worker = strncmp(comm, "kworker/", strlen("kworker/")) == 0;
 }
 
-static struct thread *named_thread(struct fence_model *model, uint32_t tid, const char *comm)
+static struct fence_thread *named_thread(struct fence_model *model, uint32_t tid, const char *comm)
 {
-	struct thread *thread = model->last_thread;
+	struct fence_thread *thread = model->last_thread;
 
 	if (!thread || thread->tid != tid)
 		thread = model->last_thread = table_get(model->threads, &tid, NULL);
@@ -28,14 +28,14 @@ static struct thread *named_thread(struct fence_model *model, uint32_t tid, cons
 	return thread;
 }
 
-struct thread *thread_of(struct fence_model *model, const struct fact *fact)
+struct fence_thread *thread_of(struct fence_model *model, const struct fact *fact)
 {
 	return named_thread(model, fact->tid, fact->comm);
 }
 
 struct actor actor_of(struct fence_model *model, const struct fact *fact)
 {
-	const struct thread *thread, *leader = NULL;
+	const struct fence_thread *thread, *leader = NULL;
 
 	if (!fact->tid || fact->flags & FACT_IN_INTERRUPT)
 		return (struct actor){};
@@ -56,9 +56,10 @@ struct process *process_of(struct fence_model *model, struct actor actor)
 	if (!actor.tid)
 		return NULL;
 	if (actor.worker)
-		return ledger_row(ledger_get(&model->processes, "kworker", NULL, 0, model->now_ns));
-	return ledger_row(ledger_get(&model->processes, model_text(model, actor.name), NULL,
-				     actor.tgid ?: actor.tid, model->now_ns));
+		return named_row(
+			named_rows_get(&model->processes, "kworker", NULL, 0, model->now_ns));
+	return named_row(named_rows_get(&model->processes, model_text(model, actor.name), NULL,
+					actor.tgid ?: actor.tid, model->now_ns));
 }
 
 void threads_on_process(struct fence_model *model, const struct fact *fact)
@@ -66,7 +67,7 @@ void threads_on_process(struct fence_model *model, const struct fact *fact)
 	named_thread(model, fact->tgid, fact->comm);
 }
 
-static void forget_old_notes(struct thread *thread, uint64_t time_ns)
+static void forget_old_notes(struct fence_thread *thread, uint64_t time_ns)
 {
 	if (elapsed(thread->noted_ns, time_ns) > SAME_CALL_NS) {
 		thread->edge_count = 0;
@@ -77,7 +78,7 @@ static void forget_old_notes(struct thread *thread, uint64_t time_ns)
 
 void threads_on_submit(struct fence_model *model, const struct fact *fact)
 {
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 
 	thread->submitted_ns = fact->time_ns;
 	thread->commit_ns = 0;
@@ -87,7 +88,7 @@ void threads_on_submit(struct fence_model *model, const struct fact *fact)
 
 void threads_on_fill(struct fence_model *model, const struct fact *fact)
 {
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 
 	forget_old_notes(thread, fact->time_ns);
 	thread->fill_bytes = fact->value;
@@ -96,7 +97,7 @@ void threads_on_fill(struct fence_model *model, const struct fact *fact)
 /* The event names no consumer: it is the commit before or the job after. */
 void threads_on_used(struct fence_model *model, const struct fact *fact)
 {
-	struct thread *thread = thread_of(model, fact);
+	struct fence_thread *thread = thread_of(model, fact);
 	struct edge edge = { graph_named(model, fact)->id, model_name(model, fact->reason) };
 	bool for_job = fact->reason && strstr(fact->reason, "sched");
 
@@ -112,7 +113,7 @@ void threads_on_used(struct fence_model *model, const struct fact *fact)
 		model->dropped_edges++;
 }
 
-void thread_prepare_job(struct fence_model *model, struct thread *thread, struct fence *job)
+void thread_prepare_job(struct fence_model *model, struct fence_thread *thread, struct fence *job)
 {
 	forget_old_notes(thread, job->queued_ns);
 	if (elapsed(thread->submitted_ns, job->queued_ns) <= SAME_CALL_NS)

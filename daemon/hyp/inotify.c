@@ -6,31 +6,31 @@
 
 #define FOLDER_EVENTS (IN_MODIFY | IN_OPEN | IN_CLOSE_NOWRITE)
 
-int hyp_guard_open(const struct hyp_remote *remote)
+int hyp_inotify_open(const struct hyp_remote *remote)
 {
-	CLEANUP(cleanup_close) int guard = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	CLEANUP(cleanup_close) int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	char list[sizeof(remote->events)], path[2 * HYP_PATH_BYTES], *rest = list;
 	const char *event;
 
-	if (guard < 0 || inotify_add_watch(guard, remote->dir, FOLDER_EVENTS) < 0)
+	if (inotify < 0 || inotify_add_watch(inotify, remote->dir, FOLDER_EVENTS) < 0)
 		return -errno;
 	memcpy(list, remote->events, sizeof(list));
 	/* The empty names give the group's own switch. */
 	while ((event = strsep(&rest, " "))) {
 		snprintf(path, sizeof(path), "%s/%s/enable", remote->events_dir, event);
-		inotify_add_watch(guard, path, IN_MODIFY);
+		inotify_add_watch(inotify, path, IN_MODIFY);
 	}
 	snprintf(path, sizeof(path), "%s/events/enable", remote->dir);
-	inotify_add_watch(guard, path, IN_MODIFY);
-	return TAKE_FD(guard);
+	inotify_add_watch(inotify, path, IN_MODIFY);
+	return TAKE_FD(inotify);
 }
 
-void hyp_guard_watch_cpu(int guard, const struct hyp_remote *remote, uint32_t cpu)
+void hyp_inotify_watch_cpu(int inotify, const struct hyp_remote *remote, uint32_t cpu)
 {
 	char path[2 * HYP_PATH_BYTES];
 
 	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u", remote->dir, cpu);
-	inotify_add_watch(guard, path, FOLDER_EVENTS);
+	inotify_add_watch(inotify, path, FOLDER_EVENTS);
 }
 
 static unsigned int add_event(unsigned int seen, const struct inotify_event *event)
@@ -48,10 +48,10 @@ static unsigned int add_event(unsigned int seen, const struct inotify_event *eve
 	return !name[0] || strcmp(name, "tracing_on") == 0 ? seen | HYP_INTRUSION_SWITCHED : seen;
 }
 
-unsigned int hyp_guard_read(int guard)
+unsigned int hyp_inotify_read(int inotify)
 {
 	_Alignas(struct inotify_event) char events[4096];
-	ssize_t length = read(guard, events, sizeof(events));
+	ssize_t length = read(inotify, events, sizeof(events));
 	unsigned int seen = 0;
 
 	for (ssize_t at = 0; at < length;) {

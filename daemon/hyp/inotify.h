@@ -14,10 +14,10 @@ enum hyp_intrusion {
 };
 
 /* Returns a descriptor that is readable once something happened, or -errno. */
-int hyp_guard_open(const struct hyp_remote *remote);
+int hyp_inotify_open(const struct hyp_remote *remote);
 
 /* Call it after opening that CPU's pipe, or our own opening would be reported. */
-void hyp_guard_watch_cpu(int guard, const struct hyp_remote *remote, uint32_t cpu);
+void hyp_inotify_watch_cpu(int inotify, const struct hyp_remote *remote, uint32_t cpu);
 
 /* What has happened since the last call; of readers, only the last thing. */
-unsigned int hyp_guard_read(int guard);
+unsigned int hyp_inotify_read(int inotify);

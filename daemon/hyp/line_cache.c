@@ -6,7 +6,8 @@
 /* Eight bytes from here tell the reasons apart, whether the seconds have 5 digits or 8. */
 #define REASON_AT 38
 
-_Static_assert(sizeof(hyp_memo_part[HYP_MEMO_PARTS]) <= HYP_TEXT_PADDING, "all of it is read");
+_Static_assert(sizeof(hyp_line_cache_part[HYP_LINE_CACHE_PARTS]) <= HYP_TEXT_PADDING,
+	       "all of it is read");
 
 static inline uint64_t word_at(const char *text)
 {
@@ -17,26 +18,26 @@ static inline uint64_t word_at(const char *text)
 }
 
 /* The first word has the CPU. */
-static inline struct hyp_memo_line *place_of(struct hyp_memo *memo, const char *line)
+static inline struct hyp_line_cache_line *place_of(struct hyp_line_cache *cache, const char *line)
 {
 	uint64_t hash = (word_at(line) + word_at(line + REASON_AT)) * 0x9e3779b97f4a7c15ULL;
 
-	return &memo->lines[hash >> (64 - HYP_MEMO_BITS)];
+	return &cache->lines[hash >> (64 - HYP_LINE_CACHE_BITS)];
 }
 
-static inline hyp_memo_part difference(const struct hyp_memo_line *known, const char *line,
-				       size_t index)
+static inline hyp_line_cache_part difference(const struct hyp_line_cache_line *known,
+					     const char *line, size_t index)
 {
-	hyp_memo_part part;
+	hyp_line_cache_part part;
 
 	memcpy(&part, line + index * sizeof(part), sizeof(part));
 	return (part ^ known->text[index]) & known->mask[index];
 }
 
-static inline bool matches(const struct hyp_memo_line *known, const char *line)
+static inline bool matches(const struct hyp_line_cache_line *known, const char *line)
 {
-	hyp_memo_part all = difference(known, line, 0) | difference(known, line, 1) |
-			    difference(known, line, 2) | difference(known, line, 3);
+	hyp_line_cache_part all = difference(known, line, 0) | difference(known, line, 1) |
+				  difference(known, line, 2) | difference(known, line, 3);
 
 	return known->length && !(all[0] | all[1]);
 }
@@ -54,7 +55,7 @@ static inline bool read_fraction(const char *text, uint64_t *fraction_ns)
 	return true;
 }
 
-static __attribute__((noinline)) size_t learn(struct hyp_memo_line *known, const char *line,
+static __attribute__((noinline)) size_t learn(struct hyp_line_cache_line *known, const char *line,
 					      struct hyp_event *event)
 {
 	size_t length = hyp_text_parse(line, event);
@@ -78,9 +79,9 @@ static __attribute__((noinline)) size_t learn(struct hyp_memo_line *known, const
 	return length;
 }
 
-size_t hyp_memo_parse(struct hyp_memo *memo, const char *line, struct hyp_event *event)
+size_t hyp_line_cache_parse(struct hyp_line_cache *cache, const char *line, struct hyp_event *event)
 {
-	struct hyp_memo_line *known = place_of(memo, line);
+	struct hyp_line_cache_line *known = place_of(cache, line);
 	uint64_t fraction_ns;
 
 	if (!matches(known, line) || !read_fraction(line + known->fraction_at, &fraction_ns))

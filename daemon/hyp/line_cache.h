@@ -6,15 +6,15 @@
 
 #include "hyp/text.h"
 
-#define HYP_MEMO_BITS 7
-#define HYP_MEMO_PARTS 4
+#define HYP_LINE_CACHE_BITS 7
+#define HYP_LINE_CACHE_PARTS 4
 
-typedef uint64_t hyp_memo_part __attribute__((vector_size(16)));
+typedef uint64_t hyp_line_cache_part __attribute__((vector_size(16)));
 
-struct hyp_memo_line {
-	hyp_memo_part text[HYP_MEMO_PARTS];
+struct hyp_line_cache_line {
+	hyp_line_cache_part text[HYP_LINE_CACHE_PARTS];
 	/* Covers the line, but for the six digits at @fraction_at. */
-	hyp_memo_part mask[HYP_MEMO_PARTS];
+	hyp_line_cache_part mask[HYP_LINE_CACHE_PARTS];
 	/* At the start of its second. */
 	struct hyp_event event;
 	uint32_t length; /* 0 while it is empty */
@@ -22,9 +22,10 @@ struct hyp_memo_line {
 };
 
 /* Starts zeroed. */
-struct hyp_memo {
-	struct hyp_memo_line lines[1U << HYP_MEMO_BITS];
+struct hyp_line_cache {
+	struct hyp_line_cache_line lines[1U << HYP_LINE_CACHE_BITS];
 };
 
 /* As hyp_text_parse(). */
-size_t hyp_memo_parse(struct hyp_memo *memo, const char *line, struct hyp_event *event);
+size_t hyp_line_cache_parse(struct hyp_line_cache *cache, const char *line,
+			    struct hyp_event *event);

@@ -10,7 +10,7 @@
 struct hyp_layout;
 struct hyp_stamps;
 
-struct hyp_intake_cpu {
+struct hyp_parser_cpu {
 	uint64_t last_stamp_ns;
 	/* The start of a line that the end of a read has cut. */
 	size_t carried;
@@ -18,7 +18,7 @@ struct hyp_intake_cpu {
 };
 
 /* Starts zeroed, and the owner sets the first five. Only the CPUs in use are ever touched. */
-struct hyp_intake {
+struct hyp_parser {
 	const struct environment *environment;
 	struct hyp_model *model;
 	const struct hyp_stamps *stamps;
@@ -27,15 +27,15 @@ struct hyp_intake {
 	/* Events that came as text although BPF was attached. */
 	uint64_t coarse_events;
 
-	struct hyp_memo memo;
-	struct hyp_intake_cpu cpus[CPU_LIMIT];
+	struct hyp_line_cache cache;
+	struct hyp_parser_cpu cpus[CPU_LIMIT];
 };
 
 /* @cpu's pipe has been opened anew. */
-void hyp_intake_restart(struct hyp_intake *intake, uint32_t cpu);
+void hyp_parser_restart(struct hyp_parser *parser, uint32_t cpu);
 
 /* One read. HYP_TEXT_PADDING more bytes must be readable. */
-void hyp_intake_data(struct hyp_intake *intake, uint32_t cpu, const char *data, size_t length);
+void hyp_parser_data(struct hyp_parser *parser, uint32_t cpu, const char *data, size_t length);
 
 /* What stamp_batch_replace() made of one read. */
-void hyp_intake_stamps(struct hyp_intake *intake, uint32_t cpu, const char *data, size_t length);
+void hyp_parser_stamps(struct hyp_parser *parser, uint32_t cpu, const char *data, size_t length);

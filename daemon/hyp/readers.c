@@ -22,7 +22,7 @@
 #define INTERRUPT SIGUSR1
 
 struct reader {
-	struct hyp_pump *pump;
+	struct hyp_readers *readers;
 	pthread_t thread;
 	uint32_t cpu;
 	int fd;
@@ -30,12 +30,12 @@ struct reader {
 	char data[];
 };
 
-struct hyp_pump {
+struct hyp_readers {
 	char switch_path[512];
 	size_t read_bytes;
 	int doorbell;
 	pthread_t switcher;
-	struct reader *readers[CPU_LIMIT];
+	struct reader *by_cpu[CPU_LIMIT];
 	atomic_bool stopping;
 	unsigned int switches_drained;
 
@@ -56,24 +56,24 @@ static size_t message_bytes(const struct hyp_message *message)
 }
 
 /* Waits for room, so that the kernel's ring overflows, which it counts, and not ours. */
-static void post(struct hyp_pump *pump, struct hyp_message message, const char *data)
+static void post(struct hyp_readers *readers, struct hyp_message message, const char *data)
 {
 	size_t size = message_bytes(&message);
 	bool ring = false;
 
-	pthread_mutex_lock(&pump->lock);
-	while (pump->filled + size > POOL_BYTES && !pump->stopping)
-		pthread_cond_wait(&pump->room, &pump->lock);
-	if (pump->filled + size <= POOL_BYTES) {
-		memcpy(pump->filling + pump->filled, &message, sizeof(message));
-		memcpy(pump->filling + pump->filled + sizeof(message), data, message.length);
-		ring = !pump->filled ||
-		       (pump->filled < POOL_BYTES / 2 && pump->filled + size >= POOL_BYTES / 2);
-		pump->filled += size;
+	pthread_mutex_lock(&readers->lock);
+	while (readers->filled + size > POOL_BYTES && !readers->stopping)
+		pthread_cond_wait(&readers->room, &readers->lock);
+	if (readers->filled + size <= POOL_BYTES) {
+		memcpy(readers->filling + readers->filled, &message, sizeof(message));
+		memcpy(readers->filling + readers->filled + sizeof(message), data, message.length);
+		ring = !readers->filled || (readers->filled < POOL_BYTES / 2 &&
+					    readers->filled + size >= POOL_BYTES / 2);
+		readers->filled += size;
 	}
-	pthread_mutex_unlock(&pump->lock);
+	pthread_mutex_unlock(&readers->lock);
 	if (ring)
-		eventfd_write(pump->doorbell, 1);
+		eventfd_write(readers->doorbell, 1);
 }
 
 static void use_stamps(struct reader *reader, struct hyp_message *message)
@@ -89,22 +89,22 @@ static void use_stamps(struct reader *reader, struct hyp_message *message)
 static void *read_pipe(void *argument)
 {
 	struct reader *reader = argument;
-	struct hyp_pump *pump = reader->pump;
+	struct hyp_readers *readers = reader->readers;
 
-	while (!pump->stopping) {
-		ssize_t count = read(reader->fd, reader->data, pump->read_bytes);
+	while (!readers->stopping) {
+		ssize_t count = read(reader->fd, reader->data, readers->read_bytes);
 		struct hyp_message message = { .cpu = reader->cpu, .length = MAX(count, 0) };
 
 		if (count < 0 && errno == EINTR)
 			continue;
-		message.full = message.length + LINE_BYTES > pump->read_bytes;
+		message.full = message.length + LINE_BYTES > readers->read_bytes;
 		if (count <= 0) {
 			message.type = HYP_MESSAGE_FAILED;
 			message.error = count ? errno : EPIPE;
 		}
 		if (count > 0 && reader->batch)
 			use_stamps(reader, &message);
-		post(pump, message, reader->data);
+		post(readers, message, reader->data);
 		if (count <= 0)
 			break;
 	}
@@ -112,41 +112,41 @@ static void *read_pipe(void *argument)
 }
 
 /* Android's older kernels refuse to be switched on twice, so it looks first. */
-static struct hyp_message switch_tracing(const struct hyp_pump *pump, bool on)
+static struct hyp_message switch_tracing(const struct hyp_readers *readers, bool on)
 {
 	struct hyp_message message = { .type = on ? HYP_MESSAGE_ON : HYP_MESSAGE_OFF };
 	char state[8];
 
-	file_read(state, sizeof(state), "%s", pump->switch_path);
+	file_read(state, sizeof(state), "%s", readers->switch_path);
 	message.time.from_ns = clock_now_ns();
 	if ((state[0] == '1') != on)
-		message.error = -file_write(on ? "1" : "0", "%s", pump->switch_path);
+		message.error = -file_write(on ? "1" : "0", "%s", readers->switch_path);
 	message.time.to_ns = clock_now_ns();
 	return message;
 }
 
 static void *work_switch(void *argument)
 {
-	struct hyp_pump *pump = argument;
+	struct hyp_readers *readers = argument;
 	unsigned int done = 0;
 
 	for (;;) {
 		struct hyp_message message;
 		bool on;
 
-		pthread_mutex_lock(&pump->lock);
-		while (done == pump->switches_asked && !pump->stopping)
-			pthread_cond_wait(&pump->wish, &pump->lock);
-		done = pump->switches_asked;
-		on = pump->wanted_on;
-		pthread_mutex_unlock(&pump->lock);
-		if (pump->stopping)
+		pthread_mutex_lock(&readers->lock);
+		while (done == readers->switches_asked && !readers->stopping)
+			pthread_cond_wait(&readers->wish, &readers->lock);
+		done = readers->switches_asked;
+		on = readers->wanted_on;
+		pthread_mutex_unlock(&readers->lock);
+		if (readers->stopping)
 			return NULL;
 
-		message = switch_tracing(pump, on);
+		message = switch_tracing(readers, on);
 		/* No CPU is meant, so the field carries which wish this answers. */
 		message.cpu = done;
-		post(pump, message, "");
+		post(readers, message, "");
 	}
 }
 
@@ -171,39 +171,41 @@ static int start_thread(pthread_t *thread, void *(*work)(void *), void *argument
 	return -error;
 }
 
-struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes)
+struct hyp_readers *hyp_readers_new(const char *switch_path, size_t read_bytes)
 {
 	/* Without SA_RESTART. */
 	const struct sigaction action = { .sa_handler = ignore };
-	struct hyp_pump *pump = memory_reserve(sizeof(*pump));
+	struct hyp_readers *readers = memory_reserve(sizeof(*readers));
 	int result;
 
-	snprintf(pump->switch_path, sizeof(pump->switch_path), "%s", switch_path);
-	pump->read_bytes = read_bytes;
-	pump->filling = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
-	pump->draining = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
-	pthread_mutex_init(&pump->lock, NULL);
-	pthread_cond_init(&pump->room, NULL);
-	pthread_cond_init(&pump->wish, NULL);
+	snprintf(readers->switch_path, sizeof(readers->switch_path), "%s", switch_path);
+	readers->read_bytes = read_bytes;
+	readers->filling = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
+	readers->draining = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
+	pthread_mutex_init(&readers->lock, NULL);
+	pthread_cond_init(&readers->room, NULL);
+	pthread_cond_init(&readers->wish, NULL);
 	sigaction(INTERRUPT, &action, NULL);
 
-	pump->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	result = pump->doorbell < 0 ? -errno : start_thread(&pump->switcher, work_switch, pump);
+	readers->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	result = readers->doorbell < 0 ? -errno :
+					 start_thread(&readers->switcher, work_switch, readers);
 	if (result == 0)
-		return pump;
-	pump->stopping = true;
-	hyp_pump_free(pump);
+		return readers;
+	readers->stopping = true;
+	hyp_readers_free(readers);
 	errno = -result;
 	return NULL;
 }
 
-int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch *batch)
+int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, struct stamp_batch *batch)
 {
-	struct reader *reader = malloc(sizeof(*reader) + pump->read_bytes);
+	struct reader *reader = malloc(sizeof(*reader) + readers->read_bytes);
 	int result = -ENOMEM;
 
 	if (reader) {
-		*reader = (struct reader){ .pump = pump, .cpu = cpu, .fd = fd, .batch = batch };
+		*reader =
+			(struct reader){ .readers = readers, .cpu = cpu, .fd = fd, .batch = batch };
 		result = start_thread(&reader->thread, read_pipe, reader);
 	}
 	if (result < 0) {
@@ -211,13 +213,13 @@ int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch
 		free(reader);
 		return result;
 	}
-	pump->readers[cpu] = reader;
+	readers->by_cpu[cpu] = reader;
 	return 0;
 }
 
-bool hyp_pump_has(const struct hyp_pump *pump, uint32_t cpu)
+bool hyp_readers_has(const struct hyp_readers *readers, uint32_t cpu)
 {
-	return pump->readers[cpu];
+	return readers->by_cpu[cpu];
 }
 
 /* The signal may come just before the read begins, so it is sent until the thread ends. */
@@ -236,85 +238,86 @@ static void end_reader(struct reader *reader)
 	free(reader);
 }
 
-void hyp_pump_stop(struct hyp_pump *pump)
+void hyp_readers_stop(struct hyp_readers *readers)
 {
-	if (pump->stopping)
+	if (readers->stopping)
 		return;
-	pthread_mutex_lock(&pump->lock);
-	pump->stopping = true;
-	pthread_cond_broadcast(&pump->room);
-	pthread_cond_broadcast(&pump->wish);
-	pthread_mutex_unlock(&pump->lock);
+	pthread_mutex_lock(&readers->lock);
+	readers->stopping = true;
+	pthread_cond_broadcast(&readers->room);
+	pthread_cond_broadcast(&readers->wish);
+	pthread_mutex_unlock(&readers->lock);
 
-	pthread_join(pump->switcher, NULL);
+	pthread_join(readers->switcher, NULL);
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (pump->readers[cpu])
-			end_reader(TAKE_PTR(pump->readers[cpu]));
+		if (readers->by_cpu[cpu])
+			end_reader(TAKE_PTR(readers->by_cpu[cpu]));
 }
 
-void hyp_pump_free(struct hyp_pump *pump)
+void hyp_readers_free(struct hyp_readers *readers)
 {
-	if (!pump)
+	if (!readers)
 		return;
-	hyp_pump_stop(pump);
-	cleanup_close(&pump->doorbell);
-	memory_release(pump->filling, POOL_BYTES + HYP_TEXT_PADDING);
-	memory_release(pump->draining, POOL_BYTES + HYP_TEXT_PADDING);
-	memory_release(pump, sizeof(*pump));
+	hyp_readers_stop(readers);
+	cleanup_close(&readers->doorbell);
+	memory_release(readers->filling, POOL_BYTES + HYP_TEXT_PADDING);
+	memory_release(readers->draining, POOL_BYTES + HYP_TEXT_PADDING);
+	memory_release(readers, sizeof(*readers));
 }
 
-int hyp_pump_fd(const struct hyp_pump *pump)
+int hyp_readers_fd(const struct hyp_readers *readers)
 {
-	return pump->doorbell;
+	return readers->doorbell;
 }
 
-bool hyp_pump_acknowledge(struct hyp_pump *pump)
+bool hyp_readers_acknowledge(struct hyp_readers *readers)
 {
 	eventfd_t rings;
 	bool urgent;
 
-	eventfd_read(pump->doorbell, &rings);
-	pthread_mutex_lock(&pump->lock);
-	urgent = pump->filled >= POOL_BYTES / 2;
-	pthread_mutex_unlock(&pump->lock);
-	return urgent || hyp_pump_is_switching(pump);
+	eventfd_read(readers->doorbell, &rings);
+	pthread_mutex_lock(&readers->lock);
+	urgent = readers->filled >= POOL_BYTES / 2;
+	pthread_mutex_unlock(&readers->lock);
+	return urgent || hyp_readers_is_switching(readers);
 }
 
-void hyp_pump_switch(struct hyp_pump *pump, bool on)
+void hyp_readers_switch(struct hyp_readers *readers, bool on)
 {
-	pthread_mutex_lock(&pump->lock);
-	pump->wanted_on = on;
-	pump->switches_asked++;
-	pthread_cond_signal(&pump->wish);
-	pthread_mutex_unlock(&pump->lock);
+	pthread_mutex_lock(&readers->lock);
+	readers->wanted_on = on;
+	readers->switches_asked++;
+	pthread_cond_signal(&readers->wish);
+	pthread_mutex_unlock(&readers->lock);
 }
 
-bool hyp_pump_is_switching(const struct hyp_pump *pump)
+bool hyp_readers_is_switching(const struct hyp_readers *readers)
 {
-	return pump->switches_drained != pump->switches_asked;
+	return readers->switches_drained != readers->switches_asked;
 }
 
-void hyp_pump_drain(struct hyp_pump *pump,
-		    void (*take)(void *owner, const struct hyp_message *message, const char *data),
-		    void *owner)
+void hyp_readers_drain(struct hyp_readers *readers,
+		       void (*take)(void *owner, const struct hyp_message *message,
+				    const char *data),
+		       void *owner)
 {
 	char *full;
 	size_t filled;
 
-	pthread_mutex_lock(&pump->lock);
-	full = pump->filling;
-	filled = pump->filled;
-	pump->filling = pump->draining;
-	pump->draining = full;
-	pump->filled = 0;
-	pthread_cond_broadcast(&pump->room);
-	pthread_mutex_unlock(&pump->lock);
+	pthread_mutex_lock(&readers->lock);
+	full = readers->filling;
+	filled = readers->filled;
+	readers->filling = readers->draining;
+	readers->draining = full;
+	readers->filled = 0;
+	pthread_cond_broadcast(&readers->room);
+	pthread_mutex_unlock(&readers->lock);
 
 	for (size_t at = 0; at < filled;) {
 		const struct hyp_message *message = (const void *)(full + at);
 
 		if (message->type == HYP_MESSAGE_ON || message->type == HYP_MESSAGE_OFF)
-			pump->switches_drained = message->cpu;
+			readers->switches_drained = message->cpu;
 		take(owner, message, (const char *)(message + 1));
 		at += message_bytes(message);
 	}

@@ -27,34 +27,35 @@ struct hyp_message {
 	bool full;
 };
 
-struct hyp_pump;
+struct hyp_readers;
 struct stamp_batch;
 
 /* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure.
  */
-struct hyp_pump *hyp_pump_new(const char *switch_path, size_t read_bytes);
+struct hyp_readers *hyp_readers_new(const char *switch_path, size_t read_bytes);
 
 /* Ends the threads and closes the pipes. What they had read can still be drained. */
-void hyp_pump_stop(struct hyp_pump *pump);
-void hyp_pump_free(struct hyp_pump *pump);
+void hyp_readers_stop(struct hyp_readers *readers);
+void hyp_readers_free(struct hyp_readers *readers);
 
 /* Readable when messages begin to wait, and again when there are many. */
-int hyp_pump_fd(const struct hyp_pump *pump);
+int hyp_readers_fd(const struct hyp_readers *readers);
 
 /* Clears that. True if there are so many that they should be drained at once. */
-bool hyp_pump_acknowledge(struct hyp_pump *pump);
+bool hyp_readers_acknowledge(struct hyp_readers *readers);
 
 /* Takes over @fd, which is @cpu's pipe. @batch is that pipe's, or NULL. */
-int hyp_pump_add(struct hyp_pump *pump, uint32_t cpu, int fd, struct stamp_batch *batch);
-bool hyp_pump_has(const struct hyp_pump *pump, uint32_t cpu);
+int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, struct stamp_batch *batch);
+bool hyp_readers_has(const struct hyp_readers *readers, uint32_t cpu);
 
 /* Asks for tracing to be switched; a message says when it was. */
-void hyp_pump_switch(struct hyp_pump *pump, bool on);
+void hyp_readers_switch(struct hyp_readers *readers, bool on);
 
-/* True from hyp_pump_switch() until its message has been drained. */
-bool hyp_pump_is_switching(const struct hyp_pump *pump);
+/* True from hyp_readers_switch() until its message has been drained. */
+bool hyp_readers_is_switching(const struct hyp_readers *readers);
 
 /* Hands over all that waits: 128 KiB at most. */
-void hyp_pump_drain(struct hyp_pump *pump,
-		    void (*take)(void *owner, const struct hyp_message *message, const char *data),
-		    void *owner);
+void hyp_readers_drain(struct hyp_readers *readers,
+		       void (*take)(void *owner, const struct hyp_message *message,
+				    const char *data),
+		       void *owner);

@@ -8,7 +8,8 @@ static const struct setting setting_rows[] = {
 		"with 4 KiB pages.",
 		.min = 1024, .max = 1ULL << 30),
 	SETTING(struct hyp_settings, "events", source.events, TEXT, "",
-		"The hypervisor's events to switch on, parted by spaces; empty for those that make "
+		"The hypervisor's events to switch on, separated by spaces; empty for those that "
+		"make "
 		"up a stay. Others are counted under their own names."),
 	SETTING(struct hyp_settings, "format", source.format, CHOICE, "auto",
 		"auto has nanoseconds, from raw pages or through BPF, where the kernel allows; "

@@ -30,9 +30,9 @@ struct hyp_source {
 	struct hyp_remote remote;
 
 	/* Set while it is started. */
-	struct hyp_pump *pump;
+	struct hyp_readers *readers;
 	struct event *doorbell;
-	struct event *guard;
+	struct event *inotify;
 
 	bool paused;
 	bool on;
@@ -40,7 +40,7 @@ struct hyp_source {
 	bool robbed;
 	/* What has made it useless, as an errno; it is stopped at the end of the tick. */
 	int fault;
-	struct hyp_intake intake;
+	struct hyp_parser parser;
 };
 
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
@@ -52,10 +52,10 @@ struct hyp_source *hyp_source_new(const struct environment *environment, struct 
 	source->model = model;
 	source->status = status;
 	source->stamps = stamps;
-	source->intake.environment = environment;
-	source->intake.model = model;
-	source->intake.stamps = stamps;
-	source->intake.coarse_events = UNKNOWN;
+	source->parser.environment = environment;
+	source->parser.model = model;
+	source->parser.stamps = stamps;
+	source->parser.coarse_events = UNKNOWN;
 	return source;
 }
 
@@ -68,7 +68,7 @@ static void describe(struct hyp_source *source)
 {
 	snprintf(source->status->provider, sizeof(source->status->provider),
 		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->remote.name,
-		 source->intake.layout		     ? "pages" :
+		 source->parser.layout		     ? "pages" :
 		 hyp_stamps_batch(source->stamps, 0) ? "through BPF" :
 						       "text",
 		 source->remote.size_kb);
@@ -77,16 +77,16 @@ static void describe(struct hyp_source *source)
 static void take_data(struct hyp_source *source, const struct hyp_message *message,
 		      const char *data)
 {
-	bool had_pages = source->intake.layout;
+	bool had_pages = source->parser.layout;
 
 	hyp_model_expect_more(source->model, message->cpu, message->full);
 	if (source->robbed)
 		return;
 	if (message->type == HYP_MESSAGE_STAMPS)
-		hyp_intake_stamps(&source->intake, message->cpu, data, message->length);
+		hyp_parser_stamps(&source->parser, message->cpu, data, message->length);
 	else
-		hyp_intake_data(&source->intake, message->cpu, data, message->length);
-	if (had_pages && !source->intake.layout)
+		hyp_parser_data(&source->parser, message->cpu, data, message->length);
+	if (had_pages && !source->parser.layout)
 		describe(source);
 }
 
@@ -96,7 +96,7 @@ static void resume_model(struct hyp_source *source, uint64_t time_ns)
 		return;
 	hyp_model_resume(source->model, time_ns);
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (hyp_pump_has(source->pump, cpu))
+		if (hyp_readers_has(source->readers, cpu))
 			hyp_model_watch(source->model, cpu, time_ns);
 }
 
@@ -122,7 +122,7 @@ static void on_doorbell(evutil_socket_t fd, short what, void *argument)
 	const struct hyp_source *source = argument;
 
 	source->environment->wake(source->environment->owner,
-				  hyp_pump_acknowledge(source->pump) ? 0 : BATCH_NS);
+				  hyp_readers_acknowledge(source->readers) ? 0 : BATCH_NS);
 }
 
 /* What is still in the ring will not reach us, so the gap begins that much earlier. */
@@ -130,7 +130,7 @@ static void abandon_ring(struct hyp_source *source, uint64_t now_ns, const char 
 {
 	uint64_t from_ns = now_ns - MIN(now_ns, HYP_SETTLE_NS);
 
-	hyp_pump_drain(source->pump, take_message, source);
+	hyp_readers_drain(source->readers, take_message, source);
 	hyp_model_pause(source->model, (struct interval){ from_ns, from_ns }, reason);
 }
 
@@ -138,14 +138,14 @@ static bool was_switched_off(const struct hyp_source *source)
 {
 	char on[8];
 
-	return source->on && !hyp_pump_is_switching(source->pump) &&
+	return source->on && !hyp_readers_is_switching(source->readers) &&
 	       file_read(on, sizeof(on), "%s/tracing_on", source->remote.dir) > 0 && on[0] != '1';
 }
 
-static void on_guard(evutil_socket_t fd, short what, void *argument)
+static void on_inotify(evutil_socket_t fd, short what, void *argument)
 {
 	struct hyp_source *source = argument;
-	unsigned int seen = hyp_guard_read(fd);
+	unsigned int seen = hyp_inotify_read(fd);
 	bool switched = seen & HYP_INTRUSION_SWITCHED &&
 			(hyp_remote_mend_events(&source->remote) || was_switched_off(source));
 	uint64_t now_ns = clock_now_ns();
@@ -167,7 +167,7 @@ static void on_guard(evutil_socket_t fd, short what, void *argument)
 		log_warning("another program changed %s; it is set back, and the gap is counted",
 			    source->remote.dir);
 	/* Its answer ends the gap. */
-	hyp_pump_switch(source->pump, !source->paused);
+	hyp_readers_switch(source->readers, !source->paused);
 	source->environment->wake(source->environment->owner, 0);
 }
 
@@ -177,17 +177,17 @@ static int open_cpu(struct hyp_source *source, uint32_t cpu)
 	char path[2 * HYP_PATH_BYTES];
 	int fd;
 
-	if (hyp_pump_has(source->pump, cpu))
+	if (hyp_readers_has(source->readers, cpu))
 		return 0;
 	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u/trace_pipe%s", source->remote.dir, cpu,
-		 source->intake.layout ? "_raw" : "");
+		 source->parser.layout ? "_raw" : "");
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENODEV ? 0 : -errno;
-	hyp_intake_restart(&source->intake, cpu);
-	if (source->guard)
-		hyp_guard_watch_cpu(event_get_fd(source->guard), &source->remote, cpu);
-	return hyp_pump_add(source->pump, cpu, fd, hyp_stamps_batch(source->stamps, cpu));
+	hyp_parser_restart(&source->parser, cpu);
+	if (source->inotify)
+		hyp_inotify_watch_cpu(event_get_fd(source->inotify), &source->remote, cpu);
+	return hyp_readers_add(source->readers, cpu, fd, hyp_stamps_batch(source->stamps, cpu));
 }
 
 static int open_cpus(struct hyp_source *source)
@@ -215,41 +215,41 @@ static int open_pipes(struct hyp_source *source, const struct hyp_source_setting
 {
 	const struct hyp_remote *remote = &source->remote;
 	char path[2 * HYP_PATH_BYTES];
-	int guard;
+	int inotify;
 
 	if (remote->android && settings->format == HYP_FORMAT_AUTO &&
 	    file_exists("%s/per_cpu/cpu0/trace_pipe_raw", remote->dir))
-		source->intake.layout = hyp_layout_read(remote->events_dir);
+		source->parser.layout = hyp_layout_read(remote->events_dir);
 
 	/* Android's older kernels take reads of exactly one page. */
 	snprintf(path, sizeof(path), "%s/tracing_on", remote->dir);
-	source->pump = hyp_pump_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) :
-							    TEXT_READ_BYTES);
-	if (!source->pump)
+	source->readers = hyp_readers_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) :
+								  TEXT_READ_BYTES);
+	if (!source->readers)
 		return -errno;
-	source->doorbell = watch(source, hyp_pump_fd(source->pump), on_doorbell);
+	source->doorbell = watch(source, hyp_readers_fd(source->readers), on_doorbell);
 
-	guard = hyp_guard_open(remote);
-	if (guard >= 0)
-		source->guard = watch(source, guard, on_guard);
+	inotify = hyp_inotify_open(remote);
+	if (inotify >= 0)
+		source->inotify = watch(source, inotify, on_inotify);
 	else
 		log_warning("cannot watch %s: %s; a second reader there would go unnoticed. Raise "
 			    "fs.inotify.max_user_instances",
-			    remote->dir, strerror(-guard));
+			    remote->dir, strerror(-inotify));
 	return open_cpus(source);
 }
 
 static void shut_down(struct hyp_source *source)
 {
-	int guard = source->guard ? event_get_fd(source->guard) : -1;
+	int inotify = source->inotify ? event_get_fd(source->inotify) : -1;
 
-	if (source->guard)
-		event_free(TAKE_PTR(source->guard));
-	cleanup_close(&guard);
+	if (source->inotify)
+		event_free(TAKE_PTR(source->inotify));
+	cleanup_close(&inotify);
 	if (source->doorbell)
 		event_free(TAKE_PTR(source->doorbell));
-	hyp_pump_free(TAKE_PTR(source->pump));
-	hyp_layout_free(TAKE_PTR(source->intake.layout));
+	hyp_readers_free(TAKE_PTR(source->readers));
+	hyp_layout_free(TAKE_PTR(source->parser.layout));
 	hyp_remote_restore(source->environment);
 	source->on = source->robbed = source->status->starting = false;
 	source->status->provider[0] = '\0';
@@ -274,7 +274,7 @@ void hyp_source_start(struct hyp_source *source, const struct hyp_source_setting
 	struct hyp_remote *remote = &source->remote;
 	int result;
 
-	if (source->pump ||
+	if (source->readers ||
 	    !hyp_remote_find(remote, source->environment->tracefs, source->status) ||
 	    !hyp_remote_claim(remote, source->environment, settings->ring_bytes, settings->events,
 			      source->status))
@@ -287,19 +287,19 @@ void hyp_source_start(struct hyp_source *source, const struct hyp_source_setting
 	}
 	/* Upstream always has both, so an idle machine's figures are 0 and not null. */
 	source->model->names_reasons |= !remote->android;
-	if (hyp_stamps_batch(source->stamps, 0) && source->intake.coarse_events == UNKNOWN)
-		source->intake.coarse_events = 0;
+	if (hyp_stamps_batch(source->stamps, 0) && source->parser.coarse_events == UNKNOWN)
+		source->parser.coarse_events = 0;
 	describe(source);
 	status_set_running(source->status);
 	source->status->starting = true;
-	hyp_pump_switch(source->pump, !source->paused);
+	hyp_readers_switch(source->readers, !source->paused);
 }
 
 void hyp_source_stop(struct hyp_source *source, uint64_t now_ns)
 {
-	if (!source->pump)
+	if (!source->readers)
 		return;
-	hyp_pump_stop(source->pump);
+	hyp_readers_stop(source->readers);
 	abandon_ring(source, now_ns, "stopped");
 	shut_down(source);
 }
@@ -309,8 +309,8 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 	uint64_t due_ns;
 	int fault;
 
-	if (source->pump)
-		hyp_pump_drain(source->pump, take_message, source);
+	if (source->readers)
+		hyp_readers_drain(source->readers, take_message, source);
 	fault = source->fault;
 	if (fault) {
 		hyp_source_stop(source, now_ns);
@@ -326,7 +326,7 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 void hyp_source_change(struct hyp_source *source, const struct machine_change *change,
 		       uint64_t now_ns)
 {
-	if (!source->pump || change->module)
+	if (!source->readers || change->module)
 		return;
 	if (change->kind != CHANGE_UNKNOWN)
 		hyp_model_count_hotplug(source->model, change->cpu, now_ns);
@@ -338,12 +338,12 @@ void hyp_source_change(struct hyp_source *source, const struct machine_change *c
 
 void hyp_source_pause(struct hyp_source *source, bool paused)
 {
-	if (source->pump && paused != source->paused)
-		hyp_pump_switch(source->pump, !paused);
+	if (source->readers && paused != source->paused)
+		hyp_readers_switch(source->readers, !paused);
 	source->paused = paused;
 }
 
 uint64_t hyp_source_coarse_events(const struct hyp_source *source)
 {
-	return source->intake.coarse_events;
+	return source->parser.coarse_events;
 }

@@ -20,7 +20,7 @@ static inline uint64_t opener_next_pause_ns(uint64_t pause_ns)
 }
 
 struct opener_question {
-	const char *item; /* on the opener's menu */
+	const char *item; /* one of the opener's operations */
 	const void *body;
 	size_t size;
 	const int *fds; /* lent */

@@ -26,7 +26,7 @@ struct image_number {
 	uint32_t number;
 };
 
-struct spaces {
+struct address_spaces {
 	struct table *threads;
 	struct table *numbers;
 	uint64_t kernel;
@@ -36,16 +36,16 @@ struct spaces {
 	struct image images[IMAGE_LIMIT];
 };
 
-struct spaces *spaces_new(void)
+struct address_spaces *address_spaces_new(void)
 {
-	struct spaces *spaces = memory_reserve(sizeof(*spaces));
+	struct address_spaces *spaces = memory_reserve(sizeof(*spaces));
 
-	spaces->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct thread));
+	spaces->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct traced_thread));
 	spaces->numbers = table_new(IMAGE_LIMIT, sizeof(uint64_t), sizeof(struct image_number));
 	return spaces;
 }
 
-void spaces_free(struct spaces *spaces)
+void address_spaces_free(struct address_spaces *spaces)
 {
 	if (!spaces)
 		return;
@@ -54,38 +54,40 @@ void spaces_free(struct spaces *spaces)
 	memory_release(spaces, sizeof(*spaces));
 }
 
-static struct thread *get_thread(struct spaces *spaces, uint32_t pid, uint32_t tid)
+static struct traced_thread *get_thread(struct address_spaces *spaces, uint32_t pid, uint32_t tid)
 {
-	struct thread *thread = table_get(spaces->threads, &tid, NULL);
+	struct traced_thread *thread = table_get(spaces->threads, &tid, NULL);
 
 	thread->pid = pid;
 	return thread;
 }
 
-void spaces_add_thread(struct spaces *spaces, uint32_t pid, uint32_t tid)
+void address_spaces_add_thread(struct address_spaces *spaces, uint32_t pid, uint32_t tid)
 {
 	if (pid != PERF_NONE && tid != PERF_NONE)
 		get_thread(spaces, pid, tid);
 }
 
-void spaces_name(struct spaces *spaces, uint32_t pid, uint32_t tid, const char *name)
+void address_spaces_name(struct address_spaces *spaces, uint32_t pid, uint32_t tid,
+			 const char *name)
 {
-	struct thread *thread = get_thread(spaces, pid, tid);
+	struct traced_thread *thread = get_thread(spaces, pid, tid);
 
 	TEXT_SET(thread->name, name);
 }
 
-void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t tid, uint32_t parent_pid)
+void address_spaces_fork(struct address_spaces *spaces, uint32_t pid, uint32_t tid,
+			 uint32_t parent_pid)
 {
-	struct thread parent = *get_thread(spaces, parent_pid, parent_pid);
-	struct thread *child = get_thread(spaces, pid, tid);
+	struct traced_thread parent = *get_thread(spaces, parent_pid, parent_pid);
+	struct traced_thread *child = get_thread(spaces, pid, tid);
 
 	memcpy(child->name, parent.name, sizeof(child->name));
 	if (pid != parent_pid)
 		child->newest = parent.newest;
 }
 
-static void push(struct spaces *spaces, uint32_t pid, struct mapping mapping)
+static void push(struct address_spaces *spaces, uint32_t pid, struct mapping mapping)
 {
 	uint64_t *newest =
 		pid == PERF_NONE ? &spaces->kernel : &get_thread(spaces, pid, pid)->newest;
@@ -95,12 +97,12 @@ static void push(struct spaces *spaces, uint32_t pid, struct mapping mapping)
 	spaces->mappings[*newest % MAPPING_LIMIT] = mapping;
 }
 
-void spaces_exec(struct spaces *spaces, uint32_t pid, uint64_t time_ns)
+void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t time_ns)
 {
 	push(spaces, pid, (struct mapping){ .time_ns = time_ns });
 }
 
-static uint32_t number_image(struct spaces *spaces, const struct perf_mapping *mapping)
+static uint32_t number_image(struct address_spaces *spaces, const struct perf_mapping *mapping)
 {
 	uint64_t key = image_key(mapping->path, &mapping->build_id, mapping->inode);
 	struct image_number *entry = table_find(spaces->numbers, &key);
@@ -116,7 +118,8 @@ static uint32_t number_image(struct spaces *spaces, const struct perf_mapping *m
 	return entry->number;
 }
 
-void spaces_map(struct spaces *spaces, const struct perf_mapping *mapping, uint64_t time_ns)
+void address_spaces_map(struct address_spaces *spaces, const struct perf_mapping *mapping,
+			uint64_t time_ns)
 {
 	struct mapping kept = { .time_ns = time_ns,
 				.start = mapping->start,
@@ -130,17 +133,17 @@ void spaces_map(struct spaces *spaces, const struct perf_mapping *mapping, uint6
 	push(spaces, mapping->pid, kept);
 }
 
-const struct thread *spaces_thread(const struct spaces *spaces, uint32_t tid)
+const struct traced_thread *address_spaces_thread(const struct address_spaces *spaces, uint32_t tid)
 {
 	return table_find(spaces->threads, &tid);
 }
 
-struct image *spaces_image(const struct spaces *spaces, uint32_t number)
+struct image *address_spaces_image(const struct address_spaces *spaces, uint32_t number)
 {
 	return number < spaces->image_count ? (struct image *)&spaces->images[number] : NULL;
 }
 
-static const struct mapping *get_mapping(const struct spaces *spaces, uint64_t number)
+static const struct mapping *get_mapping(const struct address_spaces *spaces, uint64_t number)
 {
 	if (!number || spaces->last_mapping - number >= MAPPING_LIMIT)
 		return NULL;
@@ -164,9 +167,10 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
 	return a->image == b->image && a->start - a->offset == b->start - b->offset;
 }
 
-static enum miss_reason reason_of(const struct spaces *spaces, const struct mapping *mapping)
+static enum miss_reason reason_of(const struct address_spaces *spaces,
+				  const struct mapping *mapping)
 {
-	const struct image *image = spaces_image(spaces, mapping->image);
+	const struct image *image = address_spaces_image(spaces, mapping->image);
 
 	if (!image)
 		return MISS_NOT_FOUND;
@@ -175,7 +179,7 @@ static enum miss_reason reason_of(const struct spaces *spaces, const struct mapp
 		       MISS_NONE;
 }
 
-static void search(const struct spaces *spaces, uint64_t newest, uint64_t address,
+static void search(const struct address_spaces *spaces, uint64_t newest, uint64_t address,
 		   struct interval when, struct location *location)
 {
 	const struct mapping *mapping, *found = NULL;
@@ -201,12 +205,13 @@ static void search(const struct spaces *spaces, uint64_t newest, uint64_t addres
 	location->reason = changed ? MISS_CHANGED : reason_of(spaces, found);
 }
 
-struct location spaces_locate(const struct spaces *spaces, const struct locate *locate,
-			      struct interval when)
+struct location address_spaces_locate(const struct address_spaces *spaces,
+				      const struct locate *locate, struct interval when)
 {
 	struct location location = { 0, KERNEL_START, 0, NO_IMAGE, MISS_UNMAPPED };
-	const struct thread *thread = spaces_thread(spaces, locate->tid);
-	const struct thread *process = thread ? spaces_thread(spaces, thread->pid) : NULL;
+	const struct traced_thread *thread = address_spaces_thread(spaces, locate->tid);
+	const struct traced_thread *process =
+		thread ? address_spaces_thread(spaces, thread->pid) : NULL;
 
 	if (locate->address >= KERNEL_START) {
 		location.start = KERNEL_START;

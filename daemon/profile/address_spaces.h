@@ -8,9 +8,9 @@
 #include "formats/perf_record.h"
 #include "profile/image.h"
 
-struct spaces;
+struct address_spaces;
 
-struct thread {
+struct traced_thread {
 	uint32_t tid;
 	uint32_t pid;
 	/* Of the newest mapping; only a process's main thread has one. */
@@ -18,21 +18,25 @@ struct thread {
 	char name[16];
 };
 
-struct spaces *spaces_new(void);
-void spaces_free(struct spaces *spaces);
+struct address_spaces *address_spaces_new(void);
+void address_spaces_free(struct address_spaces *spaces);
 
-void spaces_add_thread(struct spaces *spaces, uint32_t pid, uint32_t tid);
-void spaces_name(struct spaces *spaces, uint32_t pid, uint32_t tid, const char *name);
-void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t tid, uint32_t parent_pid);
-void spaces_exec(struct spaces *spaces, uint32_t pid, uint64_t time_ns);
+void address_spaces_add_thread(struct address_spaces *spaces, uint32_t pid, uint32_t tid);
+void address_spaces_name(struct address_spaces *spaces, uint32_t pid, uint32_t tid,
+			 const char *name);
+void address_spaces_fork(struct address_spaces *spaces, uint32_t pid, uint32_t tid,
+			 uint32_t parent_pid);
+void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t time_ns);
 
 /* A pid of PERF_NONE is the kernel. */
-void spaces_map(struct spaces *spaces, const struct perf_mapping *mapping, uint64_t time_ns);
+void address_spaces_map(struct address_spaces *spaces, const struct perf_mapping *mapping,
+			uint64_t time_ns);
 
 /* NULL if unknown. */
-const struct thread *spaces_thread(const struct spaces *spaces, uint32_t tid);
-struct image *spaces_image(const struct spaces *spaces, uint32_t number);
+const struct traced_thread *address_spaces_thread(const struct address_spaces *spaces,
+						  uint32_t tid);
+struct image *address_spaces_image(const struct address_spaces *spaces, uint32_t number);
 
 /* What lay at an address throughout @when; MISS_CHANGED if that was not one thing. */
-struct location spaces_locate(const struct spaces *spaces, const struct locate *locate,
-			      struct interval when);
+struct location address_spaces_locate(const struct address_spaces *spaces,
+				      const struct locate *locate, struct interval when);

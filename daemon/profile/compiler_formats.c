@@ -34,8 +34,8 @@ static void edges_free(struct edges *edges)
 	free(edges->sorted);
 }
 
-static struct edges sorted_edges(const struct store *store, uint32_t binary, enum edge_kind kind,
-				 bool outside)
+static struct edges sorted_edges(const struct profile_store *store, uint32_t binary,
+				 enum edge_kind kind, bool outside)
 {
 	struct edges edges = { memory_new(table_count(store->edges), sizeof(void *)) };
 	const struct store_edge *edge;
@@ -48,7 +48,7 @@ static struct edges sorted_edges(const struct store *store, uint32_t binary, enu
 	return edges;
 }
 
-static void write_section(struct buffer *out, const struct store *store, uint32_t binary,
+static void write_section(struct buffer *out, const struct profile_store *store, uint32_t binary,
 			  enum edge_kind kind)
 {
 	CLEANUP(edges_free) struct edges edges = sorted_edges(store, binary, kind, false);
@@ -69,7 +69,7 @@ static void write_name(struct buffer *out, const char *name)
 	buffer_add_string(out, clean);
 }
 
-static const char *write_autofdo(struct buffer *out, const struct store *store,
+static const char *write_autofdo(struct buffer *out, const struct profile_store *store,
 				 const struct store_binary *binary)
 {
 	char id[BUILD_ID_TEXT_BYTES];
@@ -86,7 +86,7 @@ static const char *write_autofdo(struct buffer *out, const struct store *store,
 	return NULL;
 }
 
-static const char *write_llvm_ranges(struct buffer *out, const struct store *store,
+static const char *write_llvm_ranges(struct buffer *out, const struct profile_store *store,
 				     const struct store_binary *binary)
 {
 	write_section(out, store, binary->number, EDGE_RANGE);
@@ -129,7 +129,7 @@ static void write_llvm_mapping(struct buffer *out, const struct store_binary *bi
 	buffer_add_char(out, '\n');
 }
 
-static const char *write_llvm(struct buffer *out, const struct store *store,
+static const char *write_llvm(struct buffer *out, const struct profile_store *store,
 			      const struct store_binary *binary)
 {
 	const struct store_stack *kept;
@@ -162,7 +162,7 @@ static void write_bolt_address(struct buffer *out, const struct store_binary *bi
 }
 
 /* A run of BOLT's is written in its parts: each range, and each step on to the next. */
-static const char *write_bolt(struct buffer *out, const struct store *store,
+static const char *write_bolt(struct buffer *out, const struct profile_store *store,
 			      const struct store_binary *binary)
 {
 	if (!binary->layout.text_size)
@@ -187,7 +187,8 @@ static int compare_folded(const void *left, const void *right)
 	return strcmp(((const struct folded *)left)->text, ((const struct folded *)right)->text);
 }
 
-static size_t gather_folded(const struct store *store, uint32_t binary, struct folded *lines)
+static size_t gather_folded(const struct profile_store *store, uint32_t binary,
+			    struct folded *lines)
 {
 	const struct store_function *function;
 	const struct store_stack *kept;
@@ -209,7 +210,7 @@ static size_t gather_folded(const struct store *store, uint32_t binary, struct f
 	return count;
 }
 
-static const char *write_folded(struct buffer *out, const struct store *store,
+static const char *write_folded(struct buffer *out, const struct profile_store *store,
 				const struct store_binary *binary)
 {
 	CLEANUP(cleanup_free)
@@ -232,16 +233,16 @@ static const char *write_folded(struct buffer *out, const struct store *store,
 		       "or another format";
 }
 
-static const char *write_json(struct buffer *out, const struct store *store,
+static const char *write_json(struct buffer *out, const struct profile_store *store,
 			      const struct store_binary *binary)
 {
-	CLEANUP(exchange_index_free)
-	struct exchange_index index = exchange_index_new(store, binary);
+	CLEANUP(profile_json_index_free)
+	struct profile_json_index index = profile_json_index_new(store, binary);
 
 	if (!binary->build_id.size)
 		return "it has no build id, by which profiles are merged; link it with "
 		       "-Wl,--build-id";
-	exchange_write(out, &index, binary);
+	profile_json_write(out, &index, binary);
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 struct profile_format {
 	const char *name;
 	/* Returns NULL, or why this binary has no such profile and what to do. */
-	const char *(*write)(struct buffer *out, const struct store *store,
+	const char *(*write)(struct buffer *out, const struct profile_store *store,
 			     const struct store_binary *binary);
 };
 

@@ -14,7 +14,7 @@
 
 enum part_kind { PART_EDGE, PART_FUNCTION, PART_STACK };
 
-struct exchange_part {
+struct profile_json_part {
 	uint32_t binary;
 	uint32_t sequence : 30;
 	uint32_t kind : 2; /* enum part_kind */
@@ -45,7 +45,7 @@ static void write_head(struct buffer *out, const struct store_binary *binary)
 	write_text(out, binary->path, "}\n");
 }
 
-static void write_stack(struct buffer *out, const struct store *store,
+static void write_stack(struct buffer *out, const struct profile_store *store,
 			const struct store_stack *kept)
 {
 	struct stack stack;
@@ -74,27 +74,29 @@ static void write_function(struct buffer *out, const struct store_function *func
 	write_text(out, function->name, "]\n");
 }
 
-static void add_part(struct exchange_index *index, const struct store_binary *only, uint32_t binary,
-		     enum part_kind kind, const void *entry)
+static void add_part(struct profile_json_index *index, const struct store_binary *only,
+		     uint32_t binary, enum part_kind kind, const void *entry)
 {
 	if (only && only->number != binary)
 		return;
-	index->parts[index->count] = (struct exchange_part){ binary, index->count, kind, entry };
+	index->parts[index->count] =
+		(struct profile_json_part){ binary, index->count, kind, entry };
 	index->count++;
 }
 
 static int compare_parts(const void *left, const void *right)
 {
-	const struct exchange_part *a = left, *b = right;
+	const struct profile_json_part *a = left, *b = right;
 
 	return order(a->binary, b->binary) ?: order(a->sequence, b->sequence);
 }
 
-struct exchange_index exchange_index_new(const struct store *store, const struct store_binary *only)
+struct profile_json_index profile_json_index_new(const struct profile_store *store,
+						 const struct store_binary *only)
 {
 	size_t most = table_count(store->edges) + table_count(store->functions) +
 		      table_count(store->stacks);
-	struct exchange_index index = { store, memory_new(most, sizeof(*index.parts)) };
+	struct profile_json_index index = { store, memory_new(most, sizeof(*index.parts)) };
 	const struct store_function *function;
 	const struct store_stack *stack;
 	const struct store_edge *edge;
@@ -109,12 +111,12 @@ struct exchange_index exchange_index_new(const struct store *store, const struct
 	return index;
 }
 
-void exchange_index_free(struct exchange_index *index)
+void profile_json_index_free(struct profile_json_index *index)
 {
 	free(index->parts);
 }
 
-static size_t first_part(const struct exchange_index *index, uint32_t binary)
+static size_t first_part(const struct profile_json_index *index, uint32_t binary)
 {
 	size_t low = 0, high = index->count;
 
@@ -129,10 +131,10 @@ static size_t first_part(const struct exchange_index *index, uint32_t binary)
 	return low;
 }
 
-void exchange_write(struct buffer *out, const struct exchange_index *index,
-		    const struct store_binary *binary)
+void profile_json_write(struct buffer *out, const struct profile_json_index *index,
+			const struct store_binary *binary)
 {
-	const struct exchange_part *part = index->parts + first_part(index, binary->number);
+	const struct profile_json_part *part = index->parts + first_part(index, binary->number);
 
 	write_head(out, binary);
 	for (; part < index->parts + index->count && part->binary == binary->number; part++) {
@@ -145,7 +147,7 @@ void exchange_write(struct buffer *out, const struct exchange_index *index,
 	}
 }
 
-bool exchange_matches(const char *head, size_t length)
+bool profile_json_matches(const char *head, size_t length)
 {
 	return memmem(head, MIN(length, 64), "{" MARK, strlen("{" MARK));
 }
@@ -155,7 +157,7 @@ static bool is_offset(json_int_t number)
 	return number >= 0 && number <= UINT32_MAX;
 }
 
-static bool read_head(struct exchange_reader *reader, json_t *head)
+static bool read_head(struct profile_json_reader *reader, json_t *head)
 {
 	json_int_t version, instructions, joined, offset, size;
 	const char *id, *base, *text, *path;
@@ -182,7 +184,7 @@ static bool read_head(struct exchange_reader *reader, json_t *head)
 	return true;
 }
 
-static bool read_edge(struct exchange_reader *reader, json_t *line, enum edge_kind kind)
+static bool read_edge(struct profile_json_reader *reader, json_t *line, enum edge_kind kind)
 {
 	json_int_t from, to, count;
 	const char *name;
@@ -194,7 +196,7 @@ static bool read_edge(struct exchange_reader *reader, json_t *line, enum edge_ki
 	return true;
 }
 
-static bool read_function(struct exchange_reader *reader, json_t *line)
+static bool read_function(struct profile_json_reader *reader, json_t *line)
 {
 	json_int_t start, size, instructions;
 	struct function_share share;
@@ -209,7 +211,7 @@ static bool read_function(struct exchange_reader *reader, json_t *line)
 	return true;
 }
 
-static bool read_stack(struct exchange_reader *reader, json_t *line)
+static bool read_stack(struct profile_json_reader *reader, json_t *line)
 {
 	json_int_t depth, count;
 	json_t *words, *word;
@@ -234,7 +236,7 @@ static bool read_stack(struct exchange_reader *reader, json_t *line)
 	return true;
 }
 
-static bool read_line(struct exchange_reader *reader, const char *text)
+static bool read_line(struct profile_json_reader *reader, const char *text)
 {
 	json_auto_t *line = json_loads(text, 0, NULL);
 	const char *kind = json_string_value(json_array_get(line, 0));
@@ -252,9 +254,9 @@ static bool read_line(struct exchange_reader *reader, const char *text)
 	return strcmp(kind, "stack") == 0 && read_stack(reader, line);
 }
 
-bool exchange_read(struct exchange_reader *reader, FILE *file, size_t limit)
+bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t limit)
 {
-	char line[EXCHANGE_LINE_LIMIT_BYTES];
+	char line[PROFILE_JSON_LINE_LIMIT_BYTES];
 
 	for (; limit && fgets(line, sizeof(line), file); limit--) {
 		const char *text = line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);

@@ -7,11 +7,11 @@
 #include "core/buffer.h"
 #include "profile/store.h"
 
-#define EXCHANGE_LINE_LIMIT_BYTES 32768
+#define PROFILE_JSON_LINE_LIMIT_BYTES 32768
 
 /* Starts zeroed but for @store. */
-struct exchange_reader {
-	struct store *store;
+struct profile_json_reader {
+	struct profile_store *store;
 	uint32_t binary;
 	uint64_t lines;
 	/* Lines that are cut, too long, of another version or of no binary. */
@@ -19,21 +19,21 @@ struct exchange_reader {
 };
 
 /* A store's contents by binary, so that writing many binaries walks it only once. */
-struct exchange_index {
-	const struct store *store;
-	struct exchange_part *parts;
+struct profile_json_index {
+	const struct profile_store *store;
+	struct profile_json_part *parts;
 	size_t count;
 };
 
 /* Of every binary, or of @only. It holds until something is added to @store. */
-struct exchange_index exchange_index_new(const struct store *store,
-					 const struct store_binary *only);
-void exchange_index_free(struct exchange_index *index);
+struct profile_json_index profile_json_index_new(const struct profile_store *store,
+						 const struct store_binary *only);
+void profile_json_index_free(struct profile_json_index *index);
 
-void exchange_write(struct buffer *out, const struct exchange_index *index,
-		    const struct store_binary *binary);
+void profile_json_write(struct buffer *out, const struct profile_json_index *index,
+			const struct store_binary *binary);
 
-bool exchange_matches(const char *head, size_t length);
+bool profile_json_matches(const char *head, size_t length);
 
 /* Adds at most @limit lines of @file to the store. False once the file has ended. */
-bool exchange_read(struct exchange_reader *reader, FILE *file, size_t limit);
+bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t limit);

@@ -85,12 +85,12 @@ static int write_piece(const struct spool *spool, const char *name, const struct
 }
 
 static int save_binary(const struct spool *spool, uint64_t sequence,
-		       const struct exchange_index *index, const struct store_binary *binary)
+		       const struct profile_json_index *index, const struct store_binary *binary)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	char id[BUILD_ID_TEXT_BYTES], name[80];
 
-	exchange_write(&text, index, binary);
+	profile_json_write(&text, index, binary);
 	if (text.failed || text.length > spool->quota_bytes)
 		return -EDQUOT;
 	build_id_to_text(&binary->build_id, id);
@@ -98,9 +98,10 @@ static int save_binary(const struct spool *spool, uint64_t sequence,
 	return write_piece(spool, name, &text);
 }
 
-int spool_save(struct spool *spool, struct store *store)
+int spool_save(struct spool *spool, struct profile_store *store)
 {
-	CLEANUP(exchange_index_free) struct exchange_index index = exchange_index_new(store, NULL);
+	CLEANUP(profile_json_index_free)
+	struct profile_json_index index = profile_json_index_new(store, NULL);
 	uint64_t sequence = next_sequence(spool);
 	struct store_binary *binary, *next;
 	int failure = 0;
@@ -120,7 +121,7 @@ int spool_save(struct spool *spool, struct store *store)
 	return failure;
 }
 
-void spool_list(const struct spool *spool, struct store *store)
+void spool_list(const struct spool *spool, struct profile_store *store)
 {
 	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { { store } };
 	char path[PATH_MAX];
@@ -131,7 +132,7 @@ void spool_list(const struct spool *spool, struct store *store)
 		FILE *file = fopen(path_of(spool, cursor.names[i]->d_name, path), "re");
 
 		if (file)
-			exchange_read(&cursor.reader, file, 1);
+			profile_json_read(&cursor.reader, file, 1);
 	}
 }
 
@@ -151,7 +152,7 @@ bool spool_load(const struct spool *spool, const struct build_id *id, struct spo
 	}
 	if (!cursor->file)
 		return false;
-	if (!exchange_read(&cursor->reader, cursor->file, SLICE_LINES))
+	if (!profile_json_read(&cursor->reader, cursor->file, SLICE_LINES))
 		fclose(TAKE_PTR(cursor->file));
 	return true;
 }

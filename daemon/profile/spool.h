@@ -1,5 +1,5 @@
 /*
- * spool.h: profiles on disk. Each save adds one file of exchange.h for each build
+ * spool.h: profiles on disk. Each save adds one file of profile_json.h for each build
  * id, named SEQUENCE-BUILDID.json; the oldest go when the quota is passed.
  */
 #pragma once
@@ -19,7 +19,7 @@ struct spool {
 
 /* Starts zeroed. */
 struct spool_cursor {
-	struct exchange_reader reader;
+	struct profile_json_reader reader;
 	struct dirent **names;
 	int count;
 	int next;
@@ -27,10 +27,10 @@ struct spool_cursor {
 };
 
 /* Saves each binary that has a build id, and takes it out of @store. 0 or -errno. */
-int spool_save(struct spool *spool, struct store *store);
+int spool_save(struct spool *spool, struct profile_store *store);
 
 /* Adds the binaries of the spool to @store, with their totals and nothing else. */
-void spool_list(const struct spool *spool, struct store *store);
+void spool_list(const struct spool *spool, struct profile_store *store);
 
 /* Adds a slice of the profile of @id to cursor->reader.store. False when it is whole. */
 bool spool_load(const struct spool *spool, const struct build_id *id, struct spool_cursor *cursor);

@@ -10,14 +10,14 @@ const struct store_limits store_file_limits = { 4096, 1 << 21, 1 << 17, 1 << 18,
 
 static void on_binary_evicted(void *owner, void *entry)
 {
-	struct store *store = owner;
+	struct profile_store *store = owner;
 
 	store->evicted_instructions += ((struct store_binary *)entry)->instructions;
 }
 
-struct store *store_new(const struct store_limits *limits)
+struct profile_store *store_new(const struct store_limits *limits)
 {
-	struct store *store = memory_new(1, sizeof(*store));
+	struct profile_store *store = memory_new(1, sizeof(*store));
 
 	store->binaries =
 		table_new(limits->binaries, sizeof(uint64_t), sizeof(struct store_binary));
@@ -32,7 +32,7 @@ struct store *store_new(const struct store_limits *limits)
 	return store;
 }
 
-void store_free(struct store *store)
+void store_free(struct profile_store *store)
 {
 	if (!store)
 		return;
@@ -44,7 +44,7 @@ void store_free(struct store *store)
 	free(store);
 }
 
-struct store_binary *store_binary(struct store *store, const struct image *image)
+struct store_binary *store_binary(struct profile_store *store, const struct image *image)
 {
 	uint64_t key = image->build_id.size ? image_key("", &image->build_id, 0) : image->key;
 	struct store_binary *binary = table_get(store->binaries, &key, NULL);
@@ -60,14 +60,15 @@ struct store_binary *store_binary(struct store *store, const struct image *image
 	return binary;
 }
 
-void store_add_edge(struct store *store, struct edge_key key, uint64_t count)
+void store_add_edge(struct profile_store *store, struct edge_key key, uint64_t count)
 {
 	struct store_edge *edge = table_get(store->edges, &key, NULL);
 
 	edge->count += count;
 }
 
-void store_add_function(struct store *store, uint32_t binary, const struct function_share *share)
+void store_add_function(struct profile_store *store, uint32_t binary,
+			const struct function_share *share)
 {
 	uint32_t key[] = { binary, share->start };
 	struct store_function *function = table_get(store->functions, key, NULL);
@@ -87,7 +88,7 @@ static size_t words_bytes(const struct stack *stack)
 }
 
 /* Stacks are never touched, so the table's oldest is also the ring's. */
-static uint64_t make_room(struct store *store, size_t size)
+static uint64_t make_room(struct profile_store *store, size_t size)
 {
 	uint64_t position = store->ring_written;
 	struct store_stack *oldest;
@@ -101,7 +102,7 @@ static uint64_t make_room(struct store *store, size_t size)
 	return position;
 }
 
-void store_add_stack(struct store *store, uint32_t binary, const struct stack *stack,
+void store_add_stack(struct profile_store *store, uint32_t binary, const struct stack *stack,
 		     uint64_t count)
 {
 	size_t words = words_bytes(stack), text = strlen(stack->folded) + 1;
@@ -122,7 +123,7 @@ void store_add_stack(struct store *store, uint32_t binary, const struct stack *s
 	kept->count += count;
 }
 
-void store_read_stack(const struct store *store, const struct store_stack *kept,
+void store_read_stack(const struct profile_store *store, const struct store_stack *kept,
 		      struct stack *stack)
 {
 	const uint8_t *bytes = store->ring + kept->position % store->ring_bytes;
@@ -133,15 +134,15 @@ void store_read_stack(const struct store *store, const struct store_stack *kept,
 }
 
 /* NULL for a number that the decoder made up. */
-static struct store_binary *binary_of(struct store *store, const struct findings *findings,
+static struct store_binary *binary_of(struct profile_store *store, const struct findings *findings,
 				      uint32_t number)
 {
-	const struct image *image = spaces_image(findings->spaces, number);
+	const struct image *image = address_spaces_image(findings->spaces, number);
 
 	return image ? store_binary(store, image) : NULL;
 }
 
-static void add_step(struct store *store, uint32_t binary, const struct step *step)
+static void add_step(struct profile_store *store, uint32_t binary, const struct step *step)
 {
 	uint32_t next = step->next_image == step->image ? step->next : OUTSIDE;
 	uint32_t kind = step->end == STEP_TAKEN ? EDGE_BRANCH : EDGE_THROUGH;
@@ -154,7 +155,7 @@ static void add_step(struct store *store, uint32_t binary, const struct step *st
 			       step->count);
 }
 
-static void add_steps(struct store *store, const struct findings *findings)
+static void add_steps(struct profile_store *store, const struct findings *findings)
 {
 	const struct step *steps = findings->steps.items;
 	struct store_binary *binary = NULL;
@@ -180,7 +181,7 @@ static void add_steps(struct store *store, const struct findings *findings)
 	}
 }
 
-void store_add_findings(struct store *store, const struct findings *findings)
+void store_add_findings(struct profile_store *store, const struct findings *findings)
 {
 	const struct function_share *shares = findings->functions.items;
 	struct store_binary *binary;
@@ -198,7 +199,7 @@ void store_add_findings(struct store *store, const struct findings *findings)
 	}
 }
 
-uint64_t store_instructions(const struct store *store)
+uint64_t store_instructions(const struct profile_store *store)
 {
 	uint64_t sum = store->evicted_instructions;
 	const struct store_binary *binary;
@@ -208,7 +209,7 @@ uint64_t store_instructions(const struct store *store)
 	return sum;
 }
 
-uint64_t store_evictions(const struct store *store)
+uint64_t store_evictions(const struct profile_store *store)
 {
 	return table_evictions(store->binaries) + table_evictions(store->functions) +
 	       table_evictions(store->edges) + table_evictions(store->stacks) + store->overwritten;

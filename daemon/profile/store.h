@@ -64,7 +64,7 @@ struct store_stack {
 	uint64_t position;
 };
 
-struct store {
+struct profile_store {
 	struct table *binaries;
 	struct table *edges;
 	struct table *functions;
@@ -80,28 +80,29 @@ struct store {
 	uint64_t overwritten;
 };
 
-struct store *store_new(const struct store_limits *limits);
-void store_free(struct store *store);
+struct profile_store *store_new(const struct store_limits *limits);
+void store_free(struct profile_store *store);
 
-static inline void store_cleanup(struct store **store)
+static inline void store_cleanup(struct profile_store **store)
 {
 	store_free(*store);
 }
 
 /* Finds or adds. The pointer holds until the next call. */
-struct store_binary *store_binary(struct store *store, const struct image *image);
+struct store_binary *store_binary(struct profile_store *store, const struct image *image);
 
-void store_add_edge(struct store *store, struct edge_key key, uint64_t count);
-void store_add_function(struct store *store, uint32_t binary, const struct function_share *share);
-void store_add_stack(struct store *store, uint32_t binary, const struct stack *stack,
+void store_add_edge(struct profile_store *store, struct edge_key key, uint64_t count);
+void store_add_function(struct profile_store *store, uint32_t binary,
+			const struct function_share *share);
+void store_add_stack(struct profile_store *store, uint32_t binary, const struct stack *stack,
 		     uint64_t count);
-void store_add_findings(struct store *store, const struct findings *findings);
+void store_add_findings(struct profile_store *store, const struct findings *findings);
 
-void store_read_stack(const struct store *store, const struct store_stack *kept,
+void store_read_stack(const struct profile_store *store, const struct store_stack *kept,
 		      struct stack *stack);
 
 /* Of all binaries, also those that were pushed out. */
-uint64_t store_instructions(const struct store *store);
+uint64_t store_instructions(const struct profile_store *store);
 
 /* Binaries, functions, edges and stacks that were pushed out. */
-uint64_t store_evictions(const struct store *store);
+uint64_t store_evictions(const struct profile_store *store);

@@ -26,9 +26,9 @@ struct transfer {
 	/* Either an incident's file, or a picture. */
 	int fd;
 	char block[PIECE_BYTES];
-	struct picture *picture;
+	struct perfetto_export *perfetto_export;
 	/* NULL if the picture is of a capture as it goes by. */
-	struct still *still;
+	struct span_copy *copy;
 	bool drawn;
 	size_t sent;
 	struct interval when;
@@ -58,38 +58,39 @@ static void follow(const struct history *history, struct transfer *export, bool 
 		uint64_t first = span_ring_first(ring);
 
 		if (export->next[domain] < first)
-			picture_add_note(export->picture, "some spans before this were overwritten",
-					 span_interval(span_ring_get(ring, first)));
+			perfetto_export_add_note(export->perfetto_export,
+						 "some spans before this were overwritten",
+						 span_interval(span_ring_get(ring, first)));
 		for (uint64_t i = MAX(export->next[domain], first); i < ring->written; i++)
 			if (intervals_touch(span_interval(span_ring_get(ring, i)), export->when))
-				picture_add_span(export->picture, domain, ring,
-						 span_ring_get(ring, i));
+				perfetto_export_add_span(export->perfetto_export, domain, ring,
+							 span_ring_get(ring, i));
 		export->next[domain] = ring->written;
 	}
 	if (ended)
-		picture_finish(export->picture);
+		perfetto_export_finish(export->perfetto_export);
 	export->drawn = ended;
 }
 
 static void draw(const struct recorder *recorder, struct transfer *export, bool ended)
 {
-	struct buffer *out = &export->picture->tracks.out;
+	struct buffer *out = &export->perfetto_export->tracks.out;
 
 	if (export->sent && out->length - export->sent < PIECE_BYTES) {
 		out->length -= export->sent;
 		memmove(out->data, out->data + export->sent, out->length);
 		export->sent = 0;
 	}
-	if (!export->still)
+	if (!export->copy)
 		follow(&recorder->history, export, ended);
 	else if (out->length - export->sent < PIECE_BYTES)
-		export->drawn = still_step(export->still);
+		export->drawn = span_copy_step(export->copy);
 }
 
-static int next_of_picture(const struct recorder *recorder, struct transfer *export,
-			   struct call *call)
+static int next_of_export(const struct recorder *recorder, struct transfer *export,
+			  struct call *call)
 {
-	const struct buffer *out = &export->picture->tracks.out;
+	const struct buffer *out = &export->perfetto_export->tracks.out;
 	size_t size;
 
 	if (!export->drawn)
@@ -98,12 +99,12 @@ static int next_of_picture(const struct recorder *recorder, struct transfer *exp
 		return call_fail(call, -ENOMEM,
 				 "the trace does not fit in memory; ask for less time");
 	size = MIN(out->length - export->sent, PIECE_BYTES);
-	if (!export->still && !export->drawn && size < PIECE_BYTES)
+	if (!export->copy && !export->drawn && size < PIECE_BYTES)
 		return CALL_WAIT;
 
 	if (size)
 		memcpy(export->block, out->data + export->sent, size);
-	export->piece = (struct piece){ { export->block, size }, export->picture->spans };
+	export->piece = (struct piece){ { export->block, size }, export->perfetto_export->spans };
 	export->sent += size;
 	return export->drawn && export->sent == out->length ? CALL_DONE : CALL_MORE;
 }
@@ -114,8 +115,8 @@ int export_next(void *self, struct call *call)
 	ssize_t size;
 
 	call->reply = &export->piece;
-	if (export->picture)
-		return next_of_picture(self, export, call);
+	if (export->perfetto_export)
+		return next_of_export(self, export, call);
 	size = read(export->fd, export->block, sizeof(export->block));
 	if (size < 0)
 		return call_fail(call, -EIO, "cannot read the incident: %s", strerror(errno));
@@ -142,7 +143,7 @@ static int begin(struct recorder *recorder, struct transfer *export, struct call
 	const struct parameters *parameters = call->parameters;
 
 	if (parameters->incident != UNKNOWN) {
-		export->fd = store_open_trace(&recorder->store, parameters->incident);
+		export->fd = incident_store_open_trace(&recorder->store, parameters->incident);
 		if (export->fd < 0 && export->fd != -ENOENT)
 			return call_fail(call, -EIO, "cannot read the incident: %s",
 					 strerror(-export->fd));
@@ -153,10 +154,11 @@ static int begin(struct recorder *recorder, struct transfer *export, struct call
 					 parameters->incident);
 		return 0;
 	}
-	export->picture = picture_new();
+	export->perfetto_export = perfetto_export_new();
 	export->when = wanted_time(recorder, call);
 	if (recorder->hub->environment.live || call->ended)
-		export->still = still_new(&recorder->history, export->when, export->picture);
+		export->copy =
+			span_copy_new(&recorder->history, export->when, export->perfetto_export);
 	return 0;
 }
 
@@ -187,8 +189,8 @@ void export_close(void *self, struct call *call)
 	if (!export)
 		return;
 	recorder->exports--;
-	still_free(export->still);
-	picture_free(export->picture);
+	span_copy_free(export->copy);
+	perfetto_export_free(export->perfetto_export);
 	cleanup_close(&export->fd);
 	free(export);
 }

@@ -32,7 +32,7 @@ static const struct field rows[] = {
 };
 const struct field_table incident_fields = FIELD_TABLE("Incident", struct incident, rows);
 
-static const char *path_of(const struct store *store, uint64_t id, const char *suffix,
+static const char *path_of(const struct incident_store *store, uint64_t id, const char *suffix,
 			   char path[PATH_MAX])
 {
 	snprintf(path, PATH_MAX, "%s/%" PRIu64 "%s", store->folder, id, suffix);
@@ -51,7 +51,8 @@ static void read_field(const struct field *field, const json_t *value, struct in
 		*(uint64_t *)at = json_integer_value(value);
 }
 
-static bool read_incident(const struct store *store, uint64_t id, struct incident *incident)
+static bool read_incident(const struct incident_store *store, uint64_t id,
+			  struct incident *incident)
 {
 	json_auto_t *description = NULL;
 	char path[PATH_MAX];
@@ -68,7 +69,7 @@ static bool read_incident(const struct store *store, uint64_t id, struct inciden
 	       (uint64_t)trace.st_size == incident->size_bytes;
 }
 
-static void take_entry(struct store *store, int folder, const char *name)
+static void take_entry(struct incident_store *store, int folder, const char *name)
 {
 	char path[PATH_MAX];
 	char *suffix;
@@ -97,11 +98,11 @@ static int by_id(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-void store_open(struct store *store, const char *state_dir)
+void incident_store_open(struct incident_store *store, const char *state_dir)
 {
 	DIR *folder;
 
-	*store = (struct store){ .incidents = memory_reserve(LIST_BYTES), .next_id = 1 };
+	*store = (struct incident_store){ .incidents = memory_reserve(LIST_BYTES), .next_id = 1 };
 	if (!state_dir)
 		return;
 	snprintf(store->folder, sizeof(store->folder), "%s/incidents", state_dir);
@@ -114,7 +115,7 @@ void store_open(struct store *store, const char *state_dir)
 	qsort(store->incidents, store->count, sizeof(*store->incidents), by_id);
 }
 
-void store_close(struct store *store)
+void incident_store_close(struct incident_store *store)
 {
 	if (store->saving)
 		pthread_join(store->writer, NULL);
@@ -122,7 +123,7 @@ void store_close(struct store *store)
 	memory_release(store->incidents, LIST_BYTES);
 }
 
-static int write_files(const struct store *store, const struct buffer *description)
+static int write_files(const struct incident_store *store, const struct buffer *description)
 {
 	CLEANUP(cleanup_close) int folder = -1;
 	char trace_path[PATH_MAX];
@@ -147,7 +148,7 @@ static int write_files(const struct store *store, const struct buffer *descripti
 	return 0;
 }
 
-static void remove_leaving(const struct store *store)
+static void remove_leaving(const struct incident_store *store)
 {
 	char path[PATH_MAX];
 
@@ -160,7 +161,7 @@ static void remove_leaving(const struct store *store)
 static void *write_fresh(void *self)
 {
 	CLEANUP(buffer_free) struct buffer description = {};
-	struct store *store = self;
+	struct incident_store *store = self;
 
 	json_write(&description, &incident_fields, &store->fresh, 0);
 	buffer_add_char(&description, '\n');
@@ -172,7 +173,7 @@ static void *write_fresh(void *self)
 	return NULL;
 }
 
-uint64_t store_used_bytes(const struct store *store)
+uint64_t incident_store_used_bytes(const struct incident_store *store)
 {
 	uint64_t bytes = 0;
 
@@ -205,10 +206,10 @@ static size_t next_to_go(const struct incident *const *staying, size_t count)
 	return 0;
 }
 
-static void choose_leaving(struct store *store, uint64_t quota_bytes)
+static void choose_leaving(struct incident_store *store, uint64_t quota_bytes)
 {
 	const struct incident *staying[INCIDENT_LIMIT + 1];
-	uint64_t bytes = store_used_bytes(store) + store->fresh.size_bytes;
+	uint64_t bytes = incident_store_used_bytes(store) + store->fresh.size_bytes;
 	size_t count = store->count + 1;
 
 	for (size_t i = 0; i < count; i++)
@@ -224,8 +225,8 @@ static void choose_leaving(struct store *store, uint64_t quota_bytes)
 	}
 }
 
-int store_save(struct store *store, const struct incident *incident, struct buffer *trace,
-	       uint64_t quota_bytes)
+int incident_store_save(struct incident_store *store, const struct incident *incident,
+			struct buffer *trace, uint64_t quota_bytes)
 {
 	int error;
 
@@ -243,7 +244,7 @@ int store_save(struct store *store, const struct incident *incident, struct buff
 	return -error;
 }
 
-static bool is_leaving(const struct store *store, uint64_t id)
+static bool is_leaving(const struct incident_store *store, uint64_t id)
 {
 	for (size_t i = 0; i < store->leaving_count; i++)
 		if (store->leaving[i] == id)
@@ -251,7 +252,7 @@ static bool is_leaving(const struct store *store, uint64_t id)
 	return false;
 }
 
-int store_poll(struct store *store)
+int incident_store_poll(struct incident_store *store)
 {
 	size_t kept = 0;
 
@@ -270,7 +271,7 @@ int store_poll(struct store *store)
 	return 0;
 }
 
-int store_open_trace(const struct store *store, uint64_t id)
+int incident_store_open_trace(const struct incident_store *store, uint64_t id)
 {
 	const struct incident key = { .id = id };
 	char path[PATH_MAX];

@@ -32,7 +32,7 @@ struct incident {
 
 extern const struct field_table incident_fields;
 
-struct store {
+struct incident_store {
 	char folder[PATH_MAX - 64];
 	/* Oldest first. */
 	struct incident *incidents;
@@ -53,21 +53,21 @@ struct store {
 };
 
 /* Reads what is there, and removes what a crash left half written. @state_dir may be NULL. */
-void store_open(struct store *store, const char *state_dir);
+void incident_store_open(struct incident_store *store, const char *state_dir);
 /* Waits for a save that is under way. */
-void store_close(struct store *store);
+void incident_store_close(struct incident_store *store);
 
 /*
  * Begins to save, on a thread, as a disk may stall. It takes @trace's memory. Only
  * once that has succeeded are older incidents removed to meet @quota_bytes.
  */
-int store_save(struct store *store, const struct incident *incident, struct buffer *trace,
-	       uint64_t quota_bytes);
+int incident_store_save(struct incident_store *store, const struct incident *incident,
+			struct buffer *trace, uint64_t quota_bytes);
 
 /* -EINPROGRESS until the save has ended; then its result, once. */
-int store_poll(struct store *store);
+int incident_store_poll(struct incident_store *store);
 
-uint64_t store_used_bytes(const struct store *store);
+uint64_t incident_store_used_bytes(const struct incident_store *store);
 
 /* A descriptor of the incident's trace, or -errno. */
-int store_open_trace(const struct store *store, uint64_t id);
+int incident_store_open_trace(const struct incident_store *store, uint64_t id);

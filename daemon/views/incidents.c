@@ -152,27 +152,27 @@ static void begin_drawing(struct recorder *recorder, struct trigger_slot *slot, 
 
 	snprintf(note, sizeof(note), "%s%s%s", title_of(incident), incident->text[0] ? ": " : "",
 		 incident->text);
-	recorder->picture = picture_new();
-	picture_add_note(recorder->picture, note,
-			 (struct interval){ incident->time_ns, incident->time_ns });
-	recorder->still =
-		still_new(&recorder->history, (struct interval){ incident->from_ns, now_ns },
-			  recorder->picture);
+	recorder->perfetto_export = perfetto_export_new();
+	perfetto_export_add_note(recorder->perfetto_export, note,
+				 (struct interval){ incident->time_ns, incident->time_ns });
+	recorder->copy =
+		span_copy_new(&recorder->history, (struct interval){ incident->from_ns, now_ns },
+			      recorder->perfetto_export);
 	slot->phase = SLOT_DRAWING;
 }
 
 static void save(struct recorder *recorder, struct trigger_slot *slot)
 {
-	struct picture *picture = TAKE_PTR(recorder->picture);
+	struct perfetto_export *perfetto_export = TAKE_PTR(recorder->perfetto_export);
 	int result;
 
-	still_free(TAKE_PTR(recorder->still));
-	slot->incident.spans = picture->spans;
-	slot->incident.troubles = picture->troubles;
+	span_copy_free(TAKE_PTR(recorder->copy));
+	slot->incident.spans = perfetto_export->spans;
+	slot->incident.troubles = perfetto_export->troubles;
 	slot->phase = SLOT_SAVING;
-	result = store_save(&recorder->store, &slot->incident, &picture->tracks.out,
-			    recorder->settings->quota_bytes);
-	picture_free(picture);
+	result = incident_store_save(&recorder->store, &slot->incident,
+				     &perfetto_export->tracks.out, recorder->settings->quota_bytes);
+	perfetto_export_free(perfetto_export);
 	if (result)
 		conclude(recorder, slot, result);
 }
@@ -182,13 +182,13 @@ static uint64_t tick_slot(struct recorder *recorder, struct trigger_slot *slot, 
 	if (slot->phase == SLOT_SETTLING) {
 		if (now_ns < slot->last_ns + SETTLE_NS)
 			return slot->last_ns + SETTLE_NS;
-		if (!recorder->picture && !recorder->store.saving)
+		if (!recorder->perfetto_export && !recorder->store.saving)
 			begin_drawing(recorder, slot, now_ns);
 	} else if (slot->phase == SLOT_DRAWING) {
-		if (still_step(recorder->still))
+		if (span_copy_step(recorder->copy))
 			save(recorder, slot);
 	} else if (slot->phase == SLOT_SAVING) {
-		int result = store_poll(&recorder->store);
+		int result = incident_store_poll(&recorder->store);
 
 		if (result != -EINPROGRESS)
 			conclude(recorder, slot, result);
@@ -249,7 +249,7 @@ int incidents_call(void *self, struct call *call)
 	struct incident_list *list = &recorder->list;
 
 	list->incidents = (struct field_list){ recorder->store.incidents, recorder->store.count };
-	list->used_bytes = store_used_bytes(&recorder->store);
+	list->used_bytes = incident_store_used_bytes(&recorder->store);
 	list->quota_bytes = recorder->settings->quota_bytes;
 	list->unreadable = recorder->store.unreadable;
 	call->reply = list;

@@ -36,22 +36,22 @@ static const struct style styles[] = {
 	{ "cpu_wait", "Thread", OF_THREAD, "waiting for a CPU" },
 };
 
-struct picture *picture_new(void)
+struct perfetto_export *perfetto_export_new(void)
 {
-	struct picture *picture = memory_reserve(sizeof(*picture));
+	struct perfetto_export *export = memory_reserve(sizeof(*export));
 
-	track_writer_init(&picture->tracks);
-	picture->drawn = table_new(DRAWN_LIMIT, sizeof(uint64_t), sizeof(struct drawn));
-	return picture;
+	track_writer_init(&export->tracks);
+	export->drawn = table_new(DRAWN_LIMIT, sizeof(uint64_t), sizeof(struct drawn));
+	return export;
 }
 
-void picture_free(struct picture *picture)
+void perfetto_export_free(struct perfetto_export *export)
 {
-	if (!picture)
+	if (!export)
 		return;
-	track_writer_free(&picture->tracks);
-	table_free(picture->drawn);
-	memory_release(picture, sizeof(*picture));
+	track_writer_free(&export->tracks);
+	table_free(export->drawn);
+	memory_release(export, sizeof(*export));
 }
 
 static struct style style_of(enum history_domain domain, const char *kind)
@@ -100,47 +100,47 @@ static struct slice slice_of(const struct span_report *span, struct interval whe
 	return slice;
 }
 
-static void draw_edge(struct picture *picture, const struct edge *edge)
+static void draw_edge(struct perfetto_export *export, const struct edge *edge)
 {
-	const struct drawn *cause = table_find(picture->drawn, &edge->cause);
+	const struct drawn *cause = table_find(export->drawn, &edge->cause);
 	const struct drawn *waiter = &edge->waiter;
 
 	if (!cause)
 		return;
 	if (edge->is_frame && cause->when.from_ns <= waiter->when.from_ns)
-		track_add_flow(&picture->tracks,
+		track_add_flow(&export->tracks,
 			       (struct flow_end){ cause->lane, cause->when.from_ns, "draw" },
 			       (struct flow_end){ waiter->lane, waiter->when.from_ns, "commit" });
 	if (cause->when.to_ns <= waiter->when.to_ns)
-		track_add_flow(&picture->tracks,
+		track_add_flow(&export->tracks,
 			       (struct flow_end){ cause->lane, cause->when.to_ns, "signal" },
 			       (struct flow_end){ waiter->lane,
 						  MAX(cause->when.to_ns, waiter->when.from_ns),
 						  "unblocked" });
 }
 
-static void link_span(struct picture *picture, const struct span *span, struct drawn drawn,
+static void link_span(struct perfetto_export *export, const struct span *span, struct drawn drawn,
 		      bool is_frame)
 {
 	bool added;
 
 	if (is_frame)
-		track_add_flow(&picture->tracks,
+		track_add_flow(&export->tracks,
 			       (struct flow_end){ drawn.lane, drawn.when.from_ns, "commit" },
 			       (struct flow_end){ drawn.lane, drawn.when.to_ns, "vblank" });
 	if (span->id)
-		*(struct drawn *)table_get(picture->drawn, &span->id, &added) = drawn;
+		*(struct drawn *)table_get(export->drawn, &span->id, &added) = drawn;
 	if (span->cause) {
-		struct edge *edge = &picture->edges[picture->edge_count++ % PICTURE_EDGES];
+		struct edge *edge = &export->edges[export->edge_count++ % PERFETTO_EXPORT_EDGES];
 
-		if (picture->edge_count > PICTURE_EDGES)
-			draw_edge(picture, edge);
+		if (export->edge_count > PERFETTO_EXPORT_EDGES)
+			draw_edge(export, edge);
 		*edge = (struct edge){ span->cause, drawn, is_frame };
 	}
 }
 
 /* Jobs overlap while they queue. The ring itself does one at a time. */
-static void draw_execution(struct picture *picture, const struct span_report *job,
+static void draw_execution(struct perfetto_export *export, const struct span_report *job,
 			   struct slice slice)
 {
 	char track[TRACK_NAME_BYTES];
@@ -151,24 +151,25 @@ static void draw_execution(struct picture *picture, const struct span_report *jo
 			continue;
 		slice.when.from_ns = slice.when.to_ns - job->pairs[i].value;
 		name_track(track, "GPU ring", OF_TRACK, job);
-		track_add_slice(&picture->tracks, groups[HISTORY_FENCE], track, &slice);
+		track_add_slice(&export->tracks, groups[HISTORY_FENCE], track, &slice);
 	}
 }
 
-static void draw_counts(struct picture *picture, const char *group, const struct span_report *span)
+static void draw_counts(struct perfetto_export *export, const char *group,
+			const struct span_report *span)
 {
 	char track[TRACK_NAME_BYTES];
 
 	for (size_t i = 0; i < span->values.count; i++) {
 		snprintf(track, sizeof(track), "%s each %s", span->pairs[i].key, span->kind);
 		if (span->pairs[i].value != UNKNOWN)
-			track_add_count(&picture->tracks, group, track, span->start_ns,
+			track_add_count(&export->tracks, group, track, span->start_ns,
 					span->pairs[i].value);
 	}
 }
 
-void picture_add_span(struct picture *picture, enum history_domain domain,
-		      const struct span_ring *ring, const struct span *span)
+void perfetto_export_add_span(struct perfetto_export *export, enum history_domain domain,
+			      const struct span_ring *ring, const struct span *span)
 {
 	const struct span_kind *kind = &ring->kinds[span->kind];
 	struct style style = style_of(domain, kind->name);
@@ -181,30 +182,31 @@ void picture_add_span(struct picture *picture, enum history_domain domain,
 	if (span_interval(span).to_ns == UNKNOWN)
 		return;
 	span_report_fill(&report, ring, span);
-	picture->spans++;
-	picture->troubles += report.trouble;
+	export->spans++;
+	export->troubles += report.trouble;
 	if (kind->flags & SPAN_KIND_SUMMARY) {
-		draw_counts(picture, groups[domain], &report);
+		draw_counts(export, groups[domain], &report);
 		return;
 	}
 	slice = slice_of(&report, span_interval(span),
 			 is_job || !strcmp(kind->name, "fence") ? report.process : style.slice);
 	name_track(track, style.track, style.track_of, &report);
-	lane = track_add_slice(&picture->tracks, groups[domain], track, &slice);
+	lane = track_add_slice(&export->tracks, groups[domain], track, &slice);
 	if (is_job)
-		draw_execution(picture, &report, slice);
+		draw_execution(export, &report, slice);
 	if (domain == HISTORY_FENCE && strcmp(kind->name, "stuck") != 0)
-		link_span(picture, span, (struct drawn){ span->id, lane, slice.when },
+		link_span(export, span, (struct drawn){ span->id, lane, slice.when },
 			  !strcmp(kind->name, "frame"));
 }
 
-void picture_add_note(struct picture *picture, const char *text, struct interval when)
+void perfetto_export_add_note(struct perfetto_export *export, const char *text,
+			      struct interval when)
 {
-	track_add_slice(&picture->tracks, "hyptraced", "Notes", &(struct slice){ text, when });
+	track_add_slice(&export->tracks, "hyptraced", "Notes", &(struct slice){ text, when });
 }
 
-void picture_note_overwritten(struct picture *picture, const struct history *history,
-			      struct interval when)
+void perfetto_export_note_overwritten(struct perfetto_export *export, const struct history *history,
+				      struct interval when)
 {
 	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
 		uint64_t whole_ns = history_whole_from_ns(history, domain);
@@ -216,14 +218,14 @@ void picture_note_overwritten(struct picture *picture, const struct history *his
 		snprintf(text, sizeof(text), "%s: overwritten%s", groups[domain],
 			 domain == HISTORY_HYP ? ", but for long spans and those near late frames" :
 						 "");
-		picture_add_note(picture, text,
-				 (struct interval){ when.from_ns, MIN(whole_ns, when.to_ns) });
+		perfetto_export_add_note(
+			export, text, (struct interval){ when.from_ns, MIN(whole_ns, when.to_ns) });
 	}
 }
 
-void picture_finish(struct picture *picture)
+void perfetto_export_finish(struct perfetto_export *export)
 {
-	for (uint64_t i = 0; i < MIN(picture->edge_count, PICTURE_EDGES); i++)
-		draw_edge(picture, &picture->edges[i]);
-	picture->edge_count = 0;
+	for (uint64_t i = 0; i < MIN(export->edge_count, PERFETTO_EXPORT_EDGES); i++)
+		draw_edge(export, &export->edges[i]);
+	export->edge_count = 0;
 }

@@ -4,7 +4,7 @@
 #include "formats/track_events.h"
 #include "views/history.h"
 
-#define PICTURE_EDGES 2048
+#define PERFETTO_EXPORT_EDGES 2048
 
 struct drawn {
 	uint64_t id;
@@ -19,28 +19,29 @@ struct edge {
 };
 
 /* The trace grows in tracks.out, which may be taken and reset at any time. */
-struct picture {
+struct perfetto_export {
 	struct track_writer tracks;
 	uint64_t spans;
 	/* Spans that were late, stuck or failed. */
 	uint64_t troubles;
 	struct table *drawn;
 	/* A span may come before its cause, so arrows wait here. */
-	struct edge edges[PICTURE_EDGES];
+	struct edge edges[PERFETTO_EXPORT_EDGES];
 	uint64_t edge_count;
 };
 
-struct picture *picture_new(void);
-void picture_free(struct picture *picture);
+struct perfetto_export *perfetto_export_new(void);
+void perfetto_export_free(struct perfetto_export *export);
 
-void picture_add_span(struct picture *picture, enum history_domain domain,
-		      const struct span_ring *ring, const struct span *span);
+void perfetto_export_add_span(struct perfetto_export *export, enum history_domain domain,
+			      const struct span_ring *ring, const struct span *span);
 
 /* Notes where @history has lost some of @when, as its rings have moved on. */
-void picture_note_overwritten(struct picture *picture, const struct history *history,
+void perfetto_export_note_overwritten(struct perfetto_export *export, const struct history *history,
+				      struct interval when);
+
+void perfetto_export_add_note(struct perfetto_export *export, const char *text,
 			      struct interval when);
 
-void picture_add_note(struct picture *picture, const char *text, struct interval when);
-
 /* Draws the arrows that still wait. */
-void picture_finish(struct picture *picture);
+void perfetto_export_finish(struct perfetto_export *export);

@@ -62,7 +62,8 @@ static void *create(struct hub *hub, const void *settings)
 	recorder->waits = cpu_waits_new(&hub->environment);
 	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
 	history_init(&recorder->history, hub, cpu_waits_spans(recorder->waits));
-	store_open(&recorder->store, hub->environment.live ? hub->environment.state_dir : NULL);
+	incident_store_open(&recorder->store,
+			    hub->environment.live ? hub->environment.state_dir : NULL);
 	return recorder;
 }
 
@@ -70,9 +71,9 @@ static void destroy(void *self)
 {
 	struct recorder *recorder = self;
 
-	still_free(recorder->still);
-	picture_free(recorder->picture);
-	store_close(&recorder->store);
+	span_copy_free(recorder->copy);
+	perfetto_export_free(recorder->perfetto_export);
+	incident_store_close(&recorder->store);
 	history_free(&recorder->history);
 	span_ring_free(recorder->spans);
 	cpu_waits_free(recorder->waits);

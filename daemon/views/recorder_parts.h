@@ -41,12 +41,12 @@ struct recorder {
 	const struct recorder_settings *settings;
 	struct cpu_waits *waits;
 	struct history history;
-	struct store store;
+	struct incident_store store;
 	struct span_ring *spans;
 	struct trigger_slot slots[TRIGGER_COUNT];
 	/* Of the slot that is SLOT_DRAWING. */
-	struct picture *picture;
-	struct still *still;
+	struct perfetto_export *perfetto_export;
+	struct span_copy *copy;
 	struct incident_list list;
 	struct recording *recording;
 	unsigned int exports;

@@ -4,10 +4,10 @@
 
 #define TOUCH_SPANS 8192
 
-struct still {
+struct span_copy {
 	const struct history *history;
 	struct interval when;
-	struct picture *picture;
+	struct perfetto_export *perfetto_export;
 	size_t capacity;
 	size_t touched;
 	bool copied;
@@ -20,71 +20,72 @@ struct still {
 
 static size_t bytes_for(size_t capacity)
 {
-	return sizeof(struct still) + capacity * sizeof(struct span);
+	return sizeof(struct span_copy) + capacity * sizeof(struct span);
 }
 
-struct still *still_new(const struct history *history, struct interval when,
-			struct picture *picture)
+struct span_copy *span_copy_new(const struct history *history, struct interval when,
+				struct perfetto_export *perfetto_export)
 {
 	size_t capacity = history_capacity(history);
-	struct still *still = memory_reserve(bytes_for(capacity));
+	struct span_copy *copy = memory_reserve(bytes_for(capacity));
 
-	*still = (struct still){ history, when, picture, capacity };
-	return still;
+	*copy = (struct span_copy){ history, when, perfetto_export, capacity };
+	return copy;
 }
 
-void still_free(struct still *still)
+void span_copy_free(struct span_copy *copy)
 {
-	if (still)
-		memory_release(still, bytes_for(still->capacity));
+	if (copy)
+		memory_release(copy, bytes_for(copy->capacity));
 }
 
 /* The copy must be made in one step, and most of its cost would be page faults. */
-static bool touch_pages(struct still *still)
+static bool touch_pages(struct span_copy *copy)
 {
-	size_t count = MIN(history_count(still->history) - still->touched, TOUCH_SPANS);
+	size_t count = MIN(history_count(copy->history) - copy->touched, TOUCH_SPANS);
 
-	memset(still->spans + still->touched, 0, count * sizeof(struct span));
-	still->touched += count;
+	memset(copy->spans + copy->touched, 0, count * sizeof(struct span));
+	copy->touched += count;
 	return count == TOUCH_SPANS;
 }
 
 static void copy_span(void *self, const struct span_ring *ring, const struct span *span)
 {
-	struct still *still = self;
+	struct span_copy *copy = self;
 
-	still->spans[still->count++] = *span;
+	copy->spans[copy->count++] = *span;
 }
 
-static void copy(struct still *still)
+static void take_spans(struct span_copy *copy)
 {
 	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
-		history_each(still->history, domain, still->when, copy_span, still);
-		still->ends[domain] = still->count;
+		history_each(copy->history, domain, copy->when, copy_span, copy);
+		copy->ends[domain] = copy->count;
 	}
-	picture_note_overwritten(still->picture, still->history, still->when);
-	still->copied = true;
+	perfetto_export_note_overwritten(copy->perfetto_export, copy->history, copy->when);
+	copy->copied = true;
 }
 
-static bool draw(struct still *still)
+static bool draw(struct span_copy *copy)
 {
-	size_t until = MIN(still->drawn + STILL_STEP_SPANS, still->count);
+	size_t until = MIN(copy->drawn + SPAN_COPY_STEP_SPANS, copy->count);
 
 	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
-		while (still->drawn < MIN(still->ends[domain], until))
-			picture_add_span(still->picture, domain, still->history->rings[domain],
-					 &still->spans[still->drawn++]);
-	if (still->drawn < still->count)
+		while (copy->drawn < MIN(copy->ends[domain], until))
+			perfetto_export_add_span(copy->perfetto_export, domain,
+						 copy->history->rings[domain],
+						 &copy->spans[copy->drawn++]);
+	if (copy->drawn < copy->count)
 		return false;
-	picture_finish(still->picture);
+	perfetto_export_finish(copy->perfetto_export);
 	return true;
 }
 
-bool still_step(struct still *still)
+bool span_copy_step(struct span_copy *copy)
 {
-	if (still->copied)
-		return draw(still);
-	if (!touch_pages(still))
-		copy(still);
+	if (copy->copied)
+		return draw(copy);
+	if (!touch_pages(copy))
+		take_spans(copy);
 	return false;
 }

@@ -6,14 +6,14 @@
 
 #include "views/perfetto_export.h"
 
-#define STILL_STEP_SPANS 1024
+#define SPAN_COPY_STEP_SPANS 1024
 
-struct still;
+struct span_copy;
 
 /* It borrows @history and @picture. */
-struct still *still_new(const struct history *history, struct interval when,
-			struct picture *picture);
-void still_free(struct still *still);
+struct span_copy *span_copy_new(const struct history *history, struct interval when,
+				struct perfetto_export *perfetto_export);
+void span_copy_free(struct span_copy *copy);
 
 /* About a millisecond's work. True once the picture is finished. */
-bool still_step(struct still *still);
+bool span_copy_step(struct span_copy *copy);

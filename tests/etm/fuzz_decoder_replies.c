@@ -10,7 +10,7 @@ static int find_no_code(void *owner, struct image *image, struct code *code)
 	return -1;
 }
 
-static void run_job(struct spaces *spaces, int socket)
+static void run_job(struct address_spaces *spaces, int socket)
 {
 	static const struct decoder_options options = { .deadline_ns = 10 * NS_PER_MS,
 							.finder.open = find_no_code };
@@ -31,17 +31,19 @@ static void run_job(struct spaces *spaces, int socket)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct spaces *spaces = spaces_new();
+	struct address_spaces *spaces = address_spaces_new();
 	int pair[2];
 
-	spaces_map(spaces, &(struct perf_mapping){ .pid = 1, .length = 4096, .path = "/one" }, 0);
-	spaces_map(spaces, &(struct perf_mapping){ .pid = 2, .length = 4096, .path = "/two" }, 0);
+	address_spaces_map(spaces,
+			   &(struct perf_mapping){ .pid = 1, .length = 4096, .path = "/one" }, 0);
+	address_spaces_map(spaces,
+			   &(struct perf_mapping){ .pid = 2, .length = 4096, .path = "/two" }, 0);
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0 ||
 	    file_write_all(pair[1], data, size) < 0)
 		abort();
 	shutdown(pair[1], SHUT_WR);
 	run_job(spaces, pair[0]);
 	close(pair[1]);
-	spaces_free(spaces);
+	address_spaces_free(spaces);
 	return 0;
 }

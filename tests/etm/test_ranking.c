@@ -17,7 +17,7 @@ static const char *const paths[] = { "/bin/a", "/bin/b", "/bin/c" };
 
 struct fixture {
 	struct etm_model *model;
-	struct spaces *spaces;
+	struct address_spaces *spaces;
 	struct etm_report report;
 };
 
@@ -26,9 +26,10 @@ static int set_up(void **state)
 	struct fixture *fixture = *state = memory_new(1, sizeof(*fixture));
 
 	fixture->model = etm_model_new(&two_binaries);
-	fixture->spaces = spaces_new();
+	fixture->spaces = address_spaces_new();
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		spaces_map(fixture->spaces, &(struct perf_mapping){ 1, .path = paths[i] }, 0);
+		address_spaces_map(fixture->spaces, &(struct perf_mapping){ 1, .path = paths[i] },
+				   0);
 	return 0;
 }
 
@@ -37,7 +38,7 @@ static int tear_down(void **state)
 	struct fixture *fixture = *state;
 
 	etm_model_free(fixture->model);
-	spaces_free(fixture->spaces);
+	address_spaces_free(fixture->spaces);
 	free(fixture);
 	return 0;
 }

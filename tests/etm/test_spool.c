@@ -10,7 +10,7 @@
 
 static const struct store_limits small = { 4, 16, 4, 1000, 8192 };
 
-static uint32_t add_binary(struct store *store, const char *id)
+static uint32_t add_binary(struct profile_store *store, const char *id)
 {
 	struct image image = { .build_id = build_id_from_text(id), .path = "/bin/x" };
 
@@ -19,7 +19,7 @@ static uint32_t add_binary(struct store *store, const char *id)
 
 static void save_one(struct spool *spool, const char *id, uint64_t count)
 {
-	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
 
 	store_add_edge(store, (struct edge_key){ add_binary(store, id), EDGE_RANGE, 4, 8 }, count);
 	assert_int_equal(spool_save(spool, store), 0);
@@ -27,7 +27,7 @@ static void save_one(struct spool *spool, const char *id, uint64_t count)
 
 static uint64_t loaded_count(const struct spool *spool, const char *text)
 {
-	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
 	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { { store } };
 	struct build_id id = build_id_from_text(text);
 	const struct store_edge *edge;
@@ -63,7 +63,7 @@ static void saves_add_up_and_the_oldest_go_at_the_quota(void **state)
 static void each_binary_is_saved_with_its_own_edges(void **state)
 {
 	static const char *const ids[] = { "aabbccdd", "11223344", "55667788" };
-	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
 	struct spool spool = { "spool-XXXXXX", 1 << 20 };
 
 	assert_non_null(mkdtemp(spool.folder));
@@ -82,7 +82,7 @@ static void each_binary_is_saved_with_its_own_edges(void **state)
 
 static void what_cannot_be_saved_is_kept(void **state)
 {
-	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
 	struct spool spool = { "/dev/null/spool", 4096 };
 
 	add_binary(store, "aabbccdd");
@@ -92,7 +92,7 @@ static void what_cannot_be_saved_is_kept(void **state)
 
 static void old_stacks_make_way_whole_and_are_counted(void **state)
 {
-	CLEANUP(store_cleanup) struct store *store = store_new(&small);
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
 	struct stack stack = { .depth = 1, .branch_count = 37, .folded = "main;leaf" };
 	const struct store_stack *kept;
 	uint32_t expected;

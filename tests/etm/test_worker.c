@@ -13,7 +13,7 @@
 
 struct outcome {
 	struct worker *worker;
-	struct rig_report rig;
+	struct perf_session_report session;
 	unsigned int endings;
 };
 
@@ -23,7 +23,7 @@ static void on_ended(void *owner, const struct etm_capture *capture,
 	struct outcome *outcome = owner;
 
 	assert_null(reader);
-	outcome->rig = capture->rig;
+	outcome->session = capture->session;
 	outcome->endings++;
 	worker_free(TAKE_PTR(outcome->worker));
 }
@@ -51,8 +51,8 @@ static void a_burst_that_cannot_open_ends_once_and_says_why(void **state)
 	struct outcome outcome = run_burst(false);
 
 	assert_int_equal(outcome.endings, 1);
-	assert_int_equal(outcome.rig.error, -ENODEV);
-	assert_non_null(strstr(outcome.rig.reason, "trace unit"));
+	assert_int_equal(outcome.session.error, -ENODEV);
+	assert_non_null(strstr(outcome.session.reason, "trace unit"));
 }
 
 static void an_abandoned_burst_is_never_heard_of(void **state)

@@ -57,11 +57,11 @@ static void ever_new_names_allocate_nothing_and_are_all_counted(void **state)
 	assert_int_equal(mallinfo2().uordblks, heap_bytes);
 	fence_model_finish(model, 0, 10 * NS_PER_S);
 	fence_report_fill(&report, model, 10 * NS_PER_S, true);
-	assert_int_equal(report.rings.count, LEDGER_ROWS);
+	assert_int_equal(report.rings.count, NAMED_ROW_LIMIT);
 	for (size_t i = 0; i < report.rings.count; i++)
 		done += report.ring_rows[i].total.counts.done;
 	assert_int_equal(done, 50000);
-	assert_string_equal(report.timeline_rows[0].timeline, LEDGER_OTHER);
+	assert_string_equal(report.timeline_rows[0].timeline, NAMED_ROW_OTHER);
 	fence_model_free(model);
 }
 

@@ -196,7 +196,7 @@ static void check_against_losses(uint64_t lost, uint64_t queued)
 	assert_int_equal(total->complete, !lost);
 	assert_in_range(total->stuck, 0, naive_hung());
 	for (size_t i = 0; i < report.stuck.count; i++) {
-		const struct planted_job *job = planted(report.stuck_rows[i].party.fence);
+		const struct planted_job *job = planted(report.stuck_rows[i].owner.fence);
 
 		assert_true(!job || job->ended_ns == NEVER);
 	}

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(cleanup_free) char *text = memory_new(size + 1 + HYP_TEXT_PADDING, 1);
 	CLEANUP(model_rig_free) struct model_rig rig = model_rig_new();
-	CLEANUP(cleanup_free) struct hyp_memo *memo = memory_new(1, sizeof(*memo));
+	CLEANUP(cleanup_free) struct hyp_line_cache *cache = memory_new(1, sizeof(*cache));
 	struct hyp_model *model = rig.model;
 
 	memcpy(text, data, size);
@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	     line = (char *)rawmemchr(line, '\n') + 1) {
 		struct hyp_event event;
 
-		if (!memo_agrees(memo, line))
+		if (!cache_agrees(cache, line))
 			abort();
 		if (!hyp_text_parse(line, &event))
 			continue;

@@ -35,13 +35,13 @@ static inline const struct hyp_report *model_rig_report(const struct model_rig *
 	return hyp_report(rig->reporter, rig->model, rig->el2, rig->model->settled_ns);
 }
 
-/* True if the memo makes of @line what the parser alone does. */
-static inline bool memo_agrees(struct hyp_memo *memo, const char *line)
+/* True if the cache makes of @line what the parser alone does. */
+static inline bool cache_agrees(struct hyp_line_cache *cache, const char *line)
 {
 	struct hyp_event quick, plain;
 	size_t length = hyp_text_parse(line, &plain);
 
-	if (hyp_memo_parse(memo, line, &quick) != length)
+	if (hyp_line_cache_parse(cache, line, &quick) != length)
 		return false;
 	return !length || (quick.time_ns == plain.time_ns &&
 			   quick.resolution_ns == plain.resolution_ns && quick.type == plain.type &&

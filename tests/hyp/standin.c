@@ -121,7 +121,7 @@ static void feed(const int *pipes, unsigned int cpus, uint64_t left)
 	_exit(0);
 }
 
-static void pump(void *owner)
+static void readers(void *owner)
 {
 	server_pump(((struct rig *)owner)->server);
 }
@@ -143,7 +143,7 @@ static int serve(void)
 	must(parts_read_config(&config, "settings", true), "settings");
 	hub.environment.loop = memory_must(event_base_new());
 	hub.started_ns = hub.now_ns = clock_now_ns();
-	rig.supervisor = supervisor_new(&hub, pump, &rig);
+	rig.supervisor = supervisor_new(&hub, readers, &rig);
 	rig.server = server_new(&hub, refresh, &rig);
 	parts_create(&hub, &config);
 	must(server_listen(rig.server, must(listen_at("socket"), "socket"), SERVER_EVERYTHING),

@@ -121,7 +121,7 @@ def test_a_recording_replays_to_the_same_counts_and_name(guest):
     guest.run(f"until [ ! -e {instance} ]; do sleep 0.1; done", timeout=20)
 
 
-def test_the_opener_serves_only_its_owner_and_its_menu_and_then_goes(guest):
+def test_the_opener_serves_only_its_owner_and_its_operations_and_then_goes(guest):
     def order(item, user):
         request = f"printf '\\1\\0\\0\\0\\0\\0\\0\\0{item}'; head -c {48 - len(item)} /dev/zero"
         ask = f"socat -t 20 - UNIX-CONNECT:{OPENER},type=5"
@@ -129,7 +129,7 @@ def test_the_opener_serves_only_its_owner_and_its_menu_and_then_goes(guest):
             f"({request}) > /tmp/order; setpriv --reuid {user} {ask} < /tmp/order 2>&1"
         ).stdout
 
-    assert "not on the opener's menu" in order("tea", "hyptraced")
+    assert "is no operation of the opener" in order("tea", "hyptraced")
     assert "a request for bpf has" in order("bpf", "hyptraced")
     assert "Permission denied" in order("el2", "nobody")
     overriding = "nobody --inh-caps +dac_override --ambient-caps +dac_override"

@@ -8,7 +8,7 @@
 
 #define SESSION "0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-1.scope\n"
 
-/* @arguments are parted by "|". */
+/* @arguments are separated by "|". */
 static const struct example {
 	const char *arguments, *cgroups, *process, *thread, *name, *vmm;
 	bool is_daemon;

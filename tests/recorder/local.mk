@@ -1,2 +1,2 @@
-check_PROGRAMS += tests/recorder/test_recording tests/recorder/test_still \
+check_PROGRAMS += tests/recorder/test_recording tests/recorder/test_span_copy \
 	tests/recorder/test_store

@@ -18,7 +18,7 @@
 
 struct fixture {
 	char folder[64];
-	struct store store;
+	struct incident_store store;
 };
 
 static int set_up(void **state)
@@ -27,7 +27,7 @@ static int set_up(void **state)
 
 	TEXT_SET(fixture->folder, "/tmp/hyptraced-store-XXXXXX");
 	assert_non_null(mkdtemp(fixture->folder));
-	store_open(&fixture->store, fixture->folder);
+	incident_store_open(&fixture->store, fixture->folder);
 	return 0;
 }
 
@@ -40,11 +40,11 @@ static int tear_down(void **state)
 {
 	CLEANUP(cleanup_free) struct fixture *fixture = *state;
 
-	store_close(&fixture->store);
+	incident_store_close(&fixture->store);
 	return nftw(fixture->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-static int save(struct store *store, const char *trigger, uint64_t quota_bytes)
+static int save(struct incident_store *store, const char *trigger, uint64_t quota_bytes)
 {
 	struct buffer trace = {};
 	struct incident incident;
@@ -54,19 +54,19 @@ static int save(struct store *store, const char *trigger, uint64_t quota_bytes)
 	TEXT_SET(incident.trigger, trigger);
 	TEXT_SET(incident.text, "a \"note\"");
 	buffer_printf(&trace, "%*s", TRACE_BYTES, "");
-	assert_int_equal(store_save(store, &incident, &trace, quota_bytes), 0);
-	while ((result = store_poll(store)) == -EINPROGRESS)
+	assert_int_equal(incident_store_save(store, &incident, &trace, quota_bytes), 0);
+	while ((result = incident_store_poll(store)) == -EINPROGRESS)
 		usleep(1000);
 	return result;
 }
 
 static void restart(struct fixture *fixture)
 {
-	store_close(&fixture->store);
-	store_open(&fixture->store, fixture->folder);
+	incident_store_close(&fixture->store);
+	incident_store_open(&fixture->store, fixture->folder);
 }
 
-static void plant(const struct store *store, const char *name, const char *text)
+static void plant(const struct incident_store *store, const char *name, const char *text)
 {
 	CLEANUP(cleanup_fclose) FILE *file = NULL;
 	char path[PATH_MAX];
@@ -79,7 +79,7 @@ static void plant(const struct store *store, const char *name, const char *text)
 
 static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void **state)
 {
-	struct store *store = &((struct fixture *)*state)->store;
+	struct incident_store *store = &((struct fixture *)*state)->store;
 
 	assert_int_equal(save(store, "mark", UINT64_MAX), 0);
 	plant(store, "2.pftrace", "a crash came before its description");
@@ -97,7 +97,7 @@ static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void 
 
 static void marks_do_not_push_out_what_a_rule_found(void **state)
 {
-	struct store *store = &((struct fixture *)*state)->store;
+	struct incident_store *store = &((struct fixture *)*state)->store;
 
 	for (int i = 1; i <= 6; i++)
 		assert_int_equal(save(store, i == 1 ? "rule" : "mark", 3 * TRACE_BYTES), 0);
@@ -105,12 +105,12 @@ static void marks_do_not_push_out_what_a_rule_found(void **state)
 	assert_int_equal(store->count, 3);
 	assert_int_equal(store->incidents[0].id, 1);
 	assert_int_equal(store->incidents[1].id, 5);
-	assert_int_equal(store_open_trace(store, 4), -ENOENT);
+	assert_int_equal(incident_store_open_trace(store, 4), -ENOENT);
 }
 
 static void their_number_has_a_limit_and_the_newest_outlasts_any_quota(void **state)
 {
-	struct store *store = &((struct fixture *)*state)->store;
+	struct incident_store *store = &((struct fixture *)*state)->store;
 	char name[32], text[64];
 
 	assert_int_equal(save(store, "rule", UINT64_MAX), 0);
@@ -134,7 +134,7 @@ static void their_number_has_a_limit_and_the_newest_outlasts_any_quota(void **st
 
 static void a_failed_write_loses_nothing(void **state)
 {
-	struct store *store = &((struct fixture *)*state)->store;
+	struct incident_store *store = &((struct fixture *)*state)->store;
 	struct rlimit usual;
 	int result;
 

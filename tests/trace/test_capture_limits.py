@@ -61,7 +61,7 @@ def zstd_block(size):
 def test_a_text_line_past_a_limit_is_passed_over_and_named(replay, cpu, timeline, signals):
     run = replay((SIGNAL.format(0, 1, "t") + SIGNAL.format(cpu, 2, timeline)).encode(), 0)
     assert json.loads(run.stdout)["fence"]["total"]["signaled"] == signals
-    assert ("1 odd line, the first at line 2" in run.stderr) == (signals == 1)
+    assert ("1 malformed line, the first at line 2" in run.stderr) == (signals == 1)
 
 
 def test_an_event_of_a_cpu_past_the_limit_counts_as_lost(replay):
@@ -72,7 +72,7 @@ def test_an_event_of_a_cpu_past_the_limit_counts_as_lost(replay):
 
 def test_names_that_repeat_a_patterns_words_end_the_search(replay):
     line = SIGNAL.format(0, 2, " timeline= context=" * 3000).replace("seqno", "end")
-    assert "200 odd lines" in replay((SIGNAL.format(0, 1, "t") + line * 200).encode(), 0).stderr
+    assert "200 malformed lines" in replay((SIGNAL.format(0, 1, "t") + line * 200).encode(), 0).stderr
 
 
 def bundle(cpu, padding=b""):

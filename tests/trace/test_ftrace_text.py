@@ -46,7 +46,7 @@ def test_a_loss_marker_is_counted(marker):
 def test_a_wanted_event_in_unknown_words_is_a_loss():
     fence, warnings = replay(signal(1) + signal(2).replace("context", "ctx"))
     assert (fence["total"]["signaled"], fence["total"]["complete"]) == (1, False)
-    assert "1 odd line" in warnings
+    assert "1 malformed line" in warnings
 
 
 def test_a_recording_keeps_each_domains_losses_apart():

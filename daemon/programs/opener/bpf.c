@@ -286,12 +286,12 @@ static int list_contents(struct loader *loader)
 	return result;
 }
 
-static int take_request(struct loader *loader, struct order *order)
+static int take_request(struct loader *loader, struct op_request *op)
 {
 	struct opener_bpf_request *request = &loader->request;
 	int result;
 
-	memcpy(request, order->request, sizeof(*request));
+	memcpy(request, op->body, sizeof(*request));
 	request->object[sizeof(request->object) - 1] = '\0';
 	request->wanted[sizeof(request->wanted) - 1] = '\0';
 	request->attached[sizeof(request->attached) - 1] = '\0';
@@ -299,45 +299,44 @@ static int take_request(struct loader *loader, struct order *order)
 		if (strcmp(loader->source->name, request->object) == 0)
 			break;
 	if (!loader->source->name)
-		return order_fail(order, -ENOENT, "no BPF object \"%s\"", request->object);
+		return op_fail(op, -ENOENT, "no BPF object \"%s\"", request->object);
 
 	loader->answer->build = hash_bytes(loader->source->bytes, loader->source->size) | 1;
 	result = list_contents(loader);
 	if (result)
-		return order_fail(order, result, "cannot open the BPF object %s at this size: %s",
-				  request->object, strerror(-result));
+		return op_fail(op, result, "cannot open the BPF object %s at this size: %s",
+			       request->object, strerror(-result));
 	if (!request->build)
 		return 0;
-	if (request->build != loader->answer->build ||
-	    order->given_count != loader->answer->map_count)
-		return order_fail(order, -ESTALE, "hyptraced was upgraded: restart it");
-	memcpy(loader->maps, order->given_fds, order->given_count * sizeof(int));
+	if (request->build != loader->answer->build || op->given_count != loader->answer->map_count)
+		return op_fail(op, -ESTALE, "hyptraced was upgraded: restart it");
+	memcpy(loader->maps, op->given_fds, op->given_count * sizeof(int));
 	loader->have_maps = true;
 	return 0;
 }
 
-static int serve(struct order *order)
+static int serve(struct op_request *op)
 {
-	struct loader loader = { .answer = order->answer };
-	int result = take_request(&loader, order);
+	struct loader loader = { .answer = op->answer };
+	int result = take_request(&loader, op);
 
 	if (result)
 		return result;
 	result = attach_all(&loader);
 	if (result)
-		return order_fail(order, result, "the kernel refused the BPF object %s: %s",
-				  loader.request.object, strerror(-result));
+		return op_fail(op, result, "the kernel refused the BPF object %s: %s",
+			       loader.request.object, strerror(-result));
 
 	for (size_t i = 0; i < loader.answer->map_count; i++)
-		order_give(order, loader.maps[i]);
+		op_give(op, loader.maps[i]);
 	for (size_t i = 0; i < loader.answer->hook_count; i++)
 		if (loader.answer->hooks[i].state == HOOK_ATTACHED)
-			order_give(order, loader.links[i]);
-	order->answer_bytes = sizeof(*loader.answer);
+			op_give(op, loader.links[i]);
+	op->answer_bytes = sizeof(*loader.answer);
 	return 0;
 }
 
 _Static_assert(sizeof(struct opener_bpf_request) <= OPENER_REQUEST_BYTES, "it fits a message");
 _Static_assert(sizeof(struct opener_bpf_answer) <= OPENER_ANSWER_BYTES, "it fits a message");
 
-const struct menu_item bpf_item = { "bpf", sizeof(struct opener_bpf_request), serve };
+const struct opener_op bpf_op = { "bpf", sizeof(struct opener_bpf_request), serve };

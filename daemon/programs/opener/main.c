@@ -14,23 +14,23 @@
 
 #define PEER STDIN_FILENO
 
-static const struct menu_item *const menu[] = { &bpf_item, &el2_item, &etm_item };
+static const struct opener_op *const ops[] = { &bpf_op, &el2_op, &etm_op };
 
-int order_fail(struct order *order, int error, const char *format, ...)
+int op_fail(struct op_request *op, int error, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(order->message, sizeof(order->message), format, arguments);
+	vsnprintf(op->message, sizeof(op->message), format, arguments);
 	va_end(arguments);
 	return error;
 }
 
-int order_give(struct order *order, int fd)
+int op_give(struct op_request *op, int fd)
 {
-	if (order->fd_count == OPENER_ANSWER_FDS)
-		return order_fail(order, -E2BIG, "more than %d descriptors", OPENER_ANSWER_FDS);
-	order->fds[order->fd_count++] = fd;
+	if (op->fd_count == OPENER_ANSWER_FDS)
+		return op_fail(op, -E2BIG, "more than %d descriptors", OPENER_ANSWER_FDS);
+	op->fds[op->fd_count++] = fd;
 	return 0;
 }
 
@@ -47,50 +47,48 @@ static bool may_order(uid_t uid)
 	       stat(address.sun_path, &socket_file) == 0 && socket_file.st_uid == uid;
 }
 
-static int serve(struct order *order, uid_t uid)
+static int serve(struct op_request *op, uid_t uid)
 {
 	static struct opener_wire_request request;
 	static int given[OPENER_MESSAGE_FDS];
 	const ssize_t head_bytes = offsetof(struct opener_wire_request, body);
 	ssize_t length =
-		opener_wire_receive(PEER, &request, sizeof(request), given, &order->given_count);
+		opener_wire_receive(PEER, &request, sizeof(request), given, &op->given_count);
 
 	if (!may_order(uid))
-		return order_fail(order, -EPERM, "user %u does not own the opener's socket", uid);
+		return op_fail(op, -EPERM, "user %u does not own the opener's socket", uid);
 	if (length < 0)
-		return order_fail(order, (int)length, "no request: %s", strerror((int)-length));
+		return op_fail(op, (int)length, "no request: %s", strerror((int)-length));
 	if (length < head_bytes || request.version != OPENER_VERSION)
-		return order_fail(order, -EPROTO,
-				  "a request of another version: restart hyptraced");
+		return op_fail(op, -EPROTO, "a request of another version: restart hyptraced");
 
-	order->request = request.body;
-	order->given_fds = given;
+	op->body = request.body;
+	op->given_fds = given;
 	request.item[sizeof(request.item) - 1] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(menu); i++) {
-		if (strcmp(menu[i]->name, request.item) != 0)
+	for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
+		if (strcmp(ops[i]->name, request.item) != 0)
 			continue;
-		if ((size_t)(length - head_bytes) != menu[i]->request_bytes)
-			return order_fail(order, -EPROTO, "a request for %s has %zu bytes, not %zd",
-					  menu[i]->name, menu[i]->request_bytes,
-					  length - head_bytes);
-		return menu[i]->serve(order);
+		if ((size_t)(length - head_bytes) != ops[i]->request_bytes)
+			return op_fail(op, -EPROTO, "a request for %s has %zu bytes, not %zd",
+				       ops[i]->name, ops[i]->request_bytes, length - head_bytes);
+		return ops[i]->serve(op);
 	}
-	return order_fail(order, -ENOENT, "\"%s\" is not on the opener's menu", request.item);
+	return op_fail(op, -ENOENT, "\"%s\" is no operation of the opener", request.item);
 }
 
-static int reply(const struct order *order, struct opener_wire_answer *answer)
+static int reply(const struct op_request *op, struct opener_wire_answer *answer)
 {
 	size_t size = offsetof(struct opener_wire_answer, body);
 	int result = 0;
 
-	TEXT_SET(answer->message, order->message);
+	TEXT_SET(answer->message, op->message);
 	if (answer->error)
 		return opener_wire_send(PEER, answer, size, NULL, 0);
 
-	for (size_t sent = 0; sent < order->fd_count && !result; sent += OPENER_MESSAGE_FDS)
-		result = opener_wire_send(PEER, "", 1, order->fds + sent,
-					  MIN(order->fd_count - sent, OPENER_MESSAGE_FDS));
-	return result ?: opener_wire_send(PEER, answer, size + order->answer_bytes, NULL, 0);
+	for (size_t sent = 0; sent < op->fd_count && !result; sent += OPENER_MESSAGE_FDS)
+		result = opener_wire_send(PEER, "", 1, op->fds + sent,
+					  MIN(op->fd_count - sent, OPENER_MESSAGE_FDS));
+	return result ?: opener_wire_send(PEER, answer, size + op->answer_bytes, NULL, 0);
 }
 
 static void prepare(void)
@@ -111,17 +109,17 @@ static void prepare(void)
 static bool serve_next(uid_t uid)
 {
 	static struct opener_wire_answer answer;
-	static struct order order;
+	static struct op_request op;
 	char byte;
 	int result;
 
 	if (recv(PEER, &byte, 1, MSG_PEEK) <= 0)
 		return false;
 	memset(&answer, 0, sizeof(answer));
-	order = (struct order){ .answer = answer.body };
-	answer.error = serve(&order, uid);
-	result = reply(&order, &answer);
-	opener_close_all(order.fds, order.fd_count);
+	op = (struct op_request){ .answer = answer.body };
+	answer.error = serve(&op, uid);
+	result = reply(&op, &answer);
+	opener_close_all(op.fds, op.fd_count);
 	return result == 0 && may_order(uid);
 }
 

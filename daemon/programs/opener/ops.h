@@ -8,9 +8,9 @@
 
 #include "kernel/opener_wire.h"
 
-struct order {
+struct op_request {
 	/* Of the item's request_bytes, and aligned to 8. */
-	const void *request;
+	const void *body;
 	const int *given_fds;
 	size_t given_count;
 
@@ -23,16 +23,16 @@ struct order {
 	int fds[OPENER_ANSWER_FDS];
 };
 
-struct menu_item {
+struct opener_op {
 	const char *name;
 	size_t request_bytes;
-	int (*serve)(struct order *order);
+	int (*serve)(struct op_request *op);
 };
 
 /* Adds @fd to the answer, after which it is closed. Fails the order past OPENER_ANSWER_FDS. */
-int order_give(struct order *order, int fd);
+int op_give(struct op_request *op, int fd);
 
 /* Returns @error, a negative errno, and keeps a message that names the cause. */
-PRINTF(3, 4) int order_fail(struct order *order, int error, const char *format, ...);
+PRINTF(3, 4) int op_fail(struct op_request *op, int error, const char *format, ...);
 
-extern const struct menu_item bpf_item, el2_item, etm_item;
+extern const struct opener_op bpf_op, el2_op, etm_op;

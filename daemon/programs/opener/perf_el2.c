@@ -40,9 +40,9 @@ static uint64_t measure_khz(void)
 	return count.cycles * NS_PER_MS / count.running_ns;
 }
 
-static int serve(struct order *order)
+static int serve(struct op_request *op)
 {
-	struct opener_el2_answer *answer = order->answer;
+	struct opener_el2_answer *answer = op->answer;
 	long cpus = MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_LIMIT);
 	int error = -ENODEV;
 
@@ -53,15 +53,15 @@ static int serve(struct order *order)
 			error = fd;
 			continue;
 		}
-		answer->cpus[order->fd_count] = cpu;
-		order_give(order, fd);
+		answer->cpus[op->fd_count] = cpu;
+		op_give(op, fd);
 	}
-	if (!order->fd_count)
-		return order_fail(order, error == -ENOENT ? -ENODEV : error,
-				  "no cycle counter opens: %s", strerror(-error));
+	if (!op->fd_count)
+		return op_fail(op, error == -ENOENT ? -ENODEV : error, "no cycle counter opens: %s",
+			       strerror(-error));
 	answer->measured_khz = measure_khz();
-	order->answer_bytes = sizeof(*answer);
+	op->answer_bytes = sizeof(*answer);
 	return 0;
 }
 
-const struct menu_item el2_item = { "el2", 0, serve };
+const struct opener_op el2_op = { "el2", 0, serve };

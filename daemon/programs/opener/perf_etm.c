@@ -29,7 +29,7 @@ union attr {
 };
 
 struct opening {
-	struct order *order;
+	struct op_request *op;
 	const struct etm_request *request;
 	int cgroup_fd;
 };
@@ -124,24 +124,24 @@ static union attr common_attr(const struct etm_request *request, uint32_t type, 
 
 static int open_event(const struct opening *opening, enum etm_event event, const union attr *attr)
 {
-	struct order *order = opening->order;
-	struct etm_group *answer = order->answer;
+	struct op_request *op = opening->op;
+	struct etm_group *answer = op->answer;
 	int cgroup_fd = event == EVENT_TRACKING ? -1 : opening->cgroup_fd;
 	int fd = syscall(SYS_perf_event_open, attr, cgroup_fd, opening->request->cpu,
-			 event >= EVENT_RESUME ? order->fds[EVENT_TRACE] : -1,
+			 event >= EVENT_RESUME ? op->fds[EVENT_TRACE] : -1,
 			 PERF_FLAG_FD_CLOEXEC | (cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP));
 	int error = errno;
 
 	memcpy(answer->attrs[event], attr, ETM_ATTR_BYTES);
 	if (fd >= 0)
-		return order_give(order, fd);
+		return op_give(op, fd);
 	if (attr->aux_action && (error == EINVAL || error == EOPNOTSUPP || error == ENOENT))
-		return order_fail(order, -EOPNOTSUPP, "%s",
-				  event == EVENT_TRACE ?
-					  "this kernel cannot pause CoreSight; Linux 6.16 can" :
-					  "the CPU's PMU cannot drive pause and resume");
-	return order_fail(order, -error, "perf_event_open on CPU %u: %s", opening->request->cpu,
-			  strerror(error));
+		return op_fail(op, -EOPNOTSUPP, "%s",
+			       event == EVENT_TRACE ?
+				       "this kernel cannot pause CoreSight; Linux 6.16 can" :
+				       "the CPU's PMU cannot drive pause and resume");
+	return op_fail(op, -error, "perf_event_open on CPU %u: %s", opening->request->cpu,
+		       strerror(error));
 }
 
 /* "contextid" is whichever register holds the thread id on this kernel. */
@@ -161,17 +161,17 @@ static int open_trace(const struct opening *opening)
 	union attr attr = common_attr(request, read_number(ETM_PMU, "type"), 0);
 	uint64_t pulse = read_number(ETM_PMU "/events", "pmu_pulse");
 	uint64_t sink = request->sink[0] ? read_number(ETM_PMU "/sinks", request->sink) : 0;
-	struct etm_group *answer = opening->order->answer;
+	struct etm_group *answer = opening->op->answer;
 
 	/* The kernel would quietly take its default. */
 	if (sink == UNKNOWN)
-		return order_fail(opening->order, -ENXIO,
-				  "there is no sink %s in " ETM_PMU "/sinks", request->sink);
+		return op_fail(opening->op, -ENXIO, "there is no sink %s in " ETM_PMU "/sinks",
+			       request->sink);
 	set_term(&attr, "sinkid", sink);
 	if (request->strobing == STROBING_PULSE &&
 	    (pulse == UNKNOWN || !set_term(&attr, "configid", pulse)))
-		return order_fail(opening->order, -EOPNOTSUPP,
-				  "this kernel has no CoreSight configuration pmu_pulse");
+		return op_fail(opening->op, -EOPNOTSUPP,
+			       "this kernel has no CoreSight configuration pmu_pulse");
 	answer->context_id = trace_threads(&attr);
 	attr.aux_action = request->strobing == STROBING_TIMED ? 0 : AUX_START_PAUSED;
 	return open_event(opening, EVENT_TRACE, &attr);
@@ -197,8 +197,8 @@ static int open_strobes(const struct opening *opening)
 	union attr pause = common_attr(request, type, pulse ? TRCEXTOUT1 : CPU_CYCLES);
 
 	if (type == UNKNOWN)
-		return order_fail(opening->order, -EOPNOTSUPP, "CPU %u's PMU has no event %s",
-				  request->cpu, event);
+		return op_fail(opening->op, -EOPNOTSUPP, "CPU %u's PMU has no event %s",
+			       request->cpu, event);
 	resume.aux_action = AUX_RESUME;
 	resume.perf.sample_period = MAX(request->resume_period, LEAST_PERIOD);
 	/* Under cycle-driven strobing the daemon enables it for a few windows at a time. */
@@ -223,19 +223,19 @@ static int open_cgroup(const char *name)
 	return strstr(path, "/../") ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int open_group(struct order *order, const struct etm_request *request)
+static int open_group(struct op_request *op, const struct etm_request *request)
 {
 	CLEANUP(cleanup_close)
 	int cgroup_fd = request->cgroup[0] ? open_cgroup(request->cgroup) : -1;
-	struct opening opening = { order, request, cgroup_fd };
+	struct opening opening = { op, request, cgroup_fd };
 	int result;
 
 	if (request->cgroup[0] && cgroup_fd < 0)
-		return order_fail(order, -ENXIO, "there is no cgroup %.150s: %m", request->cgroup);
+		return op_fail(op, -ENXIO, "there is no cgroup %.150s: %m", request->cgroup);
 	result = open_trace(&opening) ?: open_tracking(&opening);
 	if (!result && request->strobing != STROBING_TIMED)
 		result = open_strobes(&opening);
-	order->answer_bytes = sizeof(struct etm_group);
+	op->answer_bytes = sizeof(struct etm_group);
 	return result;
 }
 
@@ -247,18 +247,18 @@ static bool is_sound(const struct etm_request *request)
 	       memchr(request->sink, 0, sizeof(request->sink)) && !strchr(request->sink, '/');
 }
 
-static int serve(struct order *order)
+static int serve(struct op_request *op)
 {
-	const struct etm_request *request = order->request;
+	const struct etm_request *request = op->body;
 
 	if (!is_sound(request) || request->operation > ETM_COPY_KERNEL)
-		return order_fail(order, -ENXIO, "the sink's name, or the request, is malformed");
+		return op_fail(op, -ENXIO, "the sink's name, or the request, is malformed");
 	if (!file_exists(ETM_PMU))
-		return order_fail(order, -ENODEV, "this machine has no CoreSight");
+		return op_fail(op, -ENODEV, "this machine has no CoreSight");
 	if (request->operation == ETM_LIST_CODE)
-		return etm_list_code(order, request);
-	return request->operation == ETM_COPY_KERNEL ? etm_copy_kernel(order) :
-						       open_group(order, request);
+		return etm_list_code(op, request);
+	return request->operation == ETM_COPY_KERNEL ? etm_copy_kernel(op) :
+						       open_group(op, request);
 }
 
-const struct menu_item etm_item = { "etm", sizeof(struct etm_request), serve };
+const struct opener_op etm_op = { "etm", sizeof(struct etm_request), serve };

@@ -4,5 +4,5 @@
 #include "kernel/opener_etm.h"
 #include "programs/opener/ops.h"
 
-int etm_list_code(struct order *order, const struct etm_request *request);
-int etm_copy_kernel(struct order *order);
+int etm_list_code(struct op_request *op, const struct etm_request *request);
+int etm_copy_kernel(struct op_request *op);

@@ -16,7 +16,7 @@
 #define DELETED " (deleted)"
 
 struct listing {
-	struct order *order;
+	struct op_request *op;
 	size_t count;
 	/* By the index of the descriptor. */
 	struct {
@@ -37,7 +37,7 @@ static bool is_elf(int fd)
 static uint32_t give_file(struct listing *listing, const struct etm_mapping *mapping)
 {
 	CLEANUP(cleanup_close) int place = -1, fd = -1;
-	size_t index = listing->order->fd_count;
+	size_t index = listing->op->fd_count;
 	struct stat status;
 	char path[96];
 
@@ -53,8 +53,7 @@ static uint32_t give_file(struct listing *listing, const struct etm_mapping *map
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", place);
 	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (index == ETM_CODE_FD_LIMIT || !is_elf(fd) ||
-	    order_give(listing->order, TAKE_FD(fd)) < 0)
+	if (index == ETM_CODE_FD_LIMIT || !is_elf(fd) || op_give(listing->op, TAKE_FD(fd)) < 0)
 		return 0;
 	listing->files[index].device = status.st_dev;
 	listing->files[index].inode = status.st_ino;
@@ -103,21 +102,19 @@ static int list_process(struct listing *listing, uint32_t pid)
 		if (!parse_line(line, &mapping))
 			continue;
 		mapping.file = mapping.inode ? give_file(listing, &mapping) : 0;
-		result = file_write_all(listing->order->fds[0], &mapping, sizeof(mapping));
+		result = file_write_all(listing->op->fds[0], &mapping, sizeof(mapping));
 		listing->count++;
 	}
 	return result;
 }
 
-int etm_list_code(struct order *order, const struct etm_request *request)
+int etm_list_code(struct op_request *op, const struct etm_request *request)
 {
-	struct listing listing = { order };
+	struct listing listing = { op };
 	int fd = memfd_create("mappings", MFD_CLOEXEC);
-	int result = fd < 0 ? -errno : order_give(order, fd);
+	int result = fd < 0 ? -errno : op_give(op, fd);
 
 	for (size_t i = 0; !result && i < request->pid_count; i++)
 		result = list_process(&listing, request->pids[i]);
-	return result ? order_fail(order, result, "mappings cannot be listed: %s",
-				   strerror(-result)) :
-			0;
+	return result ? op_fail(op, result, "mappings cannot be listed: %s", strerror(-result)) : 0;
 }

@@ -137,7 +137,7 @@ static void read_symbol(struct copier *copier, const char *line)
 		buffer_add_string(&copier->symbols, line);
 }
 
-int etm_copy_kernel(struct order *order)
+int etm_copy_kernel(struct op_request *op)
 {
 	static struct copier copier;
 	CLEANUP(cleanup_fclose) FILE *symbols = fopen("/proc/kallsyms", "re");
@@ -145,11 +145,11 @@ int etm_copy_kernel(struct order *order)
 	char line[1024];
 
 	if (!symbols || core < 0)
-		return order_fail(order, -EACCES, "/proc/%s: %m", symbols ? "kcore" : "kallsyms");
+		return op_fail(op, -EACCES, "/proc/%s: %m", symbols ? "kcore" : "kallsyms");
 	copier =
 		(struct copier){ core, memfd_create("kernel", MFD_CLOEXEC), sizeof(copier.kernel) };
-	if (copier.out < 0 || order_give(order, copier.out) < 0)
-		return order_fail(order, -ENOMEM, "no room for a copy of the kernel's text");
+	if (copier.out < 0 || op_give(op, copier.out) < 0)
+		return op_fail(op, -ENOMEM, "no room for a copy of the kernel's text");
 	while (fgets(line, sizeof(line), symbols))
 		if (strlen(line) > NAME_COLUMN)
 			read_symbol(&copier, line);
@@ -157,9 +157,8 @@ int etm_copy_kernel(struct order *order)
 	buffer_free(&copier.symbols);
 
 	if (!copier.kernel.count)
-		return order_fail(order, -EACCES,
-				  "/proc/kallsyms hides where the kernel's text lies");
+		return op_fail(op, -EACCES, "/proc/kallsyms hides where the kernel's text lies");
 	if (pwrite(copier.out, &copier.kernel, sizeof(copier.kernel), 0) < 0)
-		return order_fail(order, -ENOMEM, "no room for a copy of the kernel's text");
+		return op_fail(op, -ENOMEM, "no room for a copy of the kernel's text");
 	return 0;
 }

@@ -17,7 +17,7 @@ struct wanted_name {
 };
 
 struct ftrace_lines {
-	struct audience *audience;
+	struct dispatch *dispatch;
 	struct table *names;
 	enum { PLAIN_TEXT, PAGE_MARKUP, PAGE_TRACE } place;
 	bool any_event;
@@ -31,7 +31,7 @@ struct ftrace_lines {
 
 static void note_shapes(struct ftrace_lines *lines, size_t listener)
 {
-	for (const struct event_shape *shape = lines->audience->listeners[listener].shapes;
+	for (const struct event_shape *shape = lines->dispatch->listeners[listener].shapes;
 	     shape->name; shape++) {
 		char name[LINE_NAME_BYTES] = "";
 		struct wanted_name *wanted;
@@ -47,9 +47,9 @@ struct ftrace_lines *ftrace_lines_new(struct replay *replay)
 {
 	struct ftrace_lines *lines = memory_new(1, sizeof(*lines));
 
-	lines->audience = audience_new(replay);
+	lines->dispatch = dispatch_new(replay);
 	lines->names = table_new(NAME_LIMIT, LINE_NAME_BYTES, sizeof(struct wanted_name));
-	for (size_t i = 0; i < lines->audience->count; i++)
+	for (size_t i = 0; i < lines->dispatch->count; i++)
 		note_shapes(lines, i);
 	return lines;
 }
@@ -59,7 +59,7 @@ void ftrace_lines_free(struct ftrace_lines *lines)
 	if (!lines)
 		return;
 	table_free(lines->names);
-	free(lines->audience);
+	free(lines->dispatch);
 	free(lines);
 }
 
@@ -67,8 +67,8 @@ static bool take_gap(struct ftrace_lines *lines, struct trace_event *event)
 {
 	if (!pattern_match(&gap_shape, lines->parts.text, event, &lines->strings))
 		return false;
-	for (size_t i = 0; i < lines->audience->count; i++) {
-		const struct listener *listener = &lines->audience->listeners[i];
+	for (size_t i = 0; i < lines->dispatch->count; i++) {
+		const struct listener *listener = &lines->dispatch->listeners[i];
 		uint64_t count = event_number(event, GAP_LOST);
 
 		if (listener->gap && !strcmp(listener->name, event_text(event, GAP_DOMAIN)))
@@ -95,17 +95,17 @@ static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
 	bool understood = true;
 
 	lines->any_event = true;
-	audience_see(lines->audience, event->cpu, event->time_ns);
+	dispatch_see(lines->dispatch, event->cpu, event->time_ns);
 	if (!wanted)
 		return strcmp(lines->parts.name, gap_shape.name) != 0 || take_gap(lines, event);
 	line_reword(&lines->parts);
-	for (size_t i = 0; i < lines->audience->count; i++) {
-		const struct listener *listener = &lines->audience->listeners[i];
+	for (size_t i = 0; i < lines->dispatch->count; i++) {
+		const struct listener *listener = &lines->dispatch->listeners[i];
 
 		if (!wanted->shapes[i])
 			continue;
 		if (match_any(lines, wanted->shapes[i], event)) {
-			audience_feed(lines->audience, listener, event);
+			dispatch_feed(lines->dispatch, listener, event);
 			continue;
 		}
 		understood = false;
@@ -127,11 +127,11 @@ static void lose_named_event(struct ftrace_lines *lines, const char *line)
 		text_copy(name, sizeof(name), line, strcspn(line, ": "));
 		wanted = table_find(lines->names, name);
 	}
-	for (size_t i = 0; wanted && i < lines->audience->count; i++) {
-		const struct listener *listener = &lines->audience->listeners[i];
+	for (size_t i = 0; wanted && i < lines->dispatch->count; i++) {
+		const struct listener *listener = &lines->dispatch->listeners[i];
 
 		if (wanted->shapes[i] && listener->gap)
-			listener->gap(listener->self, 0, 1, lines->audience->replay->hub->now_ns);
+			listener->gap(listener->self, 0, 1, lines->dispatch->replay->hub->now_ns);
 	}
 }
 
@@ -148,7 +148,7 @@ static bool take_line(struct ftrace_lines *lines, const char *line)
 		return take_event(lines, &event);
 	if (line_parse_loss(line, &cpu, &count)) {
 		if (!lines->is_recording)
-			audience_lose(lines->audience, cpu, count);
+			dispatch_lose(lines->dispatch, cpu, count);
 		return true;
 	}
 	lines->is_recording |= !strncmp(line, RECORDING_BANNER, strlen(RECORDING_BANNER));
@@ -197,5 +197,5 @@ bool ftrace_lines_feed(struct ftrace_lines *lines, const char *line, size_t leng
 
 void ftrace_lines_finish(struct ftrace_lines *lines)
 {
-	audience_finish(lines->audience, lines->said_whole && !lines->said_wrapped);
+	dispatch_finish(lines->dispatch, lines->said_whole && !lines->said_wrapped);
 }

@@ -14,7 +14,7 @@ static bool is_recording(const char *head, size_t length)
 
 static bool matches(const char *head, size_t length)
 {
-	return is_recording(head, length) || exchange_matches(head, length);
+	return is_recording(head, length) || profile_json_matches(head, length);
 }
 
 static void advance(void *owner, uint64_t time_ns)

@@ -45,7 +45,7 @@ struct task {
 };
 
 struct reader {
-	struct audience *audience;
+	struct dispatch *dispatch;
 	void *hyp;
 	struct table *tasks;
 	struct entry *entries;
@@ -231,7 +231,7 @@ static void take_packets(struct reader *reader, struct bytes trace, bool is_unpa
 
 static void feed_hyp(struct reader *reader, const struct entry *entry, struct hyp_event *event)
 {
-	struct replay *replay = reader->audience->replay;
+	struct replay *replay = reader->dispatch->replay;
 
 	if (entry->after_loss)
 		hyp_feed_event(reader->hyp, &(struct hyp_event){ .type = HYP_LOST,
@@ -259,14 +259,14 @@ static void feed_kernel(struct reader *reader, const struct entry *entry, struct
 	event.comm = !event.pid ? "<idle>" : task ? task->comm : "";
 	event.tgid = task ? task->tgid : 0;
 	if (entry->after_loss)
-		audience_lose(reader->audience, entry->cpu, UNKNOWN);
-	audience_see(reader->audience, entry->cpu, entry->time_ns);
+		dispatch_lose(reader->dispatch, entry->cpu, UNKNOWN);
+	dispatch_see(reader->dispatch, entry->cpu, entry->time_ns);
 	if (!perfetto_name_event(payload, &named))
 		return;
-	for (size_t i = 0; i < reader->audience->count; i++)
-		if (perfetto_fill_event(&named, reader->audience->listeners[i].shapes, &event,
+	for (size_t i = 0; i < reader->dispatch->count; i++)
+		if (perfetto_fill_event(&named, reader->dispatch->listeners[i].shapes, &event,
 					&reader->strings))
-			audience_feed(reader->audience, &reader->audience->listeners[i], &event);
+			dispatch_feed(reader->dispatch, &reader->dispatch->listeners[i], &event);
 }
 
 static int by_time(const void *left, const void *right)
@@ -298,13 +298,13 @@ static void feed_all(struct reader *reader)
 
 static void finish(struct reader *reader)
 {
-	struct replay *replay = reader->audience->replay;
+	struct replay *replay = reader->dispatch->replay;
 
 	/* A CPU's last bundle may tell of a loss, and hold no event to pin it on. */
 	for (unsigned int cpu = 0; cpu < CPU_LIMIT; cpu++)
 		if (reader->lost[cpu])
-			audience_lose(reader->audience, cpu, UNKNOWN);
-	audience_finish(reader->audience, false);
+			dispatch_lose(reader->dispatch, cpu, UNKNOWN);
+	dispatch_finish(reader->dispatch, false);
 	if (!reader->damaged)
 		return;
 	/* A cut file may lack the last seconds of any CPU, so nothing in it can be called stuck. */
@@ -316,7 +316,7 @@ static int replay_bytes(struct replay *replay, struct bytes trace)
 {
 	CLEANUP(cleanup_free) struct reader *reader = memory_new(1, sizeof(*reader));
 
-	reader->audience = audience_new(replay);
+	reader->dispatch = dispatch_new(replay);
 	reader->hyp = hub_collector(replay->hub, hyp_collector.name);
 	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
 	reader->unpacked = memory_reserve(UNPACK_BLOCK_LIMIT_BYTES);
@@ -334,7 +334,7 @@ static int replay_bytes(struct replay *replay, struct bytes trace)
 	free(reader->copies);
 	free(reader->entries);
 	table_free(reader->tasks);
-	free(reader->audience);
+	free(reader->dispatch);
 	return reader->error ? -EBADMSG : 0;
 }
 

@@ -19,7 +19,7 @@ struct reader {
 	struct replay *replay;
 	struct ftrace_lines *ftrace;
 	void *hyp;
-	struct hyp_memo memo;
+	struct hyp_line_cache cache;
 	uint64_t line;
 	uint64_t odd_lines;
 	uint64_t first_odd_line;
@@ -66,7 +66,7 @@ static void take_lines(struct reader *reader, char *line, const char *end)
 {
 	while (line < end) {
 		struct hyp_event event;
-		size_t length = hyp_memo_parse(&reader->memo, line, &event);
+		size_t length = hyp_line_cache_parse(&reader->cache, line, &event);
 
 		reader->line++;
 		/* Both kinds of ring mark their losses alike, so both are told. */
@@ -174,7 +174,8 @@ static int read_text(struct replay *replay)
 	ftrace_lines_finish(reader.ftrace);
 	ftrace_lines_free(reader.ftrace);
 	if (!result && replay->events && reader.odd_lines)
-		log_warning("%s: passed over %" PRIu64 " odd line%s, the first at line %" PRIu64,
+		log_warning("%s: passed over %" PRIu64
+			    " malformed line%s, the first at line %" PRIu64,
 			    replay->hub->capture, reader.odd_lines,
 			    reader.odd_lines == 1 ? "" : "s", reader.first_odd_line);
 	return result;

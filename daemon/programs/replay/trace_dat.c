@@ -30,7 +30,7 @@ struct task {
 };
 
 struct reader {
-	struct audience *audience;
+	struct dispatch *dispatch;
 	struct dat dat;
 	struct table *tasks;
 	const struct task *last_task;
@@ -60,9 +60,9 @@ static void take_format(void *owner, const char *system, const char *text, size_
 {
 	struct reader *reader = owner;
 
-	for (size_t i = 0; i < reader->audience->count && reader->wanted_count < WANTED_LIMIT;
+	for (size_t i = 0; i < reader->dispatch->count && reader->wanted_count < WANTED_LIMIT;
 	     i++) {
-		const struct event_shape *shapes = reader->audience->listeners[i].shapes;
+		const struct event_shape *shapes = reader->dispatch->listeners[i].shapes;
 		struct binding *binding = binding_new(shapes, system, text, length);
 
 		if (binding)
@@ -107,7 +107,7 @@ static void feed(struct reader *reader, const struct wanted *wanted,
 
 		if (binding_read(wanted->bindings[i], stream->cursor.record,
 				 stream->cursor.record_bytes, &event, &reader->strings))
-			audience_feed(reader->audience, &reader->audience->listeners[i], &event);
+			dispatch_feed(reader->dispatch, &reader->dispatch->listeners[i], &event);
 		else
 			reader->dat.damaged = true;
 	}
@@ -116,7 +116,7 @@ static void feed(struct reader *reader, const struct wanted *wanted,
 static void pass_on_loss(struct reader *reader, struct dat_stream *stream)
 {
 	if (stream->cursor.lost)
-		audience_lose(reader->audience, stream->cpu, stream->cursor.lost);
+		dispatch_lose(reader->dispatch, stream->cpu, stream->cursor.lost);
 	stream->cursor.lost = 0;
 }
 
@@ -127,7 +127,7 @@ static void take_record(struct reader *reader, struct dat_stream *stream, uint64
 	if (!(reader->records++ % PROGRESS_RECORDS))
 		progress_set(ratio(reader->dat.read_bytes, reader->dat.file.left));
 	pass_on_loss(reader, stream);
-	audience_see(reader->audience, stream->cpu, time_ns);
+	dispatch_see(reader->dispatch, stream->cpu, time_ns);
 	if (stream->cursor.record_bytes < RECORD_COMMON_BYTES)
 		return;
 	wanted = &reader->wanted[reader->places[record_id(stream->cursor.record)]];
@@ -147,7 +147,7 @@ static void end_stream(struct reader *reader, struct dat_stream *stream)
 	if (!stream->cursor.lost || !reader->records)
 		return;
 	pass_on_loss(reader, stream);
-	audience_tell_loss(reader->audience, stream->cpu, reader->audience->replay->hub->now_ns);
+	dispatch_tell_loss(reader->dispatch, stream->cpu, reader->dispatch->replay->hub->now_ns);
 }
 
 /* Returns the time of the stream's next record, or NEVER. */
@@ -189,7 +189,7 @@ static void merge_streams(struct reader *reader)
 
 static void finish(struct reader *reader)
 {
-	struct replay *replay = reader->audience->replay;
+	struct replay *replay = reader->dispatch->replay;
 	const struct dat *dat = &reader->dat;
 	bool cpu_missing = false;
 
@@ -198,7 +198,7 @@ static void finish(struct reader *reader)
 		pass_on_loss(reader, &dat->streams[i]);
 	}
 	/* "overrun: 0" alone proves nothing: files that wrapped say it too. */
-	audience_finish(reader->audience, !dat->damaged && !dat->events_missed &&
+	dispatch_finish(reader->dispatch, !dat->damaged && !dat->events_missed &&
 						  dat->events_read == reader->records);
 	if (cpu_missing)
 		replay->whole_from_ns = replay->hub->now_ns;
@@ -216,7 +216,7 @@ static void reader_free(struct reader *reader)
 			binding_free(reader->wanted[place].bindings[i]);
 	dat_close(&reader->dat);
 	table_free(reader->tasks);
-	free(reader->audience);
+	free(reader->dispatch);
 	free(reader);
 }
 
@@ -229,7 +229,7 @@ static int read_dat(struct replay *replay)
 	if (fd < 0)
 		return replay_refuse_unpacking(replay, fd);
 	reader = memory_new(1, sizeof(*reader));
-	reader->audience = audience_new(replay);
+	reader->dispatch = dispatch_new(replay);
 	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
 	take_task(reader, 0, "<idle>", strlen("<idle>"));
 

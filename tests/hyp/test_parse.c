@@ -1,4 +1,4 @@
-/* From a pipe's bytes to the model: the memo beside the parser, and stamps. */
+/* From a pipe's bytes to the model: the cache beside the parser, and stamps. */
 #include <string.h>
 
 #include "../support/check.h"
@@ -7,7 +7,7 @@
 #include "hyp/stamps.h"
 #include "rig.h"
 
-/* Few forms, so that most lines meet one that the memo knows; some then have a byte changed. */
+/* Few forms, so that most lines meet one that the cache knows; some then have a byte changed. */
 static void make_line(uint64_t *seed, char line[160])
 {
 	static const char *const bodies[] = { "hyp_enter reason=hvc", "hyp_exit reason=eret_guest",
@@ -27,20 +27,20 @@ static void make_line(uint64_t *seed, char line[160])
 		line[place] = bytes[random_below(seed, sizeof(bytes) - 1)];
 }
 
-static void the_memo_agrees_with_the_parser(void **state)
+static void the_cache_agrees_with_the_parser(void **state)
 {
-	CLEANUP(cleanup_free) struct hyp_memo *memo = memory_new(1, sizeof(*memo));
+	CLEANUP(cleanup_free) struct hyp_line_cache *cache = memory_new(1, sizeof(*cache));
 	uint64_t seed = 1;
 	size_t learnt = 0;
 	char line[160] = "";
 
 	for (int i = 0; i < 300000; i++) {
 		make_line(&seed, line);
-		if (!memo_agrees(memo, line))
+		if (!cache_agrees(cache, line))
 			fail_msg("they differ on %.96s", line);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(memo->lines); i++)
-		learnt += memo->lines[i].length > 0;
+	for (size_t i = 0; i < ARRAY_SIZE(cache->lines); i++)
+		learnt += cache->lines[i].length > 0;
 	assert_true(learnt > 20);
 }
 
@@ -52,13 +52,13 @@ static void stamps_give_nanoseconds_and_losses(void **state)
 		{ 5000002345, .vcpu = 77, .reason = STAMP_ERET_GUEST, .is_exit = true },
 		{ 5000003456, .lost_events = 9, .reason = STAMP_SMC },
 	};
-	static struct hyp_intake intake = { &environment };
+	static struct hyp_parser parser = { &environment };
 	CLEANUP(model_rig_free) struct model_rig rig = model_rig_new();
 	const struct hyp_report *report;
 	const struct hyp_stay_report *stay;
 
-	intake.model = rig.model;
-	hyp_intake_stamps(&intake, 2, (const char *)stamps, sizeof(stamps));
+	parser.model = rig.model;
+	hyp_parser_stamps(&parser, 2, (const char *)stamps, sizeof(stamps));
 	hyp_model_finish(rig.model, rig.model->latest_ns);
 	report = model_rig_report(&rig);
 	stay = report->longest.items;
@@ -73,7 +73,7 @@ static void stamps_give_nanoseconds_and_losses(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_memo_agrees_with_the_parser),
+		cmocka_unit_test(the_cache_agrees_with_the_parser),
 		cmocka_unit_test(stamps_give_nanoseconds_and_losses),
 	};
 

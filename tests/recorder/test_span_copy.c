@@ -22,22 +22,23 @@ static void no_step_is_long_and_no_span_is_lost_meanwhile(void **state)
 {
 	struct span_ring *ring = span_ring_new(CAPACITY, &kind, 1);
 	const struct history history = { .rings = { ring, ring, ring, ring } };
-	struct picture *picture = picture_new();
-	struct still *still = still_new(&history, (struct interval){ 0, NEVER }, picture);
+	struct perfetto_export *perfetto_export = perfetto_export_new();
+	struct span_copy *copy =
+		span_copy_new(&history, (struct interval){ 0, NEVER }, perfetto_export);
 
 	fill(ring, SPAN_TROUBLE);
 	for (bool finished = false; !finished;) {
-		uint64_t before = picture->spans;
+		uint64_t before = perfetto_export->spans;
 
-		finished = still_step(still);
-		assert_in_range(picture->spans - before, 0, STILL_STEP_SPANS);
-		if (picture->spans)
+		finished = span_copy_step(copy);
+		assert_in_range(perfetto_export->spans - before, 0, SPAN_COPY_STEP_SPANS);
+		if (perfetto_export->spans)
 			fill(ring, 0);
 	}
-	assert_int_equal(picture->spans, HISTORY_DOMAINS * CAPACITY);
-	assert_int_equal(picture->troubles, HISTORY_DOMAINS * CAPACITY);
-	still_free(still);
-	picture_free(picture);
+	assert_int_equal(perfetto_export->spans, HISTORY_DOMAINS * CAPACITY);
+	assert_int_equal(perfetto_export->troubles, HISTORY_DOMAINS * CAPACITY);
+	span_copy_free(copy);
+	perfetto_export_free(perfetto_export);
 	span_ring_free(ring);
 }
 
