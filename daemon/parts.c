@@ -46,6 +46,7 @@ int parts_read_config(struct config *config, const char *path, bool must_exist)
 
 void parts_create(struct hub *hub, const struct config *config)
 {
+	hub->environment.threads = threads_new();
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
 		const struct collector_ops *ops = collectors[i];
 		void *self = ops->create(&hub->environment, config_values(config, ops->settings));
@@ -71,6 +72,7 @@ void parts_destroy(struct hub *hub)
 
 		collector->ops->destroy(collector->self);
 	}
+	threads_free(TAKE_PTR(hub->environment.threads));
 }
 
 void parts_restore(const struct environment *environment)

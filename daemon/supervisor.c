@@ -9,6 +9,7 @@
 #include "common/hash.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/worker.h"
 #include "uevents.h"
 
 #define RETRY_NS (10 * NS_PER_S)
@@ -142,6 +143,11 @@ static void on_announce(evutil_socket_t fd, short what, void *argument)
 	supervisor->ticked(supervisor->owner);
 }
 
+static void on_worked(void *supervisor)
+{
+	wake(supervisor, 0);
+}
+
 static void on_change(void *owner, const struct machine_change *change)
 {
 	struct supervisor *supervisor = owner;
@@ -226,6 +232,7 @@ struct supervisor *supervisor_new(struct hub *hub, void (*ticked)(void *owner), 
 		.due_ns = NEVER,
 		.retry_ns = NEVER,
 	};
+	hub->environment.worker = worker_new(loop, on_worked, supervisor);
 	hub->environment.wake = wake;
 	hub->environment.owner = supervisor;
 	return supervisor;
@@ -235,6 +242,7 @@ void supervisor_free(struct supervisor *supervisor)
 {
 	if (!supervisor)
 		return;
+	worker_free(supervisor->hub->environment.worker);
 	event_free(supervisor->timer);
 	event_free(supervisor->announce);
 	free(supervisor);

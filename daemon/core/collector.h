@@ -1,6 +1,7 @@
 /* collector.h: the one table of operations through which a domain is reached. */
 #pragma once
 
+#include "core/activity.h"
 #include "core/method.h"
 #include "core/setting.h"
 #include "core/span.h"
@@ -9,6 +10,7 @@
 struct event_base;
 struct event_shape;
 struct trace_event;
+struct worker;
 
 /* What the process lends to its collectors. It outlives them. */
 struct environment {
@@ -23,6 +25,11 @@ struct environment {
 	const char *state_dir;
 	/* In a replay, the root under which traced code lies; or NULL. */
 	const char *symfs;
+
+	/* NULL in a replay, where worker_give() does the job at once. */
+	struct worker *worker;
+	struct threads *threads;
+	struct activity_source activity;
 
 	/* When the process last woke from SIGSTOP: its readers may still be behind. */
 	uint64_t continued_ns;
@@ -61,6 +68,8 @@ struct report_request {
 /* All run on the loop's thread. Those marked optional may be NULL. */
 struct collector_ops {
 	const char *name;
+	/* Optional: the snapshot's section, and the stream, that hold it if not its own. */
+	const char *section;
 	const struct setting_table *settings;
 	const struct field_table *report_fields;
 	const struct method *methods; /* optional */

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libcore.a
 libcore_a_SOURCES = \
+	daemon/core/activity.c daemon/core/activity.h \
 	daemon/core/buffer.c daemon/core/buffer.h \
 	daemon/core/collector.h \
 	daemon/core/field.c daemon/core/field.h \
@@ -14,4 +15,6 @@ libcore_a_SOURCES = \
 	daemon/core/span.c daemon/core/span.h \
 	daemon/core/status.c daemon/core/status.h \
 	daemon/core/table.c daemon/core/table.h \
-	daemon/core/window.h
+	daemon/core/threads.c daemon/core/threads.h \
+	daemon/core/window.h \
+	daemon/core/worker.c daemon/core/worker.h

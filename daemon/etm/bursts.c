@@ -39,7 +39,7 @@ static void on_opened(void *owner, const struct etm_capture *capture)
 {
 	struct etm *self = owner;
 
-	if (!self->worker_records && !self->worker_outdated)
+	if (!self->burst_thread_records && !self->burst_thread_outdated)
 		verdict_opened(self, capture);
 	wake(self, 0);
 }
@@ -64,7 +64,7 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 		bursts_save(self);
 		self->next_save_ns = now_ns + self->settings->spool_interval_ns;
 	}
-	if (!self->worker_outdated) {
+	if (!self->burst_thread_outdated) {
 		verdict_ended(self, capture, reader);
 		self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
 	}
@@ -96,19 +96,19 @@ static void on_ended(void *owner, const struct etm_capture *capture,
 	struct etm *self = owner;
 
 	self->backoff +=
-		capture->throttled && !self->worker_outdated && self->backoff < BACKOFF_LIMIT;
-	if (!self->worker_records)
+		capture->throttled && !self->burst_thread_outdated && self->backoff < BACKOFF_LIMIT;
+	if (!self->burst_thread_records)
 		end_burst(self, capture, reader);
 	else if (self->order && self->order->started)
 		end_record(self->order, capture);
-	worker_free(TAKE_PTR(self->worker));
+	burst_thread_free(TAKE_PTR(self->thread));
 	malloc_trim(0);
 	wake(self, 0);
 }
 
 static void launch(struct etm *self, struct record_order *order)
 {
-	struct worker_listener listener = { on_opened, on_window, on_ended, self };
+	struct burst_thread_listener listener = { on_opened, on_window, on_ended, self };
 	struct etm_settings settings = order ? order->settings : *self->settings;
 	struct etm_capture failed = { .session.remedy =
 					      "Raise the unit's limits on tasks and files." };
@@ -118,11 +118,11 @@ static void launch(struct etm *self, struct record_order *order)
 	/* The two readings are a moment apart, so without a suspend this is just below 0. */
 	if ((int64_t)self->clock_offset_ns < 0)
 		self->clock_offset_ns = 0;
-	self->worker_records = order;
-	self->worker_outdated = false;
-	self->worker =
-		worker_start(self->environment->loop, &settings, order ? order->fd : -1, &listener);
-	if (self->worker)
+	self->burst_thread_records = order;
+	self->burst_thread_outdated = false;
+	self->thread = burst_thread_start(self->environment->loop, &settings,
+					  order ? order->fd : -1, &listener);
+	if (self->thread)
 		return;
 	failed.session.error = -errno;
 	snprintf(failed.session.reason, sizeof(failed.session.reason),
@@ -134,17 +134,17 @@ uint64_t bursts_tick(struct etm *self, uint64_t now_ns)
 {
 	bool wanted = self->active && self->present && !self->paused;
 
-	if (!self->worker && self->order && !self->order->started) {
+	if (!self->thread && self->order && !self->order->started) {
 		self->order->started = true;
 		launch(self, self->order);
-	} else if (!self->worker && wanted && now_ns >= self->next_burst_ns) {
+	} else if (!self->thread && wanted && now_ns >= self->next_burst_ns) {
 		launch(self, NULL);
 	}
-	return wanted && !self->worker ? self->next_burst_ns : NEVER;
+	return wanted && !self->thread ? self->next_burst_ns : NEVER;
 }
 
 void bursts_interrupt(struct etm *self, uint64_t now_ns)
 {
-	if (self->worker && !self->worker_records && worker_interrupt(self->worker))
+	if (self->thread && !self->burst_thread_records && burst_thread_interrupt(self->thread))
 		etm_model_counts(self->model, now_ns)->interruptions++;
 }

@@ -20,7 +20,7 @@ static void destroy(void *owner)
 {
 	struct etm *self = owner;
 
-	worker_free(self->worker);
+	burst_thread_free(self->thread);
 	store_free(self->unsaved);
 	etm_model_free(self->model);
 	memory_release(self, sizeof(*self));
@@ -32,7 +32,7 @@ static void forget_verdict(struct etm *self)
 	self->report.status.provider[0] = '\0';
 	self->report.status.starting = false;
 	self->report.strobing = NULL;
-	self->worker_outdated = true;
+	self->burst_thread_outdated = true;
 }
 
 static void probe(struct etm *self, uint64_t now_ns)
@@ -50,7 +50,7 @@ static void probe(struct etm *self, uint64_t now_ns)
 		return;
 	}
 	status_set_running(status);
-	status->starting = !self->paused && !self->worker;
+	status->starting = !self->paused && !self->thread;
 	self->watched.from_ns = self->watched.from_ns ?: now_ns;
 	self->next_burst_ns = now_ns;
 }
@@ -90,7 +90,7 @@ static void start(void *owner, uint64_t now_ns)
 		self->environment->wake(self->environment->owner, 0);
 }
 
-/* The worker has its own settings: through a reload, a recording and a decoding go on. */
+/* The thread has its own settings: through a reload, a recording and a decoding go on. */
 static void stop(void *owner, uint64_t now_ns)
 {
 	struct etm *self = owner;

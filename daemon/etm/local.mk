@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libetm.a
 libetm_a_SOURCES = \
+	daemon/etm/burst_thread.c daemon/etm/burst_thread.h \
 	daemon/etm/bursts.c \
 	daemon/etm/capture.c daemon/etm/capture.h \
 	daemon/etm/channel.c daemon/etm/channel.h \
@@ -23,8 +24,8 @@ libetm_a_SOURCES = \
 	daemon/etm/replaying.c \
 	daemon/etm/report.c daemon/etm/report.h \
 	daemon/etm/settings.c daemon/etm/settings.h \
+	daemon/etm/span_kinds.h \
 	daemon/etm/split_windows.c daemon/etm/split_windows.h \
 	daemon/etm/state.h \
 	daemon/etm/verdict.c \
-	daemon/etm/window.h \
-	daemon/etm/worker.c daemon/etm/worker.h
+	daemon/etm/window.h

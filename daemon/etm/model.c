@@ -3,22 +3,10 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "core/memory.h"
+#include "etm/span_kinds.h"
 #include "profile/address_spaces.h"
 
 #define SPAN_CAPACITY 8192
-
-enum { KIND_WINDOW, KIND_BURST };
-
-static const struct span_kind kinds[] = {
-	[KIND_WINDOW] = { "window",
-			  "A stretch of instruction trace. Its label is the result, its "
-			  "cause_label the hottest function.",
-			  { "instructions", "taken_branches", "trace_bytes" } },
-	[KIND_BURST] = { "burst",
-			 "The time for which the trace events were open.",
-			 { "windows", "dropped_windows", "instructions" },
-			 SPAN_KIND_ALWAYS | SPAN_KIND_SUMMARY },
-};
 
 static const char *const result_names[RESULT_COUNT] = {
 	[RESULT_DECODED] = "decoded",

@@ -124,7 +124,7 @@ void etm_record_close(void *owner, struct call *call)
 	if (!recording)
 		return;
 	if (recording->order.started && !recording->order.ended)
-		worker_interrupt(self->worker);
+		burst_thread_interrupt(self->thread);
 	self->order = NULL;
 	self->environment->wake(self->environment->owner, 0);
 	close(recording->order.fd);

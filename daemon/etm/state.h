@@ -1,8 +1,8 @@
 /* state.h: the collector's own state, shared by its files. */
 #pragma once
 
+#include "etm/burst_thread.h"
 #include "etm/report.h"
-#include "etm/worker.h"
 #include "profile/spool.h"
 
 enum etm_source { SOURCE_UNITS, SOURCE_STROBING, SOURCE_DECODER, SOURCE_SPOOL, SOURCE_COUNT };
@@ -28,10 +28,10 @@ struct etm {
 	bool present;
 	bool active;
 	bool paused;
-	struct worker *worker;
-	bool worker_records;
+	struct burst_thread *thread;
+	bool burst_thread_records;
 	/* It began under other settings or drivers: its trace counts, its verdict does not. */
-	bool worker_outdated;
+	bool burst_thread_outdated;
 	struct record_order *order;
 	uint64_t next_burst_ns;
 	/* From the monotonic clock, which perf uses, to the boot clock. */

@@ -20,6 +20,7 @@ libhyp_a_SOURCES = \
 	daemon/hyp/report.c daemon/hyp/report.h \
 	daemon/hyp/settings.c daemon/hyp/settings.h \
 	daemon/hyp/source.c daemon/hyp/source.h \
+	daemon/hyp/span_kinds.h \
 	daemon/hyp/stamps.c daemon/hyp/stamps.h \
 	daemon/hyp/tally.c daemon/hyp/tally.h \
 	daemon/hyp/text.c daemon/hyp/text.h

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "hyp/clock.h"
+#include "hyp/span_kinds.h"
 #include "hyp/tally.h"
 
 /* The kernel looks for new events every 100 ms. Before this long ago, we have them all. */
@@ -92,19 +93,6 @@ struct hyp_model {
 	bool names_reasons;
 	bool names_vcpus;
 };
-
-/* The first kinds of the ring that the model is given, in the order of enum hyp_span_kind. */
-#define HYP_SPAN_KINDS                                                                             \
-	{ "stay", "A stay in the hypervisor; label is its reason." }, { "guest", "A guest ran." }, \
-		{ "firmware", "The CPU was in firmware, in deep idle or off." },                   \
-		{ "gap",                                                                           \
-		  "Nothing is known of this time; label says why.",                                \
-		  { "lost_events" },                                                               \
-		  SPAN_KIND_ALWAYS },                                                              \
-	{                                                                                          \
-		"second", "The stays of one second.", { "stays", "hyp_ns", "max_stay_ns" },        \
-			SPAN_KIND_ALWAYS | SPAN_KIND_SUMMARY                                       \
-	}
 
 /* @identify may be NULL. A CPU takes its memory when it first occurs. */
 struct hyp_model *hyp_model_new(struct span_ring *spans, void (*identify)(struct hyp_identity *));

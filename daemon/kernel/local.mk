@@ -8,6 +8,7 @@ libkernel_a_SOURCES = \
 	daemon/kernel/merge.c daemon/kernel/merge.h \
 	daemon/kernel/opener.c daemon/kernel/opener.h \
 	daemon/kernel/opener_bpf.c daemon/kernel/opener_bpf.h \
+	daemon/kernel/opener_bpf_wire.h \
 	daemon/kernel/opener_etm.h \
 	daemon/kernel/opener_wire.c daemon/kernel/opener_wire.h \
 	daemon/kernel/page.c daemon/kernel/page.h \

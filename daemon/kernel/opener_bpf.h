@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/opener.h"
+#include "kernel/opener_bpf_wire.h"
 
 struct opener_bpf;
 

@@ -71,7 +71,7 @@ const struct event_shape kvm_shapes[] = {
 	{ 0 },
 };
 
-struct thread {
+struct followed_thread {
 	uint32_t tid;
 	uint32_t exit_cpu;
 	struct kvm_vcpu *vcpu;
@@ -86,7 +86,7 @@ struct kvm_events {
 	uint64_t count;
 };
 
-static void sample(struct kvm_events *events, const struct thread *thread, uint64_t now_ns)
+static void sample(struct kvm_events *events, const struct followed_thread *thread, uint64_t now_ns)
 {
 	kvm_model_sample(events->model, thread->vcpu, thread->account, now_ns);
 }
@@ -94,7 +94,7 @@ static void sample(struct kvm_events *events, const struct thread *thread, uint6
 static void end_thread(void *owner, void *entry)
 {
 	struct kvm_events *events = owner;
-	struct thread *thread = entry;
+	struct followed_thread *thread = entry;
 
 	sample(events, thread, events->now_ns);
 	kvm_model_end(events->model, thread->vcpu);
@@ -112,7 +112,8 @@ struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limi
 
 	events->model = model;
 	events->limits = limits;
-	events->threads = table_new(KVM_ENDED_LIMIT, sizeof(uint32_t), sizeof(struct thread));
+	events->threads =
+		table_new(KVM_ENDED_LIMIT, sizeof(uint32_t), sizeof(struct followed_thread));
 	table_on_evict(events->threads, end_thread, events);
 	model->reason_of = reason_of;
 	return events;
@@ -120,7 +121,7 @@ struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limi
 
 void kvm_events_free(struct kvm_events *events)
 {
-	struct thread *thread;
+	struct followed_thread *thread;
 
 	if (!events)
 		return;
@@ -132,7 +133,7 @@ void kvm_events_free(struct kvm_events *events)
 
 static void sample_all(struct kvm_events *events, uint64_t now_ns)
 {
-	struct thread *thread;
+	struct followed_thread *thread;
 
 	TABLE_FOR_EACH(events->threads, thread)
 		sample(events, thread, now_ns);
@@ -159,7 +160,7 @@ void kvm_events_sample(struct kvm_events *events, uint64_t now_ns)
 
 void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
 {
-	struct thread *thread;
+	struct followed_thread *thread;
 
 	events->model->gaps++;
 	TABLE_FOR_EACH(events->threads, thread) {
@@ -183,11 +184,11 @@ static void name_by_thread(struct kvm_vcpu *vcpu, const char *comm)
 	vcpu->vm = vm_name_from(&clues);
 }
 
-static struct thread *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
-				 const char *comm)
+static struct followed_thread *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
+					  const char *comm)
 {
 	bool added;
-	struct thread *thread = table_get(events->threads, &tid, &added);
+	struct followed_thread *thread = table_get(events->threads, &tid, &added);
 
 	if (!added)
 		return thread;
@@ -214,8 +215,8 @@ static const char *exit_name(const struct trace_event *event, char *room, size_t
 	return strcmp(word, "TRAP") == 0 ? event_text(event, CLASS_WORD) ?: word : word;
 }
 
-static void feed_exit(struct kvm_events *events, struct thread *thread, const struct moment *now,
-		      const struct trace_event *event)
+static void feed_exit(struct kvm_events *events, struct followed_thread *thread,
+		      const struct moment *now, const struct trace_event *event)
 {
 	char room[KVM_REASON_BYTES];
 	const char *name = exit_name(event, room, sizeof(room));
@@ -227,7 +228,7 @@ static void feed_exit(struct kvm_events *events, struct thread *thread, const st
 		     halts);
 }
 
-static void feed_own(struct kvm_events *events, struct thread *thread,
+static void feed_own(struct kvm_events *events, struct followed_thread *thread,
 		     const struct trace_event *event)
 {
 	struct vcpu_account *account = thread->account;
@@ -261,7 +262,7 @@ static void move(struct kvm_events *events, const struct trace_event *event, enu
 		 enum vcpu_place place)
 {
 	uint32_t tid = event_number(event, who);
-	struct thread *thread = table_find(events->threads, &tid);
+	struct followed_thread *thread = table_find(events->threads, &tid);
 	struct stall stall;
 
 	if (!thread ||
@@ -291,7 +292,7 @@ static void feed_switch(struct kvm_events *events, const struct trace_event *eve
 static void feed_naming(struct kvm_events *events, const struct trace_event *event)
 {
 	uint64_t number = event_number(event, NUMBER);
-	struct thread *thread =
+	struct followed_thread *thread =
 		get_thread(events, event_number(event, TID), event_number(event, PID), event->comm);
 
 	if (!thread)
@@ -309,7 +310,7 @@ void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
 					       [SWITCH] = SEES_SWITCHES,
 					       [WAKEUP] = SEES_WAKEUPS };
 	enum kind kind = event->shape->kind;
-	struct thread *thread;
+	struct followed_thread *thread;
 
 	advance(events, event->time_ns);
 	events->model->sight |= sights[kind];

@@ -6,26 +6,13 @@
 
 #include "kvm/events.h"
 #include "kvm/report.h"
+#include "kvm/span_kinds.h"
 
 struct kvm_settings {
 	bool enabled;
 	uint64_t vcpu_limit;
 	struct kvm_limits limits;
 };
-
-/* For a table of struct span_kind, in this order. */
-#define KVM_SPAN_KINDS                                                                      \
-	{ "long_exit",                                                                      \
-	  "From a guest's exit to its next entry; handling_ns leaves out halts and waits.", \
-	  { "vcpu", "handling_ns" } },                                                      \
-	{                                                                                   \
-		"long_wait", "A vCPU was ready to run and had no CPU.",                     \
-		{                                                                           \
-			"vcpu"                                                              \
-		}                                                                           \
-	}
-
-#define KVM_SPAN_KIND_COUNT 2
 
 struct kvm;
 

@@ -11,4 +11,5 @@ libkvm_a_SOURCES = \
 	daemon/kvm/reasons.c daemon/kvm/reasons.h \
 	daemon/kvm/report.c daemon/kvm/report.h \
 	daemon/kvm/sample.c \
-	daemon/kvm/slots.c daemon/kvm/slots.h
+	daemon/kvm/slots.c daemon/kvm/slots.h \
+	daemon/kvm/span_kinds.h

@@ -1,9 +1,7 @@
 /* name.h: a VM's name as its operator knows it. The process chose it, so it is untrusted. */
 #pragma once
 
-#include "common/util.h"
-
-#define VM_NAME_BYTES 64
+#include "core/threads.h"
 
 struct vm_name {
 	char name[VM_NAME_BYTES];

@@ -43,7 +43,7 @@ static const struct span_kind kinds[] = {
 	{ "cpu_wait", "A thread was ready to run and had no CPU; label is who ran there last." },
 };
 
-struct thread {
+struct followed_thread {
 	uint32_t tid;
 	bool running;
 	uint64_t ready_ns;
@@ -91,7 +91,7 @@ struct cpu_waits *cpu_waits_new(const struct environment *environment)
 	waits->environment = environment;
 	waits->spans = span_ring_new(SPAN_CAPACITY, kinds, ARRAY_SIZE(kinds));
 	waits->threads = table_new(environment->live ? TRACE_FOLLOW_LIMIT : REPLAY_THREADS,
-				   sizeof(uint32_t), sizeof(struct thread));
+				   sizeof(uint32_t), sizeof(struct followed_thread));
 	if (environment->live)
 		waits->source = trace_source_new(environment, &config);
 	return waits;
@@ -116,7 +116,7 @@ const struct span_ring *cpu_waits_spans(const struct cpu_waits *waits)
 }
 
 /* Live, the kernel also tells of the threads that ours switch with, but only by halves. */
-static struct thread *thread_of(struct cpu_waits *waits, uint32_t tid)
+static struct followed_thread *thread_of(struct cpu_waits *waits, uint32_t tid)
 {
 	bool added;
 
@@ -126,7 +126,7 @@ static struct thread *thread_of(struct cpu_waits *waits, uint32_t tid)
 			       table_get(waits->threads, &tid, &added);
 }
 
-static void switch_in(struct cpu_waits *waits, struct thread *thread,
+static void switch_in(struct cpu_waits *waits, struct followed_thread *thread,
 		      const struct trace_event *event)
 {
 	if (thread->ready_ns && event->time_ns >= thread->ready_ns + CPU_WAIT_LEAST_NS)
@@ -145,7 +145,7 @@ static void switch_in(struct cpu_waits *waits, struct thread *thread,
 void cpu_waits_feed(void *self, const struct trace_event *event)
 {
 	struct cpu_waits *waits = self;
-	struct thread *thread = thread_of(waits, event_number(event, NEW_PID));
+	struct followed_thread *thread = thread_of(waits, event_number(event, NEW_PID));
 
 	if (!waits->source)
 		waits->traced = (struct interval){ waits->traced.from_ns ?: event->time_ns, NEVER };
@@ -166,7 +166,7 @@ void cpu_waits_feed(void *self, const struct trace_event *event)
 
 static void forget_states(struct cpu_waits *waits)
 {
-	struct thread *thread;
+	struct followed_thread *thread;
 
 	TABLE_FOR_EACH(waits->threads, thread) {
 		thread->ready_ns = 0;
@@ -186,7 +186,7 @@ void cpu_waits_gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_n
 
 bool cpu_waits_saw(const struct cpu_waits *waits, uint32_t tid, struct interval when)
 {
-	const struct thread *thread = table_find(waits->threads, &tid);
+	const struct followed_thread *thread = table_find(waits->threads, &tid);
 
 	if (!thread || !waits->saw_wakeup || intervals_touch(waits->losses, when))
 		return false;
@@ -216,7 +216,7 @@ static void learn_threads(struct cpu_waits *waits, const struct span_ring *fence
 static void follow_threads(struct cpu_waits *waits)
 {
 	uint32_t tids[TRACE_FOLLOW_LIMIT];
-	struct thread *thread;
+	struct followed_thread *thread;
 	size_t count = 0;
 
 	TABLE_FOR_EACH(waits->threads, thread)

@@ -20,7 +20,7 @@ struct share {
 	uint64_t longest_ns;
 };
 
-struct thread {
+struct followed_thread {
 	uint64_t tid;
 	struct share waits;
 	const char *behind;
@@ -38,7 +38,7 @@ struct overlap {
 	uint64_t cpu_items[CPU_LIMIT];
 	int stay_kind, guest_kind, gap_kind;
 	struct share reason_items[SHARE_LIMIT], guest_items[SHARE_LIMIT];
-	struct thread thread_items[THREAD_LIMIT];
+	struct followed_thread thread_items[THREAD_LIMIT];
 };
 
 static const struct field parameter_rows[] = {
@@ -61,16 +61,17 @@ static const struct field_table share_fields =
 	FIELD_TABLE("OverlapShare", struct share, share_rows);
 
 static const struct field thread_rows[] = {
-	FIELD(struct thread, tid, NUMBER, "The thread."),
-	FIELD_AS("name", struct thread, waits.name, STRING, "Its name, if it waited."),
-	FIELD_AS("waits", struct thread, waits.count, NUMBER,
+	FIELD(struct followed_thread, tid, NUMBER, "The thread."),
+	FIELD_AS("name", struct followed_thread, waits.name, STRING, "Its name, if it waited."),
+	FIELD_AS("waits", struct followed_thread, waits.count, NUMBER,
 		 "Its waits for a CPU of 50 us or more; null if it was not traced all that time."),
-	FIELD_AS("wait_ns", struct thread, waits.time_ns, NUMBER,
+	FIELD_AS("wait_ns", struct followed_thread, waits.time_ns, NUMBER,
 		 "The part of them that overlapped."),
-	FIELD(struct thread, behind, STRING, "Who had the CPU at the end of its longest wait."),
+	FIELD(struct followed_thread, behind, STRING,
+	      "Who had the CPU at the end of its longest wait."),
 };
 static const struct field_table thread_fields =
-	FIELD_TABLE("OverlapThread", struct thread, thread_rows);
+	FIELD_TABLE("OverlapThread", struct followed_thread, thread_rows);
 
 static const struct field cpu_rows[] = {
 	{ "cpu", "Its number.", .size = sizeof(uint64_t), .type = FIELD_NUMBER },
@@ -143,7 +144,7 @@ static void visit_wait(void *self, const struct span_ring *ring, const struct sp
 	struct overlap *overlap = self;
 
 	for (size_t i = 0; i < overlap->threads.count; i++) {
-		struct thread *thread = &overlap->thread_items[i];
+		struct followed_thread *thread = &overlap->thread_items[i];
 
 		if (thread->tid != span->pid)
 			continue;
@@ -193,10 +194,11 @@ static void find_waits(const struct recorder *recorder, struct overlap *overlap)
 
 	history_each(&recorder->history, HISTORY_WAITS, overlap->when, visit_wait, overlap);
 	for (size_t i = 0; i < overlap->threads.count; i++) {
-		struct thread *thread = &overlap->thread_items[i];
+		struct followed_thread *thread = &overlap->thread_items[i];
 
 		if (!whole || !cpu_waits_saw(recorder->waits, thread->tid, overlap->when))
-			*thread = (struct thread){ thread->tid, { NULL, UNKNOWN, UNKNOWN } };
+			*thread =
+				(struct followed_thread){ thread->tid, { NULL, UNKNOWN, UNKNOWN } };
 	}
 	overlap->threads.items = overlap->thread_items;
 }

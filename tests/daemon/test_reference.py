@@ -114,7 +114,7 @@ def test_completion(typed, offered):
 
 
 def test_the_check_of_includes_can_fail(tmp_path):
-    for folder in ("daemon", "client", "bpf"):
+    for folder in ("common", "daemon", "client", "bpf"):
         shutil.copytree(SOURCE / folder, tmp_path / folder)
     subprocess.run([SOURCE / "scripts/check-includes", tmp_path], check=True)
     (tmp_path / "daemon/hyp/bad.c").write_text('#include "fence/model.h"\n')

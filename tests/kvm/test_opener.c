@@ -10,7 +10,7 @@
 
 #include "common/text.h"
 #include "core/memory.h"
-#include "kernel/opener.h"
+#include "kernel/opener_bpf.h"
 
 #include <cmocka.h>
 

@@ -11,6 +11,7 @@
 
 #include "common/hash.h"
 #include "common/text.h"
+#include "kernel/opener_bpf_wire.h"
 #include "programs/opener/objects.h"
 #include "programs/opener/ops.h"
 

@@ -1,4 +1,4 @@
-/* The worker's thread and its hand-over to the loop, where there is nothing to trace. */
+/* The thread's thread and its hand-over to the loop, where there is nothing to trace. */
 #include <errno.h>
 #include <event2/event.h>
 #include <setjmp.h>
@@ -8,11 +8,11 @@
 
 #include <cmocka.h>
 
+#include "etm/burst_thread.h"
 #include "etm/machine.h"
-#include "etm/worker.h"
 
 struct outcome {
-	struct worker *worker;
+	struct burst_thread *thread;
 	struct perf_session_report session;
 	unsigned int endings;
 };
@@ -25,7 +25,7 @@ static void on_ended(void *owner, const struct etm_capture *capture,
 	assert_null(reader);
 	outcome->session = capture->session;
 	outcome->endings++;
-	worker_free(TAKE_PTR(outcome->worker));
+	burst_thread_free(TAKE_PTR(outcome->thread));
 }
 
 static struct outcome run_burst(bool abandon)
@@ -34,13 +34,13 @@ static struct outcome run_burst(bool abandon)
 	struct event_base *loop = event_base_new();
 	struct outcome outcome = { 0 };
 
-	outcome.worker =
-		worker_start(loop, settings, -1,
-			     &(struct worker_listener){ .ended = on_ended, .owner = &outcome });
-	assert_non_null(outcome.worker);
-	worker_interrupt(outcome.worker);
+	outcome.thread = burst_thread_start(
+		loop, settings, -1,
+		&(struct burst_thread_listener){ .ended = on_ended, .owner = &outcome });
+	assert_non_null(outcome.thread);
+	burst_thread_interrupt(outcome.thread);
 	if (abandon)
-		worker_free(TAKE_PTR(outcome.worker));
+		burst_thread_free(TAKE_PTR(outcome.thread));
 	event_base_dispatch(loop);
 	event_base_free(loop);
 	return outcome;

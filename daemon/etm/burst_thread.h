@@ -1,5 +1,5 @@
 /*
- * worker.h: one burst or recording, on a thread that exists only for it, since
+ * burst_thread.h: one burst or recording, on a thread that exists only for it, since
  * all of it blocks. The thread touches no model: it hands each result to the loop
  * and waits until that is done with it.
  */
@@ -9,13 +9,13 @@
 #include "etm/recording.h"
 
 struct event_base;
-struct worker;
+struct burst_thread;
 
 /* All run on the loop, and what they are given is borrowed. */
-struct worker_listener {
+struct burst_thread_listener {
 	void (*opened)(void *owner, const struct etm_capture *capture);
 	void (*window)(void *owner, const struct etm_window *window);
-	/* The last call, which should free the worker. @reader is NULL if nothing was decoded. */
+	/* The last call, which should free the thread. @reader is NULL if nothing was decoded. */
 	void (*ended)(void *owner, const struct etm_capture *capture,
 		      const struct recording_reader *reader);
 	void *owner;
@@ -25,14 +25,15 @@ struct worker_listener {
  * With a @record_fd, which it duplicates, it only records into that. With -1 it
  * records into memory and decodes. NULL, with errno, if it cannot start.
  */
-struct worker *worker_start(struct event_base *loop, const struct etm_settings *settings,
-			    int record_fd, const struct worker_listener *listener);
+struct burst_thread *burst_thread_start(struct event_base *loop,
+					const struct etm_settings *settings, int record_fd,
+					const struct burst_thread_listener *listener);
 
 /* Ends the capture early; what it holds is still decoded. False if it was over. */
-bool worker_interrupt(struct worker *worker);
+bool burst_thread_interrupt(struct burst_thread *thread);
 
 /*
  * Accepts NULL. Call it before ended() only when the process is about to exit: it
  * abandons the work, and after a second also a thread that a hung helper holds up.
  */
-void worker_free(struct worker *worker);
+void burst_thread_free(struct burst_thread *thread);
