@@ -34,6 +34,10 @@ struct span_ring *span_ring_new(size_t capacity, const struct span_kind *kinds, 
 	ring->mask = capacity - 1;
 	ring->kinds = kinds;
 	ring->kind_count = kind_count;
+	for (size_t i = 0; i < kind_count; i++) {
+		ring->roles |= 1U << kinds[i].role;
+		ring->kind_flags |= kinds[i].flags;
+	}
 	ring->by_text = table_new(NAME_LIMIT, SPAN_NAME_BYTES, sizeof(struct name));
 	ring->by_handle = table_new(NAME_LIMIT, sizeof(uint32_t), sizeof(struct handle));
 	table_on_evict(ring->by_text, forget_handle, ring);

@@ -4,22 +4,62 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "common/util.h"
 
 #define SPAN_NO_CPU UINT16_MAX
 #define SPAN_VALUES 3
 #define SPAN_NAME_BYTES 60
 
+/* What a kind of span means. Views go by this, and never by a kind's name. */
+enum span_role {
+	ROLE_OTHER,
+	ROLE_GAP, /* nothing is known of this time */
+	ROLE_SUMMARY, /* sums up other spans, so it is no slice on a time axis */
+	ROLE_STAY, /* in the hypervisor; label is its reason */
+	ROLE_GUEST,
+	ROLE_EXIT, /* of a vCPU, to its next entry */
+	ROLE_VCPU_WAIT,
+	ROLE_ACTIVITY, /* of a thread: ask core/activity.h for the whole of it */
+	ROLE_FRAME,
+	ROLE_JOB,
+	ROLE_FENCE,
+	ROLE_FENCE_WAIT,
+	ROLE_STUCK,
+};
+
+/* A set of roles is a union of these. */
+#define ROLE(name) (1U << ROLE_##name)
+#define ROLES_ALL UINT_MAX
+/* Their ids and causes make the graph of what waited for what. */
+#define ROLES_LINKED (ROLE(FRAME) | ROLE(JOB) | ROLE(FENCE) | ROLE(FENCE_WAIT))
+
+/* Where in span.values a role promises a figure. */
+enum { EXIT_HANDLING_NS = 1, JOB_EXECUTING_NS = 2 };
+
+/* Where a kind is drawn on a time axis. */
+struct span_track {
+	const char *group;
+	const char *name;
+	/* There is one track of this name for each of these. */
+	enum { TRACK_SINGLE, TRACK_PER_CPU, TRACK_PER_TRACK, TRACK_PER_THREAD } per;
+	/* NULL for the span's label, or else its process. */
+	const char *slice;
+};
+
 enum span_kind_flag {
 	/* Sums up its time, or tells of a gap in it: no stream filter hides it. */
 	SPAN_KIND_ALWAYS = 1 << 0,
-	/* Sums up other spans, so it is no slice on a time axis. */
-	SPAN_KIND_SUMMARY = 1 << 1,
+	/* It can fill its ring within a second, so the recorder copies out what matters. */
+	SPAN_KIND_FLOODS = 1 << 1,
 };
 
 struct span_kind {
 	const char *name;
 	const char *help;
+	enum span_role role;
+	struct span_track track;
 	/* The JSON keys of span.values; NULL where one is unused. */
 	const char *values[SPAN_VALUES];
 	unsigned int flags;
@@ -62,6 +102,9 @@ struct span_ring {
 	uint64_t written;
 	const struct span_kind *kinds;
 	size_t kind_count;
+	/* Of all its kinds together. */
+	unsigned int roles;
+	unsigned int kind_flags;
 	struct table *by_text;
 	struct table *by_handle;
 	uint32_t last_handle;
@@ -86,6 +129,17 @@ static inline uint64_t span_ring_first(const struct span_ring *ring)
 static inline const struct span *span_ring_get(const struct span_ring *ring, uint64_t number)
 {
 	return &ring->spans[number & ring->mask];
+}
+
+static inline enum span_role span_role(const struct span_ring *ring, const struct span *span)
+{
+	return ring->kinds[span->kind].role;
+}
+
+static inline bool span_has_role(const struct span_ring *ring, const struct span *span,
+				 unsigned int roles)
+{
+	return roles >> span_role(ring, span) & 1;
 }
 
 /*

@@ -22,6 +22,7 @@ libfence_a_SOURCES = \
 	daemon/fence/settings.h \
 	daemon/fence/shapes.c daemon/fence/shapes.h \
 	daemon/fence/sources.c daemon/fence/sources.h \
+	daemon/fence/span_kinds.h \
 	daemon/fence/state.h \
 	daemon/fence/stuck.c daemon/fence/stuck.h \
 	daemon/fence/threads.c \

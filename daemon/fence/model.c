@@ -1,31 +1,10 @@
 /* model.c: hands each fact to the part that it concerns, and keeps time and gaps. */
 #include "core/memory.h"
-#include "fence/state.h"
+#include "fence/span_kinds.h"
 
 #define SPAN_LIMIT 16384
 #define THREAD_LIMIT 1024
 #define NO_SOURCE SOURCE_COUNT
-
-static const struct span_kind span_kinds[] = {
-	[SPAN_FRAME] = { "frame",
-			 "From a commit to the vblank that showed it.",
-			 { "vblank_seq", "missed_vblanks", "fence_wait_ns" } },
-	[SPAN_JOB] = { "job",
-		       "From queue to done; it executes for the last executing_ns.",
-		       { "dependency_ns", "queue_ns", "executing_ns" } },
-	[SPAN_FENCE] = { "fence",
-			 "A fence that is no job, from its making to its signal.",
-			 { "error" } },
-	[SPAN_WAIT] = { "wait", "A thread's wait for a fence." },
-	[SPAN_STUCK] = { "stuck",
-			 "A fence or flip found pending past the limit, or its end; its cause is "
-			 "the root.",
-			 { "context", "seqno" } },
-	[SPAN_GAP] = { "fence_gap",
-		       "Fence events were lost or not traced.",
-		       { "lost_events" },
-		       SPAN_KIND_ALWAYS },
-};
 
 /* Whatever was under way may have ended unseen. */
 static void forget_before(struct fence_model *model, uint64_t time_ns)
@@ -122,7 +101,7 @@ struct fence_model *fence_model_new(const struct fence_limits *limits)
 
 	model->limits = limits;
 	model->resolution_ns = 1;
-	model->spans = span_ring_new(SPAN_LIMIT, span_kinds, ARRAY_SIZE(span_kinds));
+	model->spans = span_ring_new(SPAN_LIMIT, fence_span_kinds, ARRAY_SIZE(fence_span_kinds));
 	model->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct fence_thread));
 	model->crtcs = table_new(CRTC_LIMIT, sizeof(struct crtc_key), sizeof(struct crtc));
 	rolling_init(&model->totals, model->total_rows, sizeof(struct totals), 1);

@@ -3,15 +3,22 @@
 
 #include "core/span.h"
 
-/* The first kinds of the ring that the model is given, in the order of enum hyp_span_kind. */
-#define HYP_SPAN_KINDS                                                                             \
-	{ "stay", "A stay in the hypervisor; label is its reason." }, { "guest", "A guest ran." }, \
-		{ "firmware", "The CPU was in firmware, in deep idle or off." },                   \
-		{ "gap",                                                                           \
-		  "Nothing is known of this time; label says why.",                                \
-		  { "lost_events" },                                                               \
-		  SPAN_KIND_ALWAYS },                                                              \
-	{                                                                                          \
-		"second", "The stays of one second.", { "stays", "hyp_ns", "max_stay_ns" },        \
-			SPAN_KIND_ALWAYS | SPAN_KIND_SUMMARY                                       \
-	}
+#define HYP_GROUP "Hypervisor"
+
+/*
+ * In the order of enum hyp_span_kind. A stay's track and slice have the names that
+ * Perfetto's own importer gives them, so that its queries work.
+ */
+/* clang-format off */
+#define HYP_SPAN_KINDS \
+	{ "stay", "A stay in the hypervisor; label is its reason.", ROLE_STAY, \
+	  { HYP_GROUP, "pkVM Hypervisor CPU", TRACK_PER_CPU, "in hyp" }, \
+	  .flags = SPAN_KIND_FLOODS }, \
+	{ "guest", "A guest ran.", ROLE_GUEST, { HYP_GROUP, "Guest CPU", TRACK_PER_CPU } }, \
+	{ "firmware", "The CPU was in firmware, in deep idle or off.", ROLE_OTHER, \
+	  { HYP_GROUP, "Firmware CPU", TRACK_PER_CPU, "in firmware" } }, \
+	{ "gap", "Nothing is known of this time; label says why.", ROLE_GAP, \
+	  { HYP_GROUP, "Not traced, CPU", TRACK_PER_CPU }, { "lost_events" }, SPAN_KIND_ALWAYS }, \
+	{ "second", "The stays of one second.", ROLE_SUMMARY, { HYP_GROUP }, \
+	  { "stays", "hyp_ns", "max_stay_ns" }, SPAN_KIND_ALWAYS }
+/* clang-format on */

@@ -40,7 +40,10 @@ const struct event_shape cpu_wait_shapes[] = {
 };
 
 static const struct span_kind kinds[] = {
-	{ "cpu_wait", "A thread was ready to run and had no CPU; label is who ran there last." },
+	{ "cpu_wait",
+	  "A thread was ready to run and had no CPU; label is who ran there last.",
+	  ROLE_ACTIVITY,
+	  { "Waiting for a CPU", "Thread", TRACK_PER_THREAD, "waiting for a CPU" } },
 };
 
 struct followed_thread {
@@ -197,14 +200,12 @@ bool cpu_waits_saw(const struct cpu_waits *waits, uint32_t tid, struct interval 
 
 static void learn_threads(struct cpu_waits *waits, const struct span_ring *fences, uint64_t now_ns)
 {
-	int frame = span_kind_index(fences, "frame");
-
 	for (uint64_t i = MAX(waits->next_fence, span_ring_first(fences)); i < fences->written;
 	     i++) {
 		const struct span *span = span_ring_get(fences, i);
 		bool added = false;
 
-		if (span->kind == frame)
+		if (span_role(fences, span) == ROLE_FRAME)
 			waits->last_frame_ns = now_ns;
 		if (span->pid)
 			table_get(waits->threads, &span->pid, &added);

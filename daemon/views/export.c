@@ -32,7 +32,7 @@ struct transfer {
 	bool drawn;
 	size_t sent;
 	struct interval when;
-	uint64_t next[HISTORY_DOMAINS];
+	uint64_t next[HISTORY_RINGS];
 };
 
 static const struct field parameter_rows[] = {
@@ -53,19 +53,19 @@ const struct field_table export_piece_fields = FIELD_TABLE("ExportPiece", struct
 
 static void follow(const struct history *history, struct transfer *export, bool ended)
 {
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
-		const struct span_ring *ring = history->rings[domain];
+	for (size_t r = 0; r < history->ring_count; r++) {
+		const struct span_ring *ring = history->rings[r].ring;
 		uint64_t first = span_ring_first(ring);
 
-		if (export->next[domain] < first)
+		if (export->next[r] < first)
 			perfetto_export_add_note(export->perfetto_export,
 						 "some spans before this were overwritten",
 						 span_interval(span_ring_get(ring, first)));
-		for (uint64_t i = MAX(export->next[domain], first); i < ring->written; i++)
+		for (uint64_t i = MAX(export->next[r], first); i < ring->written; i++)
 			if (intervals_touch(span_interval(span_ring_get(ring, i)), export->when))
-				perfetto_export_add_span(export->perfetto_export, domain, ring,
+				perfetto_export_add_span(export->perfetto_export, ring,
 							 span_ring_get(ring, i));
-		export->next[domain] = ring->written;
+		export->next[r] = ring->written;
 	}
 	if (ended)
 		perfetto_export_finish(export->perfetto_export);

@@ -1,7 +1,5 @@
 #include "views/history.h"
 
-#include <string.h>
-
 #include "core/memory.h"
 
 #define LONG_NS NS_PER_MS
@@ -9,34 +7,30 @@
 #define LEAD_NS (35 * NS_PER_MS)
 /* A stuck fence lasts seconds; only its end is worth every stay. */
 #define TROUBLE_LIMIT_NS (250 * NS_PER_MS)
+#define TROUBLE_ROLES (ROLES_LINKED | ROLE(STUCK))
 
-void history_init(struct history *history, const struct hub *hub, const struct span_ring *waits)
+void history_add_ring(struct history *history, const struct span_ring *ring)
 {
-	*history = (struct history){
-		.rings = { hub_spans(hub, "hyp"), hub_spans(hub, "fence"), hub_spans(hub, "etm"),
-			   waits },
-		.kept = memory_reserve(HISTORY_KEPT * sizeof(*history->kept)),
-	};
+	struct history_ring *held = &history->rings[history->ring_count++];
+
+	held->ring = ring;
+	if (ring->kind_flags & SPAN_KIND_FLOODS)
+		held->kept = memory_reserve(HISTORY_KEPT * sizeof(*held->kept));
 }
 
 void history_free(struct history *history)
 {
-	memory_release(history->kept, HISTORY_KEPT * sizeof(*history->kept));
+	for (size_t i = 0; i < history->ring_count; i++)
+		if (history->rings[i].kept)
+			memory_release(history->rings[i].kept,
+				       HISTORY_KEPT * sizeof(struct kept_span));
 }
 
-int span_kind_index(const struct span_ring *ring, const char *name)
+static void note_troubles(struct history *history, struct history_ring *held)
 {
-	for (size_t i = 0; i < ring->kind_count; i++)
-		if (!strcmp(ring->kinds[i].name, name))
-			return (int)i;
-	return -1;
-}
+	const struct span_ring *ring = held->ring;
 
-static void note_troubles(struct history *history)
-{
-	const struct span_ring *ring = history->rings[HISTORY_FENCE];
-
-	for (uint64_t i = MAX(history->next_fence, span_ring_first(ring)); i < ring->written; i++) {
+	for (uint64_t i = MAX(held->next, span_ring_first(ring)); i < ring->written; i++) {
 		const struct span *span = span_ring_get(ring, i);
 		struct interval when = span_interval(span);
 
@@ -46,7 +40,7 @@ static void note_troubles(struct history *history)
 		when.from_ns -= MIN(when.from_ns, LEAD_NS);
 		history->troubles[history->trouble_count++ % HISTORY_TROUBLES] = when;
 	}
-	history->next_fence = ring->written;
+	held->next = ring->written;
 }
 
 /* Troubles come roughly in order, so the search ends at the first that is well past. */
@@ -64,80 +58,114 @@ static bool is_near_trouble(const struct history *history, struct interval when)
 	return false;
 }
 
-static void keep(struct history *history, const struct span *span, uint64_t number)
+static void keep(struct history_ring *held, const struct span *span)
 {
-	struct kept_span *slot = &history->kept[history->kept_count++ % HISTORY_KEPT];
+	struct kept_span *slot = &held->kept[held->kept_count++ % HISTORY_KEPT];
 
-	history->forgotten_ns = MAX(history->forgotten_ns, span_interval(&slot->span).to_ns);
-	*slot = (struct kept_span){ *span, number };
+	held->forgotten_ns = MAX(held->forgotten_ns, span_interval(&slot->span).to_ns);
+	*slot = (struct kept_span){ *span, held->next };
 }
 
 /* It looks only at the older half of the ring: by then the late frames are known. */
-static void keep_notable(struct history *history)
+static void keep_notable(const struct history *history, struct history_ring *held)
 {
-	const struct span_ring *ring = history->rings[HISTORY_HYP];
+	const struct span_ring *ring = held->ring;
 	uint64_t until = ring->written - MIN(ring->written, ring->mask / 2);
 
-	if (history->next_hyp < span_ring_first(ring)) {
-		history->next_hyp = span_ring_first(ring);
-		history->forgotten_ns = history_whole_from_ns(history, HISTORY_HYP);
+	if (held->next < span_ring_first(ring)) {
+		held->next = span_ring_first(ring);
+		held->forgotten_ns = history_whole_from_ns(ring);
 	}
-	for (; history->next_hyp < until; history->next_hyp++) {
-		const struct span *span = span_ring_get(ring, history->next_hyp);
+	for (; held->next < until; held->next++) {
+		const struct span *span = span_ring_get(ring, held->next);
 		struct interval when = span_interval(span);
 
 		if (when.to_ns - when.from_ns >= LONG_NS ||
 		    ring->kinds[span->kind].flags & SPAN_KIND_ALWAYS ||
 		    is_near_trouble(history, when))
-			keep(history, span, history->next_hyp);
+			keep(held, span);
 	}
 }
 
 void history_update(struct history *history)
 {
-	note_troubles(history);
-	keep_notable(history);
+	for (size_t i = 0; i < history->ring_count; i++)
+		if (history->rings[i].ring->roles & TROUBLE_ROLES)
+			note_troubles(history, &history->rings[i]);
+	for (size_t i = 0; i < history->ring_count; i++)
+		if (history->rings[i].kept)
+			keep_notable(history, &history->rings[i]);
 }
 
-void history_each(const struct history *history, enum history_domain domain, struct interval when,
-		  history_visit *visit, void *owner)
+const struct history_ring *history_ring_of(const struct history *history, unsigned int roles)
 {
-	const struct span_ring *ring = history->rings[domain];
-	uint64_t kept_count = domain == HISTORY_HYP ? history->kept_count : 0;
+	for (size_t i = 0; i < history->ring_count; i++)
+		if (history->rings[i].ring->roles & roles)
+			return &history->rings[i];
+	return NULL;
+}
 
-	for (uint64_t i = kept_count - MIN(kept_count, HISTORY_KEPT); i < kept_count; i++) {
-		const struct kept_span *kept = &history->kept[i % HISTORY_KEPT];
+static void visit_ring(const struct history_ring *held, unsigned int roles, struct interval when,
+		       history_visit *visit, void *owner)
+{
+	const struct span_ring *ring = held->ring;
+
+	for (uint64_t i = held->kept_count - MIN(held->kept_count, HISTORY_KEPT);
+	     i < held->kept_count; i++) {
+		const struct kept_span *kept = &held->kept[i % HISTORY_KEPT];
 
 		if (kept->number < span_ring_first(ring) &&
-		    intervals_touch(span_interval(&kept->span), when))
+		    intervals_touch(span_interval(&kept->span), when) &&
+		    span_has_role(ring, &kept->span, roles))
 			visit(owner, ring, &kept->span);
 	}
-	for (uint64_t i = span_ring_first(ring); i < ring->written; i++)
-		if (intervals_touch(span_interval(span_ring_get(ring, i)), when))
-			visit(owner, ring, span_ring_get(ring, i));
+	for (uint64_t i = span_ring_first(ring); i < ring->written; i++) {
+		const struct span *span = span_ring_get(ring, i);
+
+		if (intervals_touch(span_interval(span), when) && span_has_role(ring, span, roles))
+			visit(owner, ring, span);
+	}
+}
+
+void history_ring_each(const struct history_ring *held, struct interval when, history_visit *visit,
+		       void *owner)
+{
+	visit_ring(held, ROLES_ALL, when, visit, owner);
+}
+
+void history_each(const struct history *history, unsigned int roles, struct interval when,
+		  history_visit *visit, void *owner)
+{
+	for (size_t i = 0; i < history->ring_count; i++)
+		if (history->rings[i].ring->roles & roles)
+			visit_ring(&history->rings[i], roles, when, visit, owner);
 }
 
 size_t history_count(const struct history *history)
 {
-	size_t count = MIN(history->kept_count, HISTORY_KEPT);
+	size_t count = 0;
 
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
-		count += history->rings[domain]->written - span_ring_first(history->rings[domain]);
+	for (size_t i = 0; i < history->ring_count; i++) {
+		const struct history_ring *held = &history->rings[i];
+
+		count += MIN(held->kept_count, HISTORY_KEPT) + held->ring->written -
+			 span_ring_first(held->ring);
+	}
 	return count;
 }
 
 size_t history_capacity(const struct history *history)
 {
-	size_t capacity = HISTORY_KEPT;
+	size_t capacity = 0;
 
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
-		capacity += history->rings[domain]->mask + 1;
+	for (size_t i = 0; i < history->ring_count; i++)
+		capacity += history->rings[i].ring->mask + 1 +
+			    (history->rings[i].kept ? HISTORY_KEPT : 0);
 	return capacity;
 }
 
-uint64_t history_whole_from_ns(const struct history *history, enum history_domain domain)
+uint64_t history_whole_from_ns(const struct span_ring *ring)
 {
-	const struct span_ring *ring = history->rings[domain];
 	uint64_t first = span_ring_first(ring);
 	uint64_t latest_ns = 0;
 
@@ -147,13 +175,14 @@ uint64_t history_whole_from_ns(const struct history *history, enum history_domai
 	return latest_ns;
 }
 
-bool history_has_all_hyp(const struct history *history, struct interval when)
+bool history_has_all(const struct history *history, const struct history_ring *held,
+		     struct interval when)
 {
-	if (history_whole_from_ns(history, HISTORY_HYP) <= when.from_ns)
+	if (history_whole_from_ns(held->ring) <= when.from_ns)
 		return true;
-	for (uint64_t i = 0; i < MIN(history->trouble_count, HISTORY_TROUBLES); i++)
+	for (uint64_t i = 0; held->kept && i < MIN(history->trouble_count, HISTORY_TROUBLES); i++)
 		if (history->troubles[i].from_ns <= when.from_ns &&
 		    when.to_ns <= history->troubles[i].to_ns)
-			return history->forgotten_ns < when.from_ns;
+			return held->forgotten_ns < when.from_ns;
 	return false;
 }

@@ -20,8 +20,8 @@ struct mark_parameters {
 const struct span_kind incident_span_kind = {
 	"incident",
 	"An incident was saved; label is its rule, or mark. One with no id could not be saved.",
-	{ "size_bytes", "troubles" },
-	SPAN_KIND_ALWAYS,
+	.values = { "size_bytes", "troubles" },
+	.flags = SPAN_KIND_ALWAYS,
 };
 
 static const struct field mark_rows[] = {

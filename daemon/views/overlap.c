@@ -36,7 +36,6 @@ struct overlap {
 	bool every_cpu;
 	bool involved[CPU_LIMIT];
 	uint64_t cpu_items[CPU_LIMIT];
-	int stay_kind, guest_kind, gap_kind;
 	struct share reason_items[SHARE_LIMIT], guest_items[SHARE_LIMIT];
 	struct followed_thread thread_items[THREAD_LIMIT];
 };
@@ -126,15 +125,15 @@ static void visit_hyp(void *self, const struct span_ring *ring, const struct spa
 
 	if (span->cpu < CPU_LIMIT && !overlap->every_cpu && !overlap->involved[span->cpu])
 		return;
-	if (span->kind == overlap->stay_kind) {
+	if (span_role(ring, span) == ROLE_STAY) {
 		overlap->stays++;
 		overlap->hyp_ns += time_ns;
 		add_share(overlap->reason_items, &overlap->reasons.count,
 			  span_ring_text(ring, span->label), time_ns);
-	} else if (span->kind == overlap->guest_kind) {
+	} else if (span_role(ring, span) == ROLE_GUEST) {
 		add_share(overlap->guest_items, &overlap->guests.count,
 			  span_ring_text(ring, span->process), time_ns);
-	} else if (span->kind == overlap->gap_kind) {
+	} else if (span_role(ring, span) == ROLE_GAP) {
 		overlap->hyp_complete = false;
 	}
 }
@@ -190,9 +189,10 @@ static bool take_parameters(struct overlap *overlap, const struct parameters *pa
 static void find_waits(const struct recorder *recorder, struct overlap *overlap)
 {
 	bool whole =
-		history_whole_from_ns(&recorder->history, HISTORY_WAITS) <= overlap->when.from_ns;
+		history_whole_from_ns(cpu_waits_spans(recorder->waits)) <= overlap->when.from_ns;
 
-	history_each(&recorder->history, HISTORY_WAITS, overlap->when, visit_wait, overlap);
+	history_ring_each(&recorder->history.rings[recorder->history.ring_count - 1], overlap->when,
+			  visit_wait, overlap);
 	for (size_t i = 0; i < overlap->threads.count; i++) {
 		struct followed_thread *thread = &overlap->thread_items[i];
 
@@ -214,16 +214,16 @@ static int by_time(const void *left, const void *right)
  * From the first stay to the last stay or gap; from NEVER if there is no stay. A pause
  * becomes spans only afterwards, so nothing is known of the time after the last.
  */
-static struct interval traced_time(const struct span_ring *ring, const struct overlap *overlap)
+static struct interval traced_time(const struct span_ring *ring)
 {
 	struct interval traced = { NEVER, 0 };
 
 	for (uint64_t i = span_ring_first(ring); i < ring->written; i++) {
 		const struct span *span = span_ring_get(ring, i);
 
-		if (span->kind == overlap->stay_kind)
+		if (span_role(ring, span) == ROLE_STAY)
 			traced.from_ns = MIN(traced.from_ns, span->start_ns);
-		if (span->kind == overlap->stay_kind || span->kind == overlap->gap_kind)
+		if (span_role(ring, span) == ROLE_STAY || span_role(ring, span) == ROLE_GAP)
 			traced.to_ns = MAX(traced.to_ns, span->end_ns);
 	}
 	return traced;
@@ -231,18 +231,16 @@ static struct interval traced_time(const struct span_ring *ring, const struct ov
 
 static void find_stays(const struct history *history, struct overlap *overlap)
 {
-	const struct span_ring *ring = history->rings[HISTORY_HYP];
+	const struct history_ring *held = history_ring_of(history, ROLE(STAY));
+	const struct span_ring *ring = held->ring;
 	struct interval traced;
 
-	overlap->stay_kind = span_kind_index(ring, "stay");
-	overlap->guest_kind = span_kind_index(ring, "guest");
-	overlap->gap_kind = span_kind_index(ring, "gap");
-	traced = traced_time(ring, overlap);
+	traced = traced_time(ring);
 	overlap->hyp_complete =
-		history_has_all_hyp(history, overlap->when) &&
+		history_has_all(history, held, overlap->when) &&
 		(span_ring_first(ring) || traced.from_ns <= overlap->when.from_ns) &&
 		overlap->when.to_ns <= traced.to_ns;
-	history_each(history, HISTORY_HYP, overlap->when, visit_hyp, overlap);
+	history_ring_each(held, overlap->when, visit_hyp, overlap);
 	if (!overlap->stays && traced.from_ns == NEVER) {
 		overlap->stays = overlap->hyp_ns = UNKNOWN;
 		overlap->hyp_complete = false;

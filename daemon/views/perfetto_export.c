@@ -6,36 +6,6 @@
 
 #define DRAWN_LIMIT 16384
 
-static const char *const groups[HISTORY_DOMAINS] = { "Hypervisor", "GPU and display",
-						     "Instruction trace", "Waiting for a CPU" };
-
-enum track_of { OF_NOTHING, OF_CPU, OF_TRACK, OF_THREAD };
-
-struct style {
-	const char *kind;
-	const char *track;
-	enum track_of track_of;
-	/* NULL for the span's label, or else its process. */
-	const char *slice;
-};
-
-/* The first names are those of Perfetto's own importer, so that its queries work. */
-static const struct style styles[] = {
-	{ "stay", "pkVM Hypervisor CPU", OF_CPU, "in hyp" },
-	{ "guest", "Guest CPU", OF_CPU },
-	{ "firmware", "Firmware CPU", OF_CPU, "in firmware" },
-	{ "gap", "Not traced, CPU", OF_CPU },
-	{ "long_exit", "vCPU", OF_THREAD },
-	{ "long_wait", "vCPU", OF_THREAD, "waiting for a CPU" },
-	{ "frame", "Frames", OF_TRACK },
-	{ "job", "Jobs", OF_TRACK },
-	{ "fence", "Fences", OF_TRACK },
-	{ "wait", "Waits", OF_THREAD, "waiting for a fence" },
-	{ "stuck", "Stuck", OF_NOTHING },
-	{ "fence_gap", "Not traced", OF_NOTHING },
-	{ "cpu_wait", "Thread", OF_THREAD, "waiting for a CPU" },
-};
-
 struct perfetto_export *perfetto_export_new(void)
 {
 	struct perfetto_export *export = memory_reserve(sizeof(*export));
@@ -54,25 +24,17 @@ void perfetto_export_free(struct perfetto_export *export)
 	memory_release(export, sizeof(*export));
 }
 
-static struct style style_of(enum history_domain domain, const char *kind)
-{
-	if (domain == HISTORY_ETM)
-		return (struct style){ kind, "ETM CPU", OF_CPU, kind };
-	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
-		if (!strcmp(styles[i].kind, kind))
-			return styles[i];
-	return (struct style){ kind, kind, OF_CPU };
-}
-
-static void name_track(char name[TRACK_NAME_BYTES], const char *start, enum track_of of,
+static void name_track(char name[TRACK_NAME_BYTES], const struct span_track *track,
 		       const struct span_report *span)
 {
-	if (of == OF_CPU && span->cpu != UNKNOWN)
+	const char *start = track->name;
+
+	if (track->per == TRACK_PER_CPU && span->cpu != UNKNOWN)
 		snprintf(name, TRACK_NAME_BYTES, "%s %u", start, (unsigned int)span->cpu);
-	else if (of == OF_TRACK)
+	else if (track->per == TRACK_PER_TRACK)
 		snprintf(name, TRACK_NAME_BYTES, "%s %s%s%s", start, span->track ?: "?",
 			 span->device ? " on " : "", span->device ?: "");
-	else if (of == OF_THREAD && span->pid != UNKNOWN)
+	else if (track->per == TRACK_PER_THREAD && span->pid != UNKNOWN)
 		snprintf(name, TRACK_NAME_BYTES, "%s %s [%u]", start, span->process ?: "?",
 			 (unsigned int)span->pid);
 	else
@@ -140,19 +102,16 @@ static void link_span(struct perfetto_export *export, const struct span *span, s
 }
 
 /* Jobs overlap while they queue. The ring itself does one at a time. */
-static void draw_execution(struct perfetto_export *export, const struct span_report *job,
-			   struct slice slice)
+static void draw_execution(struct perfetto_export *export, const char *group,
+			   const struct span_report *job, uint64_t executing_ns, struct slice slice)
 {
 	char track[TRACK_NAME_BYTES];
 
-	for (size_t i = 0; i < job->values.count; i++) {
-		if (strcmp(job->pairs[i].key, "executing_ns") != 0 ||
-		    job->pairs[i].value > slice.when.to_ns)
-			continue;
-		slice.when.from_ns = slice.when.to_ns - job->pairs[i].value;
-		name_track(track, "GPU ring", OF_TRACK, job);
-		track_add_slice(&export->tracks, groups[HISTORY_FENCE], track, &slice);
-	}
+	if (executing_ns > slice.when.to_ns)
+		return;
+	slice.when.from_ns = slice.when.to_ns - executing_ns;
+	name_track(track, &(struct span_track){ group, "GPU ring", TRACK_PER_TRACK }, job);
+	track_add_slice(&export->tracks, group, track, &slice);
 }
 
 static void draw_counts(struct perfetto_export *export, const char *group,
@@ -168,12 +127,12 @@ static void draw_counts(struct perfetto_export *export, const char *group,
 	}
 }
 
-void perfetto_export_add_span(struct perfetto_export *export, enum history_domain domain,
-			      const struct span_ring *ring, const struct span *span)
+void perfetto_export_add_span(struct perfetto_export *export, const struct span_ring *ring,
+			      const struct span *span)
 {
 	const struct span_kind *kind = &ring->kinds[span->kind];
-	struct style style = style_of(domain, kind->name);
-	bool is_job = !strcmp(kind->name, "job");
+	const char *group = kind->track.group;
+	bool is_work = span_has_role(ring, span, ROLE(JOB) | ROLE(FENCE));
 	char track[TRACK_NAME_BYTES];
 	struct span_report report;
 	struct slice slice;
@@ -184,19 +143,19 @@ void perfetto_export_add_span(struct perfetto_export *export, enum history_domai
 	span_report_fill(&report, ring, span);
 	export->spans++;
 	export->troubles += report.trouble;
-	if (kind->flags & SPAN_KIND_SUMMARY) {
-		draw_counts(export, groups[domain], &report);
+	if (kind->role == ROLE_SUMMARY) {
+		draw_counts(export, group, &report);
 		return;
 	}
 	slice = slice_of(&report, span_interval(span),
-			 is_job || !strcmp(kind->name, "fence") ? report.process : style.slice);
-	name_track(track, style.track, style.track_of, &report);
-	lane = track_add_slice(&export->tracks, groups[domain], track, &slice);
-	if (is_job)
-		draw_execution(export, &report, slice);
-	if (domain == HISTORY_FENCE && strcmp(kind->name, "stuck") != 0)
+			 is_work ? report.process : kind->track.slice);
+	name_track(track, &kind->track, &report);
+	lane = track_add_slice(&export->tracks, group, track, &slice);
+	if (kind->role == ROLE_JOB)
+		draw_execution(export, group, &report, span->values[JOB_EXECUTING_NS], slice);
+	if (span_has_role(ring, span, ROLES_LINKED))
 		link_span(export, span, (struct drawn){ span->id, lane, slice.when },
-			  !strcmp(kind->name, "frame"));
+			  kind->role == ROLE_FRAME);
 }
 
 void perfetto_export_add_note(struct perfetto_export *export, const char *text,
@@ -208,16 +167,15 @@ void perfetto_export_add_note(struct perfetto_export *export, const char *text,
 void perfetto_export_note_overwritten(struct perfetto_export *export, const struct history *history,
 				      struct interval when)
 {
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
-		uint64_t whole_ns = history_whole_from_ns(history, domain);
+	for (size_t i = 0; i < history->ring_count; i++) {
+		const struct history_ring *held = &history->rings[i];
+		uint64_t whole_ns = history_whole_from_ns(held->ring);
 		char text[TRACK_NAME_BYTES];
 
-		if (whole_ns <= when.from_ns ||
-		    (domain == HISTORY_HYP && history_has_all_hyp(history, when)))
+		if (history_has_all(history, held, when))
 			continue;
-		snprintf(text, sizeof(text), "%s: overwritten%s", groups[domain],
-			 domain == HISTORY_HYP ? ", but for long spans and those near late frames" :
-						 "");
+		snprintf(text, sizeof(text), "%s: overwritten%s", held->ring->kinds->track.group,
+			 held->kept ? ", but for long spans and those near late frames" : "");
 		perfetto_export_add_note(
 			export, text, (struct interval){ when.from_ns, MIN(whole_ns, when.to_ns) });
 	}

@@ -33,8 +33,8 @@ struct perfetto_export {
 struct perfetto_export *perfetto_export_new(void);
 void perfetto_export_free(struct perfetto_export *export);
 
-void perfetto_export_add_span(struct perfetto_export *export, enum history_domain domain,
-			      const struct span_ring *ring, const struct span *span);
+void perfetto_export_add_span(struct perfetto_export *export, const struct span_ring *ring,
+			      const struct span *span);
 
 /* Notes where @history has lost some of @when, as its rings have moved on. */
 void perfetto_export_note_overwritten(struct perfetto_export *export, const struct history *history,

@@ -61,7 +61,10 @@ static void *create(struct hub *hub, const void *settings)
 	recorder->settings = settings;
 	recorder->waits = cpu_waits_new(&hub->environment);
 	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
-	history_init(&recorder->history, hub, cpu_waits_spans(recorder->waits));
+	for (size_t i = 0; i < hub->collector_count; i++)
+		history_add_ring(&recorder->history,
+				 hub->collectors[i].ops->spans(hub->collectors[i].self));
+	history_add_ring(&recorder->history, cpu_waits_spans(recorder->waits));
 	incident_store_open(&recorder->store,
 			    hub->environment.live ? hub->environment.state_dir : NULL);
 	return recorder;
@@ -88,7 +91,8 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	history_update(&recorder->history);
 	if (!recorder->hub->environment.live)
 		return NEVER;
-	waits_ns = cpu_waits_tick(recorder->waits, recorder->history.rings[HISTORY_FENCE],
+	waits_ns = cpu_waits_tick(recorder->waits,
+				  history_ring_of(&recorder->history, ROLE(FRAME))->ring,
 				  recorder->settings->cpu_waits, now_ns);
 	incidents_ns = incidents_tick(recorder, now_ns);
 	recording_ns = recording_tick(recorder, now_ns);

@@ -12,8 +12,8 @@ struct span_copy {
 	size_t touched;
 	bool copied;
 	size_t count;
-	/* The spans are in the order of their domains; each one's end here. */
-	size_t ends[HISTORY_DOMAINS];
+	/* The spans are in the order of their rings; each one's end here. */
+	size_t ends[HISTORY_RINGS];
 	size_t drawn;
 	struct span spans[];
 };
@@ -58,9 +58,9 @@ static void copy_span(void *self, const struct span_ring *ring, const struct spa
 
 static void take_spans(struct span_copy *copy)
 {
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++) {
-		history_each(copy->history, domain, copy->when, copy_span, copy);
-		copy->ends[domain] = copy->count;
+	for (size_t i = 0; i < copy->history->ring_count; i++) {
+		history_ring_each(&copy->history->rings[i], copy->when, copy_span, copy);
+		copy->ends[i] = copy->count;
 	}
 	perfetto_export_note_overwritten(copy->perfetto_export, copy->history, copy->when);
 	copy->copied = true;
@@ -70,10 +70,10 @@ static bool draw(struct span_copy *copy)
 {
 	size_t until = MIN(copy->drawn + SPAN_COPY_STEP_SPANS, copy->count);
 
-	for (enum history_domain domain = 0; domain < HISTORY_DOMAINS; domain++)
-		while (copy->drawn < MIN(copy->ends[domain], until))
-			perfetto_export_add_span(copy->perfetto_export, domain,
-						 copy->history->rings[domain],
+	for (size_t i = 0; i < copy->history->ring_count; i++)
+		while (copy->drawn < MIN(copy->ends[i], until))
+			perfetto_export_add_span(copy->perfetto_export,
+						 copy->history->rings[i].ring,
 						 &copy->spans[copy->drawn++]);
 	if (copy->drawn < copy->count)
 		return false;

@@ -1,5 +1,7 @@
 #include "views/span_report.h"
 
+#include <string.h>
+
 static const struct field rows[] = {
 	FIELD(struct span_report, kind, STRING, "What it is; each domain has its own kinds."),
 	FIELD(struct span_report, start_ns, NUMBER, "When it began."),
@@ -47,4 +49,11 @@ void span_report_fill(struct span_report *report, const struct span_ring *ring,
 		if (kind->values[i])
 			report->pairs[report->values.count++] =
 				(struct field_pair){ kind->values[i], span->values[i] };
+}
+
+bool span_is_of(struct threads *threads, const struct span_ring *ring, const struct span *span,
+		const char *name)
+{
+	return !strcmp(span_ring_text(ring, span->process) ?: "", name) ||
+	       (span->pid && !strcmp(threads_get(threads, span->pid)->vm, name));
 }

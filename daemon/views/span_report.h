@@ -3,6 +3,7 @@
 
 #include "core/field.h"
 #include "core/span.h"
+#include "core/threads.h"
 
 struct span_report {
 	const char *kind;
@@ -29,3 +30,7 @@ extern const struct field_table span_report_fields;
 /* @report points into itself and borrows names from @ring: do not move or keep it. */
 void span_report_fill(struct span_report *report, const struct span_ring *ring,
 		      const struct span *span);
+
+/* True if @name is that of the span's process or of its thread's VM: under QEMU they differ. */
+bool span_is_of(struct threads *threads, const struct span_ring *ring, const struct span *span,
+		const char *name);

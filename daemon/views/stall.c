@@ -20,7 +20,8 @@ struct stall {
 	const char *vm;
 	uint64_t tid;
 	const struct span *worst;
-	int stay_kind, exit_kind, wait_kind;
+	const struct span_ring *worst_ring;
+	struct threads *threads;
 };
 
 static const struct field parameter_rows[] = {
@@ -39,30 +40,20 @@ static const struct field rows[] = {
 };
 const struct field_table stall_fields = FIELD_TABLE("Stall", struct stall, rows);
 
-static uint64_t length_of(const struct stall *stall, const struct span_ring *ring,
-			  const struct span *span)
-{
-	if (span->kind == stall->stay_kind || span->kind == stall->wait_kind)
-		return span_duration_ns(span);
-	for (size_t i = 0; span->kind == stall->exit_kind && i < SPAN_VALUES; i++)
-		if (!strcmp(ring->kinds[span->kind].values[i] ?: "", "handling_ns"))
-			return span->values[i];
-	return UNKNOWN;
-}
-
 static void visit(void *self, const struct span_ring *ring, const struct span *span)
 {
 	struct stall *stall = self;
-	uint64_t length_ns = length_of(stall, ring, span);
+	uint64_t length_ns = span_role(ring, span) == ROLE_EXIT ? span->values[EXIT_HANDLING_NS] :
+								  span_duration_ns(span);
 
 	if (length_ns == UNKNOWN || !span->pid ||
-	    (span->pid != stall->tid &&
-	     strcmp(span_ring_text(ring, span->process) ?: "", stall->vm) != 0))
+	    (span->pid != stall->tid && !span_is_of(stall->threads, ring, span, stall->vm)))
 		return;
 	stall->stalls++;
 	if (stall->worst && length_ns <= stall->stall_ns)
 		return;
 	stall->worst = span;
+	stall->worst_ring = ring;
 	stall->stall_ns = length_ns;
 }
 
@@ -70,7 +61,6 @@ int stall_call(void *self, struct call *call)
 {
 	const struct parameters *parameters = call->parameters;
 	const struct recorder *recorder = self;
-	const struct span_ring *ring = recorder->history.rings[HISTORY_HYP];
 	struct stall *stall = call->state = calloc(1, sizeof(*stall));
 	struct interval when = { 0, NEVER };
 
@@ -82,20 +72,19 @@ int stall_call(void *self, struct call *call)
 	stall->vm = parameters->vm;
 	if (!stall->vm[strspn(stall->vm, "0123456789")])
 		stall->tid = strtoull(stall->vm, NULL, 10);
-	stall->stay_kind = span_kind_index(ring, "stay");
-	stall->exit_kind = span_kind_index(ring, "long_exit");
-	stall->wait_kind = span_kind_index(ring, "long_wait");
+	stall->threads = recorder->hub->environment.threads;
 	if (recorder->hub->environment.live)
 		when.from_ns = call->now_ns - MIN(call->now_ns, RECENT_NS);
 
-	history_each(&recorder->history, HISTORY_HYP, when, visit, stall);
+	history_each(&recorder->history, ROLE(STAY) | ROLE(EXIT) | ROLE(VCPU_WAIT), when, visit,
+		     stall);
 	if (!stall->worst)
 		return call_fail(
 			call, -ENOENT,
 			"no recent stall of a VM named \"%s\" is in memory; `hyptracectl "
 			"snapshot --hyp` lists the VMs, and a vCPU's thread number will do too",
 			stall->vm);
-	span_report_fill(&stall->span, ring, stall->worst);
+	span_report_fill(&stall->span, stall->worst_ring, stall->worst);
 	stall->wall_offset_ns = origin_wall_offset_ns(recorder->hub);
 	call->reply = stall;
 	return CALL_DONE;

@@ -8,6 +8,7 @@
 #include "views/span_report.h"
 
 #define BATCH_SPANS 128
+#define OTHER_DOMAINS "fence, etm, sched or incidents"
 
 struct parameters {
 	char domain[16];
@@ -24,9 +25,14 @@ struct batch {
 	uint64_t wall_offset_ns;
 };
 
-struct subscription {
+struct cursor {
 	const struct span_ring *ring;
 	uint64_t next;
+};
+
+struct subscription {
+	struct cursor cursors[HUB_COLLECTOR_LIMIT];
+	size_t count;
 };
 
 struct stream_view {
@@ -36,9 +42,9 @@ struct stream_view {
 };
 
 static const struct field parameter_rows[] = {
-	FIELD(struct parameters, domain, TEXT, "hyp, fence, etm or incidents."),
+	FIELD(struct parameters, domain, TEXT, "hyp, which includes kvm; or " OTHER_DOMAINS "."),
 	FIELD(struct parameters, process, TEXT,
-	      "Only spans of, or caused by, this process: its name or number."),
+	      "Only spans of, or caused by, this process or VM: its name or number."),
 	FIELD(struct parameters, device, TEXT, "Only spans of this device."),
 	FIELD(struct parameters, track, TEXT, "Only spans of this ring, timeline or CRTC."),
 	FIELD(struct parameters, min_ns, NUMBER, "Only spans at least this long."),
@@ -64,42 +70,73 @@ static bool name_passes(const struct span_ring *ring, uint32_t handle, const cha
 	return name && strcmp(name, wanted) == 0;
 }
 
-static bool process_passes(const struct span_ring *ring, const struct span *span,
-			   const char *wanted)
+static bool process_passes(struct threads *threads, const struct span_ring *ring,
+			   const struct span *span, const char *wanted)
 {
 	char *end;
 
-	return name_passes(ring, span->process, wanted) ||
+	return !wanted[0] || span_is_of(threads, ring, span, wanted) ||
 	       name_passes(ring, span->cause_label, wanted) ||
 	       (span->pid && strtoull(wanted, &end, 10) == span->pid && !*end);
 }
 
-static bool passes(const struct span_ring *ring, const struct span *span,
+static bool passes(struct threads *threads, const struct span_ring *ring, const struct span *span,
 		   const struct parameters *filter)
 {
 	if (ring->kinds[span->kind].flags & SPAN_KIND_ALWAYS)
 		return true;
 	return (filter->min_ns == UNKNOWN || span_duration_ns(span) >= filter->min_ns) &&
-	       process_passes(ring, span, filter->process) &&
+	       process_passes(threads, ring, span, filter->process) &&
 	       name_passes(ring, span->device, filter->device) &&
 	       name_passes(ring, span->track, filter->track);
 }
 
+static uint64_t skip_overwritten(struct subscription *subscription)
+{
+	uint64_t missed = 0;
+
+	for (size_t i = 0; i < subscription->count; i++) {
+		struct cursor *cursor = &subscription->cursors[i];
+		uint64_t first = MAX(cursor->next, span_ring_first(cursor->ring));
+
+		missed += first - cursor->next;
+		cursor->next = first;
+	}
+	return missed;
+}
+
+static uint64_t next_end_ns(const struct cursor *cursor)
+{
+	return span_ring_get(cursor->ring, cursor->next)->end_ns;
+}
+
+/* The one whose next span ended first; NULL if there are no more. */
+static struct cursor *earliest(struct subscription *subscription)
+{
+	struct cursor *found = NULL;
+
+	for (size_t i = 0; i < subscription->count; i++) {
+		struct cursor *cursor = &subscription->cursors[i];
+
+		if (cursor->next < cursor->ring->written &&
+		    (!found || next_end_ns(cursor) < next_end_ns(found)))
+			found = cursor;
+	}
+	return found;
+}
+
 static int next_batch(void *self, struct call *call)
 {
-	struct subscription *subscription = call->state;
-	const struct span_ring *ring = subscription->ring;
 	struct stream_view *view = self;
-	uint64_t first = MAX(subscription->next, span_ring_first(ring));
-	uint64_t missed = first - subscription->next;
+	uint64_t missed = skip_overwritten(call->state);
+	struct cursor *cursor;
 	size_t count = 0;
 
-	for (subscription->next = first;
-	     subscription->next < ring->written && count < BATCH_SPANS;) {
-		const struct span *span = span_ring_get(ring, subscription->next++);
+	while (count < BATCH_SPANS && (cursor = earliest(call->state))) {
+		const struct span *span = span_ring_get(cursor->ring, cursor->next++);
 
-		if (passes(ring, span, call->parameters))
-			span_report_fill(&view->spans[count++], ring, span);
+		if (passes(view->hub->environment.threads, cursor->ring, span, call->parameters))
+			span_report_fill(&view->spans[count++], cursor->ring, span);
 	}
 	view->batch =
 		(struct batch){ { view->spans, count }, missed, origin_wall_offset_ns(view->hub) };
@@ -109,26 +146,37 @@ static int next_batch(void *self, struct call *call)
 	return call->ended ? CALL_DONE : CALL_WAIT;
 }
 
+static void follow(struct subscription *subscription, const struct hub *hub, const char *name,
+		   bool history)
+{
+	const struct span_ring *ring = hub_spans(hub, name);
+	uint64_t next;
+
+	if (!ring)
+		return;
+	next = history ? span_ring_first(ring) : ring->written;
+	subscription->cursors[subscription->count++] =
+		(struct cursor){ ring, hub->environment.live ? next : 0 };
+}
+
 static int call_stream(void *self, struct call *call)
 {
 	const struct parameters *parameters = call->parameters;
-	const struct stream_view *view = self;
-	const struct span_ring *ring = hub_spans(view->hub, parameters->domain);
-	struct subscription *subscription;
+	const struct hub *hub = ((const struct stream_view *)self)->hub;
+	struct subscription *subscription = call->state = calloc(1, sizeof(*subscription));
 	int result;
 
-	if (!ring)
-		return call_fail(call, -EINVAL, "domain must be hyp, fence, etm or incidents");
-	subscription = malloc(sizeof(*subscription));
 	if (!subscription)
 		return call_fail(call, -ENOMEM, "the daemon is out of memory; try again");
+	follow(subscription, hub, parameters->domain, parameters->history);
+	for (size_t i = 0; i < hub->collector_count; i++) {
+		const struct collector_ops *ops = hub->collectors[i].ops;
 
-	*subscription = (struct subscription){ ring, ring->written };
-	if (!view->hub->environment.live)
-		subscription->next = 0;
-	else if (parameters->history)
-		subscription->next = span_ring_first(ring);
-	call->state = subscription;
+		if (ops->section && !strcmp(ops->section, parameters->domain))
+			follow(subscription, hub, ops->name, parameters->history);
+	}
+	if (!subscription->count)
+		return call_fail(call, -EINVAL, "domain must be hyp, " OTHER_DOMAINS);
 
 	/* An empty first batch tells the reader that nothing will be missed from now on. */
 	result = next_batch(self, call);

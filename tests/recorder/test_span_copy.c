@@ -9,8 +9,9 @@
 #include "views/span_copy.h"
 
 #define CAPACITY 4096
+#define RINGS 4
 
-static const struct span_kind kind = { "stay" };
+static const struct span_kind kind = { "stay", .track = { "Hypervisor", "Stays" } };
 
 static void fill(struct span_ring *ring, uint8_t flags)
 {
@@ -21,7 +22,7 @@ static void fill(struct span_ring *ring, uint8_t flags)
 static void no_step_is_long_and_no_span_is_lost_meanwhile(void **state)
 {
 	struct span_ring *ring = span_ring_new(CAPACITY, &kind, 1);
-	const struct history history = { .rings = { ring, ring, ring, ring } };
+	const struct history history = { { { ring }, { ring }, { ring }, { ring } }, RINGS };
 	struct perfetto_export *perfetto_export = perfetto_export_new();
 	struct span_copy *copy =
 		span_copy_new(&history, (struct interval){ 0, NEVER }, perfetto_export);
@@ -35,8 +36,8 @@ static void no_step_is_long_and_no_span_is_lost_meanwhile(void **state)
 		if (perfetto_export->spans)
 			fill(ring, 0);
 	}
-	assert_int_equal(perfetto_export->spans, HISTORY_DOMAINS * CAPACITY);
-	assert_int_equal(perfetto_export->troubles, HISTORY_DOMAINS * CAPACITY);
+	assert_int_equal(perfetto_export->spans, RINGS * CAPACITY);
+	assert_int_equal(perfetto_export->troubles, RINGS * CAPACITY);
 	span_copy_free(copy);
 	perfetto_export_free(perfetto_export);
 	span_ring_free(ring);

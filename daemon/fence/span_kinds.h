@@ -1,0 +1,40 @@
+/* span_kinds.h: the spans of the fence collector, by enum fence_span. */
+#pragma once
+
+#include "fence/state.h"
+
+#define FENCE_GROUP "GPU and display"
+
+static const struct span_kind fence_span_kinds[] = {
+	[SPAN_FRAME] = { "frame",
+			 "From a commit to the vblank that showed it.",
+			 ROLE_FRAME,
+			 { FENCE_GROUP, "Frames", TRACK_PER_TRACK },
+			 { "vblank_seq", "missed_vblanks", "fence_wait_ns" } },
+	[SPAN_JOB] = { "job",
+		       "From queue to done; it executes for the last executing_ns.",
+		       ROLE_JOB,
+		       { FENCE_GROUP, "Jobs", TRACK_PER_TRACK },
+		       { "dependency_ns", "queue_ns", [JOB_EXECUTING_NS] = "executing_ns" } },
+	[SPAN_FENCE] = { "fence",
+			 "A fence that is no job, from its making to its signal.",
+			 ROLE_FENCE,
+			 { FENCE_GROUP, "Fences", TRACK_PER_TRACK },
+			 { "error" } },
+	[SPAN_WAIT] = { "wait",
+			"A thread's wait for a fence.",
+			ROLE_FENCE_WAIT,
+			{ FENCE_GROUP, "Waits", TRACK_PER_THREAD, "waiting for a fence" } },
+	[SPAN_STUCK] = { "stuck",
+			 "A fence or flip found pending past the limit, or its end; its cause is "
+			 "the root.",
+			 ROLE_STUCK,
+			 { FENCE_GROUP, "Stuck" },
+			 { "context", "seqno" } },
+	[SPAN_GAP] = { "fence_gap",
+		       "Fence events were lost or not traced.",
+		       ROLE_GAP,
+		       { FENCE_GROUP, "Not traced" },
+		       { "lost_events" },
+		       SPAN_KIND_ALWAYS },
+};
