@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/daemon -I$(srcdir)/bpf \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DSYSCONFDIR='"$(sysconfdir)"' \
 	$(SYSTEMD_CFLAGS) $(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) $(LIBBPF_CFLAGS) \
-	$(TRACEEVENT_CFLAGS) $(TRACECMD_CFLAGS)
+	$(TRACEEVENT_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(COMPILER_WARNINGS) \
 	-fstack-protector-strong $(WERROR)
@@ -26,7 +26,7 @@ dist_systemdunit_DATA =
 
 # What the daemon, replay and the unit tests link. Unused parts are left out.
 daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a libviews.a \
-	libprofile.a libformats.a libkernel.a libprofile.a libcore.a libcommon.a
+	libprofile.a libformats.a libkernel.a libcore.a libcommon.a
 daemon_system_libraries = $(SYSTEMD_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) \
 	$(LIBBPF_LIBS) $(TRACEEVENT_LIBS) $(ZLIB_LIBS) -lm
 LDADD = $(daemon_libraries) $(daemon_system_libraries) $(CMOCKA_LIBS)

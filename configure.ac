@@ -20,8 +20,6 @@ HT_LIBRARY([JANSSON], [jansson >= 2.14], [libjansson-dev])
 HT_LIBRARY([INIH], [inih], [libinih-dev])
 HT_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
 HT_LIBRARY([TRACEEVENT], [libtraceevent >= 1.7], [libtraceevent-dev])
-dnl Only the test that compares our trace.dat reader with it links this.
-HT_LIBRARY([TRACECMD], [libtracecmd >= 1.3], [libtracecmd-dev])
 HT_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 HT_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
 HT_LIBRARY([ELF], [libelf], [libelf-dev])
@@ -32,6 +30,9 @@ AC_CHECK_HEADER([opencsd/c_api/opencsd_c_api.h], [],
 AC_SUBST([OPENCSD_LIBS], ["-lopencsd_c_api -lopencsd"])
 dnl Only `make check` needs it.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])
+dnl Only the tests that compare our trace.dat reader with it need it.
+PKG_CHECK_MODULES([TRACECMD], [libtracecmd >= 1.3], [have_tracecmd=yes], [have_tracecmd=no])
+AM_CONDITIONAL([HAVE_TRACECMD], [test "$have_tracecmd" = yes])
 
 AC_ARG_VAR([CLANG], [the clang that compiles the BPF programs])
 AC_CHECK_PROGS([CLANG], [clang])

@@ -20,7 +20,10 @@ RECORDED = [
 
 
 def records(reader, path):
-    return subprocess.check_output([BUILD / "tests/trace/dat_records", reader, path])
+    program = BUILD / "tests/trace/dat_records"
+    if not program.exists():
+        pytest.skip("configure found no libtracecmd")
+    return subprocess.check_output([program, reader, path])
 
 
 def totals(data):
