@@ -1,4 +1,4 @@
-#include "profile/build_id.h"
+#include "common/build_id.h"
 
 #include <elf.h>
 #include <string.h>

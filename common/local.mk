@@ -1,7 +1,10 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	common/build_id.c common/build_id.h \
 	common/clock.h \
 	common/file.c common/file.h \
 	common/hash.h \
+	common/mapping.h \
+	common/order.h \
 	common/text.c common/text.h \
 	common/util.h

@@ -46,11 +46,12 @@ static void on_opened(void *owner, const struct etm_capture *capture)
 
 static void on_window(void *owner, const struct etm_window *window)
 {
+	struct execution execution = findings_execution(&window->findings);
 	struct etm *self = owner;
 
 	etm_model_add_window(self->model, window, self->clock_offset_ns);
 	if (self->unsaved)
-		store_add_findings(self->unsaved, &window->findings);
+		store_add_execution(self->unsaved, &execution);
 	/* A burst may hold more windows than the ring of spans. */
 	wake(self, self->model->burst.windows % 1024 ? STREAM_DELAY_NS : 0);
 }

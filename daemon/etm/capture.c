@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/clock.h"
+#include "core/memory.h"
 #include "etm/proc_maps.h"
 
 #define NAP_NS (10 * NS_PER_MS)
@@ -33,7 +34,7 @@ static void on_sample(struct group *group, const struct perf_record *record)
 static bool observe(struct session *session, struct group *group, const struct perf_record *record)
 {
 	struct etm_capture *capture = session->capture;
-	struct perf_mapping mapping;
+	struct code_mapping mapping;
 
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
@@ -177,12 +178,24 @@ static void strobe(struct session *session)
 	while (clock_now_ns() < until_ns && !must_end(session));
 }
 
+/* Groups on CPUs of another kind may have another PMU; the first one's attr stands for all. */
+static void begin_file(struct perf_writer *writer, const struct group *groups, size_t count)
+{
+	CLEANUP(cleanup_free) struct perf_cpu *cpus = memory_new(count, sizeof(*cpus));
+
+	for (size_t i = 0; i < count; i++)
+		cpus[i] = (struct perf_cpu){ groups[i].cpu, groups[i].unit, groups[i].ids };
+	perf_writer_begin(writer, &(struct perf_events){ groups->opened.attrs, ETM_ATTR_BYTES,
+							 groups->event_count, EVENT_TRACKING, cpus,
+							 count });
+}
+
 static int record(struct session *session, struct opener_call **opener)
 {
 	struct etm_capture *capture = session->capture;
 	int result;
 
-	perf_writer_begin(&session->writer, session->session.groups, session->session.count);
+	begin_file(&session->writer, session->session.groups, session->session.count);
 	session->proc_maps =
 		proc_maps_new(opener, capture->files, &session->writer, capture->settings.pid);
 	if (capture->settings.scope != SCOPE_USER)

@@ -90,7 +90,7 @@ struct build_id code_files_add(struct code_files *files, int fd, uint64_t inode)
 }
 
 /* In a container the path may name another file than it does here: the build id decides. */
-bool code_files_seek(struct code_files *files, const struct perf_mapping *mapping)
+bool code_files_seek(struct code_files *files, const struct code_mapping *mapping)
 {
 	CLEANUP(cleanup_close) int fd = -1;
 	struct build_id id;

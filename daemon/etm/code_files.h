@@ -19,7 +19,7 @@ void code_files_free(struct code_files *files);
 struct build_id code_files_add(struct code_files *files, int fd, uint64_t inode);
 
 /* True if it holds this code, or found the same build under the mapping's path. */
-bool code_files_seek(struct code_files *files, const struct perf_mapping *mapping);
+bool code_files_seek(struct code_files *files, const struct code_mapping *mapping);
 
 /* Takes @fd, the opener's copy of the kernel. NULL if it cannot be read. */
 const struct etm_kernel *code_files_add_kernel(struct code_files *files, int fd);

@@ -141,6 +141,7 @@ static void add_span(struct etm_model *model, const struct etm_window *window, u
 void etm_model_add_window(struct etm_model *model, const struct etm_window *window,
 			  uint64_t offset_ns)
 {
+	struct execution execution = findings_execution(&window->findings);
 	struct etm_counts counts = counts_of(window);
 
 	counts.no_code = add_misses(model, &window->findings);
@@ -149,7 +150,7 @@ void etm_model_add_window(struct etm_model *model, const struct etm_window *wind
 	rolling_merge_row(&model->rolling, &model->burst, &counts);
 	if (window->timed)
 		histogram_add(&model->lengths, window->when.to_ns - window->when.from_ns);
-	store_add_findings(model->store, &window->findings);
+	store_add_execution(model->store, &execution);
 	add_span(model, window, offset_ns);
 }
 

@@ -4,6 +4,7 @@
 #include "core/histogram.h"
 #include "core/rolling.h"
 #include "core/span.h"
+#include "etm/window.h"
 #include "profile/store.h"
 
 #define MISSING_LIMIT 256

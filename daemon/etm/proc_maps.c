@@ -105,7 +105,7 @@ static bool is_narrow_vdso(const char *path, uint64_t start)
 	return strcmp(path, "[vdso]") == 0 && start <= UINT32_MAX;
 }
 
-bool proc_maps_mapping(struct proc_maps *proc_maps, const struct perf_mapping *mapping)
+bool proc_maps_mapping(struct proc_maps *proc_maps, const struct code_mapping *mapping)
 {
 	table_get(proc_maps->new_mappings, &(struct place){ mapping->pid, mapping->start }, NULL);
 	if (in_scope(proc_maps, mapping->pid) && (mapping->build_id.size || mapping->inode) &&
@@ -174,7 +174,7 @@ void proc_maps_write(struct proc_maps *proc_maps)
 	struct etm_mapping entry;
 
 	for (size_t i = 0; read_entry(proc_maps, i, &entry); i++) {
-		struct perf_mapping mapping = {
+		struct code_mapping mapping = {
 			entry.pid,    entry.start, entry.end - entry.start,
 			entry.offset, entry.inode, proc_maps->ids[entry.file],
 			entry.path
@@ -220,7 +220,7 @@ void proc_maps_kernel(struct proc_maps *proc_maps, char *message, size_t message
 
 		code_files_kernel_path(kernel, i, path);
 		perf_writer_add_mapping(proc_maps->writer,
-					&(struct perf_mapping){ PERF_NONE, image->address,
+					&(struct code_mapping){ PERF_NONE, image->address,
 								image->text_size,
 								i ? 0 : image->address, 0,
 								kernel_build_id(kernel, i), path });

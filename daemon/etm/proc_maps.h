@@ -20,7 +20,7 @@ void proc_maps_want(struct proc_maps *proc_maps, uint32_t pid);
 void proc_maps_fork(struct proc_maps *proc_maps, uint32_t pid, uint32_t parent);
 
 /* False if the mapping must not be recorded. */
-bool proc_maps_mapping(struct proc_maps *proc_maps, const struct perf_mapping *mapping);
+bool proc_maps_mapping(struct proc_maps *proc_maps, const struct code_mapping *mapping);
 
 /*
  * proc_maps_ask() reads the wanted processes' mappings; false if there were none.

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "common/order.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "etm/methods.h"
 #include "profile/compiler_formats.h"
-#include "profile/order.h"
 
 #define SHORTEST_ID_PREFIX 8
 

@@ -22,7 +22,7 @@ static struct cpu_state *cpu_state_of(struct reading *reading, const struct perf
 
 static void on_mapping(struct reading *reading, const struct perf_record *record)
 {
-	struct perf_mapping mapping;
+	struct code_mapping mapping;
 	bool kernel;
 
 	if (!perf_record_mapping(record, &mapping))

@@ -1,10 +1,7 @@
 /* window.h: what reading a recording gives to the model. */
 #pragma once
 
-#include "core/field.h"
-#include "profile/image.h"
-
-struct address_spaces;
+#include "etm/protocol.h"
 
 enum window_result {
 	RESULT_DECODED,
@@ -29,6 +26,12 @@ struct findings {
 	const struct stack *stack;
 	const struct address_spaces *spaces;
 };
+
+static inline struct execution findings_execution(const struct findings *findings)
+{
+	return (struct execution){ findings->steps, findings->functions, findings->stack,
+				   findings->spaces };
+}
 
 /* One stretch of trace. Everything in it is borrowed for the call that passes it. */
 struct etm_window {

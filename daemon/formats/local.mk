@@ -14,5 +14,6 @@ libformats_a_SOURCES = \
 	daemon/formats/perfetto_wire.h \
 	daemon/formats/protobuf.h \
 	daemon/formats/reword.c \
+	daemon/formats/trace_unit.h \
 	daemon/formats/track_events.c daemon/formats/track_events.h \
 	daemon/formats/unpack.c daemon/formats/unpack.h

@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 
 #include "common/hash.h"
+#include "common/order.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "formats/perf_index.h"
-#include "profile/order.h"
 
 #define ID_LIMIT (4 * CPU_LIMIT)
+#define BUILD_LIMIT 16384
 #define ENTRIES_BYTES (PERF_RECORD_LIMIT * sizeof(struct perf_entry))
 #define PIECES_BYTES (PERF_AUXTRACE_LIMIT * sizeof(struct perf_piece))
 
@@ -35,7 +36,7 @@ static struct perf_file *file_new(int fd)
 	file->fd = fd;
 	file->size = fstat(fd, &status) < 0 ? 0 : status.st_size;
 	file->ids = table_new(ID_LIMIT, sizeof(uint64_t), sizeof(struct perf_id));
-	file->builds = table_new(IMAGE_LIMIT, sizeof(uint64_t), sizeof(struct perf_build));
+	file->builds = table_new(BUILD_LIMIT, sizeof(uint64_t), sizeof(struct perf_build));
 	file->entries = memory_reserve(ENTRIES_BYTES);
 	file->pieces = memory_reserve(PIECES_BYTES);
 	return file;

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "etm/protocol.h"
 #include "formats/perf_record.h"
 
 #define PERF_RECORD_LIMIT (8U << 20)

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "common/util.h"
+#include "formats/trace_unit.h"
 
 #define PERF_FILE_MAGIC "PERFILE2"
 
@@ -80,11 +81,6 @@ enum {
 	INFO_AUTHSTATUS,
 	INFO_DEVARCH, /* ETE only */
 };
-
-#define DEVARCH_IS_ETE(devarch) (((devarch)&0xffff) == 0x5a13)
-#define CONFIGR_CONTEXT_ID (1U << 6)
-#define CONFIGR_VMID (1U << 7)
-#define CONFIGR_VMID_IS_CONTEXT (1U << 15)
 
 #define AUX_FLAG_RAW 0x100
 

@@ -156,7 +156,7 @@ const char *perf_record_text(const struct perf_record *record, size_t offset)
 	return (const char *)record->body + offset;
 }
 
-bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *mapping)
+bool perf_record_mapping(const struct perf_record *record, struct code_mapping *mapping)
 {
 	struct perf_mmap2 body = { .protection = PROT_EXEC };
 	size_t size = record->type == PERF_RECORD_MMAP2 ? sizeof(body) :
@@ -166,7 +166,7 @@ bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *
 	if (!path || record->misc & PERF_RECORD_MISC_MMAP_DATA)
 		return false;
 	memcpy(&body, record->body, size);
-	*mapping = (struct perf_mapping){ body.pid, body.start, body.length, body.offset,
+	*mapping = (struct code_mapping){ body.pid, body.start, body.length, body.offset,
 					  .path = path };
 	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && record->type == PERF_RECORD_MMAP2)
 		mapping->build_id = build_id_from_bytes(body.build_id, body.build_id_size);

@@ -1,10 +1,10 @@
 /* perf_record.h: takes apart one perf record, from a file or from a ring. */
 #pragma once
 
+#include "common/mapping.h"
 #include "formats/perf_format.h"
-#include "profile/build_id.h"
 
-#define PERF_NONE UINT32_MAX
+#define PERF_NONE NO_PID
 
 /* What an event's attr says of the layout and meaning of its records. */
 struct perf_shape {
@@ -31,14 +31,6 @@ struct perf_record {
 	size_t size;
 };
 
-struct perf_mapping {
-	uint32_t pid;
-	uint64_t start, length, offset;
-	uint64_t inode;
-	struct build_id build_id;
-	const char *path;
-};
-
 struct perf_shape perf_shape_from_attr(const void *attr, size_t size);
 
 /* The id of the event that wrote it, found by any event's shape; 0 if it has none. */
@@ -56,4 +48,4 @@ uint32_t perf_record_u32(const struct perf_record *record, size_t index);
 const char *perf_record_text(const struct perf_record *record, size_t offset);
 
 /* False unless it is a sound MMAP or MMAP2 of executable memory. */
-bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *mapping);
+bool perf_record_mapping(const struct perf_record *record, struct code_mapping *mapping);

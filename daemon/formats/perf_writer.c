@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/file.h"
+#include "kernel/bytes.h"
 
 #define FLUSH_BYTES 65536
 #define INFO_VERSION 2
@@ -38,34 +39,33 @@ static void add_header(struct perf_writer *writer, uint32_t type, uint16_t misc,
 	perf_writer_add(writer, &header, sizeof(header));
 }
 
-/* Groups on CPUs of another kind may have another PMU; the first one's attr stands for all. */
-static void add_events(struct perf_writer *writer, const struct group *groups, size_t count)
+static void add_events(struct perf_writer *writer, const struct perf_events *events)
 {
-	struct perf_section ids = { writer->size, count * sizeof(uint64_t) };
+	struct perf_section ids = { writer->size, events->cpu_count * sizeof(uint64_t) };
+	const char *attrs = events->attrs;
 
-	for (size_t event = 0; event < groups->event_count; event++)
-		for (size_t i = 0; i < count; i++)
-			perf_writer_add(writer, &groups[i].ids[event], sizeof(uint64_t));
-	writer->header.attr_size = ETM_ATTR_BYTES + sizeof(ids);
+	for (size_t event = 0; event < events->count; event++)
+		for (size_t i = 0; i < events->cpu_count; i++)
+			perf_writer_add(writer, &events->cpus[i].ids[event], sizeof(uint64_t));
+	writer->header.attr_size = events->attr_bytes + sizeof(ids);
 	writer->header.attrs =
-		(struct perf_section){ writer->size,
-				       groups->event_count * writer->header.attr_size };
-	for (size_t event = 0; event < groups->event_count; event++, ids.offset += ids.size) {
-		perf_writer_add(writer, groups->opened.attrs[event], ETM_ATTR_BYTES);
+		(struct perf_section){ writer->size, events->count * writer->header.attr_size };
+	for (size_t event = 0; event < events->count; event++, ids.offset += ids.size) {
+		perf_writer_add(writer, attrs + event * events->attr_bytes, events->attr_bytes);
 		perf_writer_add(writer, &ids, sizeof(ids));
 	}
 }
 
 /* Each ends with ts_source, which is 0: we ask for no timestamps. */
-static void describe_unit(struct buffer *info, const struct group *group)
+static void describe_unit(struct buffer *info, const struct perf_cpu *traced)
 {
-	const struct trace_unit *unit = &group->unit;
+	const struct trace_unit *unit = &traced->unit;
 	bool ete = DEVARCH_IS_ETE(unit->devarch);
 	uint64_t count = INFO_DEVARCH + 1 + ete;
-	uint64_t head[] = { ete ? ETE_MAGIC : ETMV4_MAGIC, group->cpu, count };
+	uint64_t head[] = { ete ? ETE_MAGIC : ETMV4_MAGIC, traced->cpu, count };
 	uint64_t words[INFO_DEVARCH + 2] = {
 		[INFO_CONFIGR] = unit->configr,
-		[INFO_TRACE_ID] = LEGACY_TRACE_ID(group->cpu),
+		[INFO_TRACE_ID] = LEGACY_TRACE_ID(traced->cpu),
 		[INFO_IDR0] = unit->idr0,
 		[INFO_IDR1] = unit->idr1,
 		[INFO_IDR2] = unit->idr2,
@@ -77,27 +77,27 @@ static void describe_unit(struct buffer *info, const struct group *group)
 	buffer_add(info, words, count * sizeof(*words));
 }
 
-static void add_info(struct perf_writer *writer, const struct group *groups, size_t count)
+static void add_info(struct perf_writer *writer, const struct perf_events *events)
 {
-	uint64_t pmu_type = (uint32_t)groups->opened.attrs[EVENT_TRACE][0];
-	uint64_t head[] = { AUXTRACE_CS_ETM, INFO_VERSION, pmu_type << 32 | count, 0 };
+	uint64_t pmu_type = load_number(events->attrs, sizeof(uint32_t));
+	uint64_t head[] = { AUXTRACE_CS_ETM, INFO_VERSION, pmu_type << 32 | events->cpu_count, 0 };
 	CLEANUP(buffer_free) struct buffer info = { 0 };
 
 	buffer_add(&info, head, sizeof(head));
-	for (size_t i = 0; i < count; i++)
-		describe_unit(&info, &groups[i]);
+	for (size_t i = 0; i < events->cpu_count; i++)
+		describe_unit(&info, &events->cpus[i]);
 	add_header(writer, RECORD_AUXTRACE_INFO, 0, info.length);
 	perf_writer_add(writer, info.data, info.length);
 }
 
-void perf_writer_begin(struct perf_writer *writer, const struct group *groups, size_t count)
+void perf_writer_begin(struct perf_writer *writer, const struct perf_events *events)
 {
 	perf_writer_add(writer, zeros, sizeof(writer->header));
-	add_events(writer, groups, count);
+	add_events(writer, events);
 	writer->header.data.offset = writer->size;
-	writer->tracking_id = groups->ids[EVENT_TRACKING];
-	writer->cpu_count = groups[count - 1].cpu + 1;
-	add_info(writer, groups, count);
+	writer->tracking_id = events->cpus->ids[events->tracking];
+	writer->cpu_count = events->cpus[events->cpu_count - 1].cpu + 1;
+	add_info(writer, events);
 }
 
 void perf_writer_add_trace(struct perf_writer *writer, uint32_t cpu, uint64_t offset,
@@ -136,7 +136,7 @@ static void add_with_text(struct perf_writer *writer, struct perf_event_header h
 	perf_writer_add(writer, sample_id, sizeof(sample_id));
 }
 
-void perf_writer_add_mapping(struct perf_writer *writer, const struct perf_mapping *mapping)
+void perf_writer_add_mapping(struct perf_writer *writer, const struct code_mapping *mapping)
 {
 	struct perf_mmap2 body = { mapping->pid,	mapping->pid,
 				   mapping->start,	mapping->length,

@@ -64,7 +64,7 @@ static struct traced_thread *get_thread(struct address_spaces *spaces, uint32_t 
 
 void address_spaces_add_thread(struct address_spaces *spaces, uint32_t pid, uint32_t tid)
 {
-	if (pid != PERF_NONE && tid != PERF_NONE)
+	if (pid != NO_PID && tid != NO_PID)
 		get_thread(spaces, pid, tid);
 }
 
@@ -89,8 +89,7 @@ void address_spaces_fork(struct address_spaces *spaces, uint32_t pid, uint32_t t
 
 static void push(struct address_spaces *spaces, uint32_t pid, struct mapping mapping)
 {
-	uint64_t *newest =
-		pid == PERF_NONE ? &spaces->kernel : &get_thread(spaces, pid, pid)->newest;
+	uint64_t *newest = pid == NO_PID ? &spaces->kernel : &get_thread(spaces, pid, pid)->newest;
 
 	mapping.older = *newest;
 	*newest = ++spaces->last_mapping;
@@ -102,7 +101,7 @@ void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t t
 	push(spaces, pid, (struct mapping){ .time_ns = time_ns });
 }
 
-static uint32_t number_image(struct address_spaces *spaces, const struct perf_mapping *mapping)
+static uint32_t number_image(struct address_spaces *spaces, const struct code_mapping *mapping)
 {
 	uint64_t key = image_key(mapping->path, &mapping->build_id, mapping->inode);
 	struct image_number *entry = table_find(spaces->numbers, &key);
@@ -110,15 +109,14 @@ static uint32_t number_image(struct address_spaces *spaces, const struct perf_ma
 
 	if (entry || spaces->image_count == IMAGE_LIMIT)
 		return entry ? entry->number : NO_IMAGE;
-	*image =
-		(struct image){ key, mapping->inode, mapping->build_id, mapping->pid == PERF_NONE };
+	*image = (struct image){ key, mapping->inode, mapping->build_id, mapping->pid == NO_PID };
 	TEXT_SET(image->path, mapping->path);
 	entry = table_get(spaces->numbers, &key, NULL);
 	entry->number = spaces->image_count++;
 	return entry->number;
 }
 
-void address_spaces_map(struct address_spaces *spaces, const struct perf_mapping *mapping,
+void address_spaces_map(struct address_spaces *spaces, const struct code_mapping *mapping,
 			uint64_t time_ns)
 {
 	struct mapping kept = { .time_ns = time_ns,
@@ -128,7 +126,7 @@ void address_spaces_map(struct address_spaces *spaces, const struct perf_mapping
 				.image = number_image(spaces, mapping) };
 
 	/* The kernel's "offset" is the address of the symbol that its name ends in. */
-	if (mapping->pid == PERF_NONE)
+	if (mapping->pid == NO_PID)
 		kept.offset = mapping->offset ? mapping->start - mapping->offset : 0;
 	push(spaces, mapping->pid, kept);
 }

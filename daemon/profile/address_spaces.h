@@ -4,11 +4,27 @@
  */
 #pragma once
 
+#include "common/mapping.h"
 #include "core/window.h"
-#include "formats/perf_record.h"
 #include "profile/image.h"
 
 struct address_spaces;
+
+struct locate {
+	uint64_t address;
+	uint32_t tid;
+	uint32_t unused;
+};
+
+/* Holds for all of [start, end) at the time that was asked for. @start lies at @offset of the code.
+ */
+struct location {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint32_t image;
+	uint32_t reason;
+};
 
 struct traced_thread {
 	uint32_t tid;
@@ -28,8 +44,7 @@ void address_spaces_fork(struct address_spaces *spaces, uint32_t pid, uint32_t t
 			 uint32_t parent_pid);
 void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t time_ns);
 
-/* A pid of PERF_NONE is the kernel. */
-void address_spaces_map(struct address_spaces *spaces, const struct perf_mapping *mapping,
+void address_spaces_map(struct address_spaces *spaces, const struct code_mapping *mapping,
 			uint64_t time_ns);
 
 /* NULL if unknown. */

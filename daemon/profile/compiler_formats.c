@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "common/order.h"
 #include "common/text.h"
 #include "core/memory.h"
-#include "profile/order.h"
 #include "profile/profile_json.h"
 
 #define PAGE_BYTES 4096

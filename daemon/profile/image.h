@@ -1,11 +1,53 @@
 /* image.h: a file of code that a recording names, and where its bytes are found. */
 #pragma once
 
-#include "etm/protocol.h"
-#include "profile/build_id.h"
+#include "common/build_id.h"
 
+#define IMAGE_LIMIT 16384
+#define NO_IMAGE UINT16_MAX
 #define IMAGE_PATH_BYTES 512
 #define KERNEL_IMAGE "[kernel.kallsyms]"
+
+/* Why there is no code at an address. */
+enum miss_reason {
+	MISS_NONE,
+	MISS_UNMAPPED,
+	MISS_NO_PROCESS,
+	MISS_CHANGED,
+	MISS_ANONYMOUS,
+	MISS_NOT_FOUND,
+	MISS_OTHER_BUILD,
+	MISS_UNRELOCATED,
+	MISS_NOT_CODE,
+	MISS_GUEST,
+	MISS_MISMATCH,
+	MISS_OUT_OF_SCOPE,
+	MISS_REASONS,
+};
+
+enum code_kind {
+	CODE_ELF, /* locations are file offsets */
+	CODE_VMLINUX, /* locations count from the symbol @anchor */
+	CODE_COPY, /* text copied from the running kernel, with its lines of kallsyms */
+};
+
+struct code {
+	uint32_t reason; /* MISS_NONE if a descriptor comes with it */
+	uint32_t kind;
+	char anchor[32];
+	/* CODE_COPY only. */
+	uint64_t address;
+	uint64_t text_offset, text_size;
+	uint64_t symbols_offset, symbols_size;
+};
+
+/* Where the linker put a binary; all 0 if unknown, as for CODE_COPY. */
+struct layout {
+	uint64_t base;
+	uint64_t text_address;
+	uint64_t text_offset;
+	uint64_t text_size;
+};
 
 struct image {
 	/* Of the path and build id, or of the path and inode where there is none. */

@@ -1,10 +1,9 @@
 noinst_LIBRARIES += libprofile.a
 libprofile_a_SOURCES = \
 	daemon/profile/address_spaces.c daemon/profile/address_spaces.h \
-	daemon/profile/build_id.c daemon/profile/build_id.h \
 	daemon/profile/compiler_formats.c daemon/profile/compiler_formats.h \
+	daemon/profile/execution.h \
 	daemon/profile/image.c daemon/profile/image.h \
-	daemon/profile/order.h \
 	daemon/profile/profile_json.c daemon/profile/profile_json.h \
 	daemon/profile/spool.c daemon/profile/spool.h \
 	daemon/profile/store.c daemon/profile/store.h

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "common/order.h"
 #include "common/text.h"
 #include "core/json.h"
 #include "core/memory.h"
-#include "profile/order.h"
 
 #define FORMAT_VERSION 1
 #define MARK "\"etm_profile\""

@@ -133,11 +133,11 @@ void store_read_stack(const struct profile_store *store, const struct store_stac
 	TEXT_SET(stack->folded, (const char *)bytes + words_bytes(stack));
 }
 
-/* NULL for a number that the decoder made up. */
-static struct store_binary *binary_of(struct profile_store *store, const struct findings *findings,
-				      uint32_t number)
+/* NULL for a number that names no image. */
+static struct store_binary *binary_of(struct profile_store *store,
+				      const struct execution *execution, uint32_t number)
 {
-	const struct image *image = address_spaces_image(findings->spaces, number);
+	const struct image *image = address_spaces_image(execution->spaces, number);
 
 	return image ? store_binary(store, image) : NULL;
 }
@@ -155,23 +155,23 @@ static void add_step(struct profile_store *store, uint32_t binary, const struct 
 			       step->count);
 }
 
-static void add_steps(struct profile_store *store, const struct findings *findings)
+static void add_steps(struct profile_store *store, const struct execution *execution)
 {
-	const struct step *steps = findings->steps.items;
+	const struct step *steps = execution->steps.items;
 	struct store_binary *binary = NULL;
 
-	for (size_t i = 0; i < findings->steps.count; i++) {
+	for (size_t i = 0; i < execution->steps.count; i++) {
 		const struct step *step = &steps[i];
 
 		if (!binary || step->image != step[-1].image)
-			binary = binary_of(store, findings, step->image);
+			binary = binary_of(store, execution, step->image);
 		if (!binary)
 			continue;
 		binary->instructions += (uint64_t)step->instructions * step->count;
 		add_step(store, binary->number, step);
 		if (step->end != STEP_TAKEN || step->next_image == step->image)
 			continue;
-		binary = binary_of(store, findings, step->next_image);
+		binary = binary_of(store, execution, step->next_image);
 		if (binary)
 			store_add_edge(store,
 				       (struct edge_key){ binary->number, EDGE_BRANCH, OUTSIDE,
@@ -181,21 +181,21 @@ static void add_steps(struct profile_store *store, const struct findings *findin
 	}
 }
 
-void store_add_findings(struct profile_store *store, const struct findings *findings)
+void store_add_execution(struct profile_store *store, const struct execution *execution)
 {
-	const struct function_share *shares = findings->functions.items;
+	const struct function_share *shares = execution->functions.items;
 	struct store_binary *binary;
 
-	add_steps(store, findings);
-	for (size_t i = 0; i < findings->functions.count; i++) {
-		binary = binary_of(store, findings, shares[i].image);
+	add_steps(store, execution);
+	for (size_t i = 0; i < execution->functions.count; i++) {
+		binary = binary_of(store, execution, shares[i].image);
 		if (binary)
 			store_add_function(store, binary->number, &shares[i]);
 	}
-	binary = findings->stack ? binary_of(store, findings, findings->stack->image) : NULL;
+	binary = execution->stack ? binary_of(store, execution, execution->stack->image) : NULL;
 	if (binary) {
 		binary->joined_windows++;
-		store_add_stack(store, binary->number, findings->stack, 1);
+		store_add_stack(store, binary->number, execution->stack, 1);
 	}
 }
 

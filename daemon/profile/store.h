@@ -1,11 +1,12 @@
 /*
  * store.h: profiles, for each binary, in bounded memory. What was used least
- * recently goes first, and is counted. Offsets are those of protocol.h.
+ * recently goes first, and is counted. Offsets are those of execution.h.
  */
 #pragma once
 
 #include "core/table.h"
-#include "etm/window.h"
+#include "profile/execution.h"
+#include "profile/image.h"
 
 struct store_limits {
 	size_t binaries;
@@ -96,7 +97,7 @@ void store_add_function(struct profile_store *store, uint32_t binary,
 			const struct function_share *share);
 void store_add_stack(struct profile_store *store, uint32_t binary, const struct stack *stack,
 		     uint64_t count);
-void store_add_findings(struct profile_store *store, const struct findings *findings);
+void store_add_execution(struct profile_store *store, const struct execution *execution);
 
 void store_read_stack(const struct profile_store *store, const struct store_stack *kept,
 		      struct stack *stack);

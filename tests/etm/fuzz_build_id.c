@@ -1,8 +1,8 @@
 /* Any bytes as an ELF file, and as its notes. */
 #include <sys/mman.h>
 
+#include "common/build_id.h"
 #include "common/file.h"
-#include "profile/build_id.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

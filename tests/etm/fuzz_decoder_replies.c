@@ -35,9 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int pair[2];
 
 	address_spaces_map(spaces,
-			   &(struct perf_mapping){ .pid = 1, .length = 4096, .path = "/one" }, 0);
+			   &(struct code_mapping){ .pid = 1, .length = 4096, .path = "/one" }, 0);
 	address_spaces_map(spaces,
-			   &(struct perf_mapping){ .pid = 2, .length = 4096, .path = "/two" }, 0);
+			   &(struct code_mapping){ .pid = 2, .length = 4096, .path = "/two" }, 0);
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0 ||
 	    file_write_all(pair[1], data, size) < 0)
 		abort();

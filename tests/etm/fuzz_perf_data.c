@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void read_record(int fd, struct perf_file *file, struct address_spaces *spaces,
 			const struct perf_record *record)
 {
-	struct perf_mapping mapping;
+	struct code_mapping mapping;
 	struct perf_section trace;
 
 	if (perf_record_mapping(record, &mapping)) {

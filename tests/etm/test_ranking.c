@@ -28,7 +28,7 @@ static int set_up(void **state)
 	fixture->model = etm_model_new(&two_binaries);
 	fixture->spaces = address_spaces_new();
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		address_spaces_map(fixture->spaces, &(struct perf_mapping){ 1, .path = paths[i] },
+		address_spaces_map(fixture->spaces, &(struct code_mapping){ 1, .path = paths[i] },
 				   0);
 	return 0;
 }

@@ -1,6 +1,6 @@
 #include "programs/decoder/flow.h"
 
-#include "formats/perf_format.h"
+#include "formats/trace_unit.h"
 
 enum { EXCEPTION_IRQ = 14, EXCEPTION_FIQ = 15 };
 

@@ -1,7 +1,7 @@
 #include "programs/decoder/symbols.h"
 
+#include "common/order.h"
 #include "etm/protocol.h"
-#include "profile/order.h"
 
 /* "ffff800080010000 T " */
 #define KALLSYMS_NAME_COLUMN 19

@@ -1,6 +1,6 @@
 #include "programs/decoder/tree.h"
 
-#include "formats/perf_format.h"
+#include "formats/trace_unit.h"
 
 /* The trace unit synchronizes this often, so damage reaches no further. */
 #define STRETCH_BYTES 4096
