@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "common/text.h"
 #include "connection.h"
 #include "reply.h"
 
@@ -12,7 +13,7 @@ static bool begins_as_json(gzFile file, int *lines)
 {
 	int byte = gzgetc(file);
 
-	for (; byte > 0 && gztell(file) < 4096 && strchr("\xef\xbb\xbf \t\r\n", byte);
+	for (; byte > 0 && gztell(file) < 4096 && strchr(TEXT_BOM " \t\r\n", byte);
 	     byte = gzgetc(file))
 		*lines += byte == '\n';
 	return gzungetc(byte, file) == '{';

@@ -9,43 +9,39 @@
 #include <unistd.h>
 
 /* For the signal handler. One file is saved at a time. */
-static const char *volatile unfinished;
+static struct draft *volatile unfinished;
 
 static void remove_unfinished(int number)
 {
 	if (unfinished)
-		unlink(unfinished);
+		draft_discard(unfinished);
 	raise(number);
 }
 
 /* A signal that the verb handles itself, or that is ignored, stays so. */
-static void remove_on_signal(const char *path)
+static void remove_on_signal(struct draft *draft)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
 	const struct sigaction action = { .sa_handler = remove_unfinished,
 					  .sa_flags = SA_RESETHAND };
 	struct sigaction old;
 
-	unfinished = path;
+	unfinished = draft;
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 			sigaction(numbers[i], &action, NULL);
 }
 
-static FILE *open_partial(struct saving *saving)
+static FILE *open_draft(struct saving *saving)
 {
 	mode_t mask = umask(0);
 	int fd;
 
 	umask(mask);
-	snprintf(saving->partial, sizeof(saving->partial), "%s.XXXXXX", saving->path);
-	fd = mkostemp(saving->partial, O_CLOEXEC);
-	if (fd < 0) {
-		saving->partial[0] = '\0';
+	fd = draft_open(&saving->draft, saving->path, 0666 & ~mask);
+	if (fd < 0)
 		return NULL;
-	}
-	remove_on_signal(saving->partial);
-	fchmod(fd, 0666 & ~mask);
+	remove_on_signal(&saving->draft);
 	return fdopen(fd, "w");
 }
 
@@ -70,7 +66,7 @@ bool saving_begin(struct saving *saving, const char *path)
 	if (!strcmp(path, "-"))
 		saving->file = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
 	else
-		saving->file = is_special(path) ? fopen(path, "we") : open_partial(saving);
+		saving->file = is_special(path) ? fopen(path, "we") : open_draft(saving);
 	return check_begun(saving);
 }
 
@@ -81,7 +77,7 @@ bool saving_begin_plain(struct saving *saving, const char *path)
 		fail("%s is no plain file, so it is left alone; name another", path);
 		return false;
 	}
-	saving->file = open_partial(saving);
+	saving->file = open_draft(saving);
 	return check_begun(saving);
 }
 
@@ -94,12 +90,11 @@ bool saving_finish(struct saving *saving)
 {
 	bool written = !fflush(saving->file) && !ferror(saving->file);
 
-	if (!written || (saving->partial[0] && rename(saving->partial, saving->path) < 0)) {
+	if (!written || (saving->draft.path[0] && draft_publish(&saving->draft, saving->path))) {
 		fail("cannot write %s: %s; free some space, or name another file", saving->path,
 		     strerror(errno));
 		return false;
 	}
-	saving->partial[0] = '\0';
 	return true;
 }
 
@@ -107,7 +102,6 @@ void saving_cleanup(struct saving *saving)
 {
 	if (saving->file)
 		fclose(saving->file);
-	if (saving->partial[0])
-		unlink(saving->partial);
+	draft_discard(&saving->draft);
 	unfinished = NULL;
 }

@@ -1,16 +1,16 @@
-/* saving.h: a file that appears under its name only once it is whole. */
+/* saving.h: a verb's output file, which appears only once it is whole. */
 #pragma once
 
-#include <limits.h>
 #include <stdio.h>
 
+#include "common/draft.h"
 #include "verb.h"
 
 struct saving {
 	FILE *file;
 	const char *path;
-	/* Empty if @path is written directly, as a pipe or a device is. */
-	char partial[PATH_MAX];
+	/* None if @path is written directly, as a pipe or a device is. */
+	struct draft draft;
 	uint64_t bytes;
 };
 

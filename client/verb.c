@@ -1,11 +1,12 @@
 #include "verb.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "common/quantity.h"
 #include "render/format.h"
 
 const char *option_value(const struct invocation *invocation, const char *name)
@@ -20,26 +21,14 @@ const char *option_value(const struct invocation *invocation, const char *name)
 
 bool option_duration(const struct invocation *invocation, const char *name, uint64_t *ns)
 {
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "ns", 1 },  { "us", 1e3 },   { "µs", 1e3 },  { "ms", 1e6 },
-		      { "s", 1e9 }, { "min", 6e10 }, { "h", 3.6e12 } };
 	const char *text = option_value(invocation, name);
 	double amount;
-	char *unit;
 
 	if (!text)
 		return true;
-	amount = strtod(text, &unit);
-	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
-		bool named = strcasecmp(unit + strspn(unit, " "), units[i].name) == 0;
-
-		if ((named || (!*unit && amount == 0)) && amount >= 0 &&
-		    amount * units[i].ns < 1e18) {
-			*ns = (uint64_t)(amount * units[i].ns);
-			return true;
-		}
+	if (quantity_parse(text, duration_units, &amount) && amount < 1e18) {
+		*ns = llround(amount);
+		return true;
 	}
 	fail_usage(invocation,
 		   "--%s takes a duration with its unit, such as 100us, 20ms or 5s, not \"%s\"",

@@ -7,6 +7,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "common/draft.h"
+
 static PRINTF(2, 0) int open_named(int flags, const char *format, va_list arguments)
 {
 	char path[PATH_MAX];
@@ -79,22 +81,7 @@ int file_write_all(int fd, const void *data, size_t size)
 
 int file_replace(const char *path, const void *data, size_t size)
 {
-	CLEANUP(cleanup_close) int fd = -1;
-	char partial[PATH_MAX];
-	int result;
-
-	if (snprintf(partial, sizeof(partial), "%s.partial", path) >= (int)sizeof(partial))
-		return -ENAMETOOLONG;
-	fd = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return -errno;
-
-	result = file_write_all(fd, data, size);
-	if (!result && (fsync(fd) < 0 || rename(partial, path) < 0))
-		result = -errno;
-	if (result)
-		unlink(partial);
-	return result;
+	return draft_save(path, data, size, true);
 }
 
 int file_find_program(char *path, size_t size, const char *name)

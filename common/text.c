@@ -67,3 +67,10 @@ void text_set(char *out, size_t size, const char *string)
 {
 	text_copy(out, size, string ? string : "", string ? strnlen(string, size) : 0);
 }
+
+size_t text_bom(const char *text, size_t length)
+{
+	size_t size = strlen(TEXT_BOM);
+
+	return length >= size && strncmp(text, TEXT_BOM, size) == 0 ? size : 0;
+}

@@ -19,3 +19,10 @@ void text_copy(char *out, size_t size, const char *text, size_t length);
 /* The same from a string; NULL counts as empty. */
 void text_set(char *out, size_t size, const char *string);
 #define TEXT_SET(array, string) text_set(array, sizeof(array), string)
+
+/* Some editors begin a UTF-8 file with it. */
+#define TEXT_BOM "\xef\xbb\xbf"
+
+/* The length of the byte-order mark that @text begins with, or 0. It reads no further than a NUL.
+ */
+size_t text_bom(const char *text, size_t length);

@@ -8,62 +8,22 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/quantity.h"
 #include "core/memory.h"
 
-struct unit {
-	const char *name;
-	double factor;
-};
-
-/* Each list begins with the units that messages use, smallest first. */
 static const struct unit plain[] = { { "", 1 }, { 0 } };
 static const struct unit shares[] = { { "%", 0.01 }, { 0 } };
-static const struct unit durations[] = {
-	{ "ns", 1 },	 { "us", 1e3 }, { "ms", 1e6 },	{ "s", 1e9 }, { "min", 6e10 },
-	{ "h", 3.6e12 }, { "µs", 1e3 }, { "sec", 1e9 }, { 0 },
-};
-static const struct unit sizes[] = {
-	{ "B", 1 },
-	{ "K", 0x1p10 },
-	{ "M", 0x1p20 },
-	{ "G", 0x1p30 },
-	{ "KiB", 0x1p10 },
-	{ "MiB", 0x1p20 },
-	{ "GiB", 0x1p30 },
-	{ "KB", 0x1p10 },
-	{ "MB", 0x1p20 },
-	{ "GB", 0x1p30 },
-	{ 0 },
-};
 
 static const struct {
 	const struct unit *units;
 	const char *wanted;
 } quantities[] = {
 	[SETTING_NUMBER] = { plain, "a whole number" },
-	[SETTING_DURATION] = { durations, "a duration with its unit, such as 500us, 20ms or 2s" },
-	[SETTING_SIZE] = { sizes, "a size with its unit, such as 255K or 8M" },
+	[SETTING_DURATION] = { duration_units,
+			       "a duration with its unit, such as 500us, 20ms or 2s" },
+	[SETTING_SIZE] = { size_units, "a size with its unit, such as 255K or 8M" },
 	[SETTING_SHARE] = { shares, "a share, such as 1% or 0.5%" },
 };
-
-/* A bare number other than 0 is refused where a unit is due: it could mean any. */
-static bool parse_quantity(const char *text, const struct unit *units, double *value)
-{
-	size_t digits = strspn(text, "0123456789.");
-	const char *unit = text + digits + strspn(text + digits, " \t");
-	char *end;
-
-	*value = strtod(text, &end);
-	if (!digits || end != text + digits)
-		return false;
-	for (; units->name; units++) {
-		if (strcasecmp(unit, units->name) == 0) {
-			*value *= units->factor;
-			return true;
-		}
-	}
-	return *value == 0 && !unit[0];
-}
 
 static void format_bound(char *out, size_t size, uint64_t bound, const struct unit *units)
 {
@@ -83,7 +43,7 @@ static int parse_amount(const struct setting *setting, const char *text, void *v
 	char bounds[2][32];
 	double amount;
 
-	if (!parse_quantity(text, units, &amount) ||
+	if (!quantity_parse(text, units, &amount) ||
 	    (setting->type == SETTING_NUMBER && amount != floor(amount))) {
 		snprintf(error, size, "write %s", quantities[setting->type].wanted);
 		return -EINVAL;
@@ -111,7 +71,7 @@ static int parse_any_amount(const char *text, double *value, char *error, size_t
 	bool parsed = strcasecmp(text, "none") == 0;
 
 	for (size_t type = SETTING_NUMBER; !parsed && type < ARRAY_SIZE(quantities); type++)
-		parsed = parse_quantity(text, quantities[type].units, &amount);
+		parsed = quantity_parse(text, quantities[type].units, &amount);
 	if (!parsed) {
 		snprintf(error, size, "write a number such as 3, 20%%, 5ms or 32M, or none");
 		return -EINVAL;

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libformats.a
 libformats_a_SOURCES = \
+	daemon/formats/capture.c daemon/formats/capture.h \
 	daemon/formats/dat.c daemon/formats/dat.h \
 	daemon/formats/dat_parts.c daemon/formats/dat_parts.h \
 	daemon/formats/dat_stream.c \
@@ -11,7 +12,6 @@ libformats_a_SOURCES = \
 	daemon/formats/perf_index.c daemon/formats/perf_index.h \
 	daemon/formats/perf_record.c daemon/formats/perf_record.h \
 	daemon/formats/perf_writer.c daemon/formats/perf_writer.h \
-	daemon/formats/perfetto_wire.h \
 	daemon/formats/protobuf.h \
 	daemon/formats/reword.c \
 	daemon/formats/trace_unit.h \

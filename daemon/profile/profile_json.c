@@ -10,7 +10,6 @@
 
 #define FORMAT_VERSION 1
 #define MARK "\"etm_profile\""
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum part_kind { PART_EDGE, PART_FUNCTION, PART_STACK };
 
@@ -259,7 +258,7 @@ bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t li
 	char line[PROFILE_JSON_LINE_LIMIT_BYTES];
 
 	for (; limit && fgets(line, sizeof(line), file); limit--) {
-		const char *text = line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
+		const char *text = line + text_bom(line, sizeof(line));
 
 		if (text[strspn(text, " \t\r\n")])
 			++*(read_line(reader, text) ? &reader->lines : &reader->odd_lines);

@@ -1,11 +1,12 @@
 #include "profile/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "common/file.h"
+#include "common/draft.h"
+#include "common/quota.h"
+#include "core/memory.h"
 
 #define SLICE_LINES 4096
 #define SEQUENCE_DIGITS 12
@@ -43,21 +44,20 @@ static const char *path_of(const struct spool *spool, const char *name, char pat
 static void enforce_quota(struct spool *spool)
 {
 	CLEANUP(spool_cursor_close) struct spool_cursor cursor = { 0 };
-	uint64_t bytes = 0;
+	CLEANUP(cleanup_free) struct quota_file *files = NULL;
 	char path[PATH_MAX];
 	struct stat status;
 
 	scan(spool, &cursor);
-	spool->used_bytes = 0;
-	for (int i = cursor.count - 1; i >= 0; i--) {
-		if (stat(path_of(spool, cursor.names[i]->d_name, path), &status) < 0)
-			continue;
-		bytes += roundup(status.st_size, 4096);
-		if (bytes > spool->quota_bytes || cursor.count - i > SPOOL_FILE_LIMIT)
-			unlink(path);
-		else
-			spool->used_bytes = bytes;
-	}
+	files = memory_new(cursor.count, sizeof(*files));
+	for (int i = 0; i < cursor.count; i++)
+		if (stat(path_of(spool, cursor.names[i]->d_name, path), &status) == 0)
+			files[i].bytes = roundup(status.st_size, 4096);
+	spool->used_bytes = quota_choose((struct quota){ spool->quota_bytes, SPOOL_FILE_LIMIT },
+					 files, cursor.count);
+	for (int i = 0; i < cursor.count; i++)
+		if (files[i].goes)
+			unlink(path_of(spool, cursor.names[i]->d_name, path));
 }
 
 static uint64_t next_sequence(const struct spool *spool)
@@ -68,34 +68,20 @@ static uint64_t next_sequence(const struct spool *spool)
 	return cursor.count ? strtoull(cursor.names[cursor.count - 1]->d_name, NULL, 10) + 1 : 1;
 }
 
-/* With no fsync, which would stall the loop: a file that a crash cuts is read up to the cut. */
-static int write_piece(const struct spool *spool, const char *name, const struct buffer *text)
-{
-	char partial[PATH_MAX], path[PATH_MAX];
-	CLEANUP(cleanup_close)
-	int fd = open(path_of(spool, "partial", partial),
-		      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-	int result = fd < 0 ? -errno : file_write_all(fd, text->data, text->length);
-
-	if (!result && rename(partial, path_of(spool, name, path)) < 0)
-		result = -errno;
-	if (result)
-		unlink(partial);
-	return result;
-}
-
 static int save_binary(const struct spool *spool, uint64_t sequence,
 		       const struct profile_json_index *index, const struct store_binary *binary)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
-	char id[BUILD_ID_TEXT_BYTES], name[80];
+	char id[BUILD_ID_TEXT_BYTES], name[80], path[PATH_MAX];
 
 	profile_json_write(&text, index, binary);
 	if (text.failed || text.length > spool->quota_bytes)
 		return -EDQUOT;
 	build_id_to_text(&binary->build_id, id);
 	snprintf(name, sizeof(name), "%0*" PRIu64 "-%s.json", SEQUENCE_DIGITS, sequence, id);
-	return write_piece(spool, name, &text);
+	/* A thousand syncs would hold up a stop. A file that a power cut ends is read up to there.
+	 */
+	return draft_save(path_of(spool, name, path), text.data, text.length, false);
 }
 
 int spool_save(struct spool *spool, struct profile_store *store)
@@ -108,6 +94,7 @@ int spool_save(struct spool *spool, struct profile_store *store)
 
 	if (mkdir(spool->folder, 0700) < 0 && errno != EEXIST)
 		return -errno;
+	draft_sweep(spool->folder);
 	for (binary = table_oldest(store->binaries); binary; binary = next) {
 		int result =
 			binary->build_id.size ? save_binary(spool, sequence, &index, binary) : 0;

@@ -7,7 +7,9 @@
 #include <jansson.h>
 #include <sys/stat.h>
 
+#include "common/draft.h"
 #include "common/file.h"
+#include "common/order.h"
 #include "common/text.h"
 #include "core/json.h"
 #include "core/memory.h"
@@ -84,9 +86,8 @@ static void take_entry(struct incident_store *store, int folder, const char *nam
 			store->count++;
 		else
 			store->unreadable++;
-	} else if (!strcmp(suffix, ".json.partial") || !strcmp(suffix, ".pftrace.partial") ||
-		   (!strcmp(suffix, ".pftrace") &&
-		    !file_exists("%s", path_of(store, id, ".json", path)))) {
+	} else if (!strcmp(suffix, ".pftrace") &&
+		   !file_exists("%s", path_of(store, id, ".json", path))) {
 		unlinkat(folder, name, 0);
 	}
 }
@@ -95,7 +96,7 @@ static int by_id(const void *left, const void *right)
 {
 	const struct incident *a = left, *b = right;
 
-	return (a->id > b->id) - (a->id < b->id);
+	return order(a->id, b->id);
 }
 
 void incident_store_open(struct incident_store *store, const char *state_dir)
@@ -106,6 +107,7 @@ void incident_store_open(struct incident_store *store, const char *state_dir)
 	if (!state_dir)
 		return;
 	snprintf(store->folder, sizeof(store->folder), "%s/incidents", state_dir);
+	draft_sweep(store->folder);
 	folder = opendir(store->folder);
 	if (!folder)
 		return;
@@ -117,9 +119,7 @@ void incident_store_open(struct incident_store *store, const char *state_dir)
 
 void incident_store_close(struct incident_store *store)
 {
-	if (store->saving)
-		pthread_join(store->writer, NULL);
-	buffer_free(&store->trace);
+	worker_finish(store->worker, &store->work);
 	memory_release(store->incidents, LIST_BYTES);
 }
 
@@ -152,13 +152,15 @@ static void remove_leaving(const struct incident_store *store)
 {
 	char path[PATH_MAX];
 
-	for (size_t i = 0; i < store->leaving_count; i++) {
-		unlink(path_of(store, store->leaving[i], ".json", path));
-		unlink(path_of(store, store->leaving[i], ".pftrace", path));
+	for (size_t i = 0; i < store->count; i++) {
+		if (!store->files[i].goes)
+			continue;
+		unlink(path_of(store, store->incidents[i].id, ".json", path));
+		unlink(path_of(store, store->incidents[i].id, ".pftrace", path));
 	}
 }
 
-static void *write_fresh(void *self)
+static void write_fresh(void *self)
 {
 	CLEANUP(buffer_free) struct buffer description = {};
 	struct incident_store *store = self;
@@ -170,7 +172,22 @@ static void *write_fresh(void *self)
 				write_files(store, &description);
 	if (!store->result)
 		remove_leaving(store);
-	return NULL;
+}
+
+static void list_fresh(void *self)
+{
+	struct incident_store *store = self;
+	size_t kept = 0;
+
+	buffer_free(&store->trace);
+	if (store->result)
+		return;
+	for (size_t i = 0; i < store->count; i++)
+		if (!store->files[i].goes)
+			store->incidents[kept++] = store->incidents[i];
+	store->incidents[kept] = store->fresh;
+	store->count = kept + 1;
+	store->next_id++;
 }
 
 uint64_t incident_store_used_bytes(const struct incident_store *store)
@@ -182,54 +199,23 @@ uint64_t incident_store_used_bytes(const struct incident_store *store)
 	return bytes;
 }
 
-static bool is_mark(const struct incident *incident)
-{
-	return !strcmp(incident->trigger, "mark");
-}
-
-/*
- * Anyone may mark, so marks must not push out all that the rules found, nor the
- * reverse. The last of @staying is the fresh one, which never goes.
- */
-static size_t next_to_go(const struct incident *const *staying, size_t count)
-{
-	int64_t marks_lead = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		int64_t weight = count > INCIDENT_LIMIT ? 1 : (int64_t)staying[i]->size_bytes;
-
-		marks_lead += is_mark(staying[i]) ? weight : -weight;
-	}
-	for (size_t i = 0; i + 1 < count; i++)
-		if (is_mark(staying[i]) == (marks_lead > 0))
-			return i;
-	return 0;
-}
-
+/* Anyone may mark, so marks must not push out all that the rules found, nor the reverse. */
 static void choose_leaving(struct incident_store *store, uint64_t quota_bytes)
 {
-	const struct incident *staying[INCIDENT_LIMIT + 1];
-	uint64_t bytes = incident_store_used_bytes(store) + store->fresh.size_bytes;
-	size_t count = store->count + 1;
+	for (size_t i = 0; i <= store->count; i++) {
+		const struct incident *incident =
+			i < store->count ? &store->incidents[i] : &store->fresh;
 
-	for (size_t i = 0; i < count; i++)
-		staying[i] = i < store->count ? &store->incidents[i] : &store->fresh;
-	store->leaving_count = 0;
-	while (count > INCIDENT_LIMIT || (count > 1 && bytes > quota_bytes)) {
-		size_t index = next_to_go(staying, count);
-
-		store->leaving[store->leaving_count++] = staying[index]->id;
-		bytes -= staying[index]->size_bytes;
-		for (count--; index < count; index++)
-			staying[index] = staying[index + 1];
+		store->files[i] = (struct quota_file){ incident->size_bytes,
+						       !strcmp(incident->trigger, "mark") };
 	}
+	quota_choose((struct quota){ quota_bytes, INCIDENT_LIMIT, .keeps_newest = true },
+		     store->files, store->count + 1);
 }
 
 int incident_store_save(struct incident_store *store, const struct incident *incident,
 			struct buffer *trace, uint64_t quota_bytes)
 {
-	int error;
-
 	store->fresh = *incident;
 	store->fresh.format = INCIDENT_FORMAT;
 	store->fresh.id = store->next_id;
@@ -237,38 +223,18 @@ int incident_store_save(struct incident_store *store, const struct incident *inc
 	store->trace = *trace;
 	*trace = (struct buffer){};
 	choose_leaving(store, quota_bytes);
-	error = pthread_create(&store->writer, NULL, write_fresh, store);
-	store->saving = !error;
-	if (error)
-		buffer_free(&store->trace);
-	return -error;
-}
-
-static bool is_leaving(const struct incident_store *store, uint64_t id)
-{
-	for (size_t i = 0; i < store->leaving_count; i++)
-		if (store->leaving[i] == id)
-			return true;
-	return false;
+	store->saving = true;
+	store->work = (struct work){ write_fresh, list_fresh, store };
+	worker_give(store->worker, &store->work);
+	return 0;
 }
 
 int incident_store_poll(struct incident_store *store)
 {
-	size_t kept = 0;
-
-	if (pthread_tryjoin_np(store->writer, NULL))
+	if (store->work.pending)
 		return -EINPROGRESS;
 	store->saving = false;
-	buffer_free(&store->trace);
-	if (store->result)
-		return store->result;
-	for (size_t i = 0; i < store->count; i++)
-		if (!is_leaving(store, store->incidents[i].id))
-			store->incidents[kept++] = store->incidents[i];
-	store->incidents[kept] = store->fresh;
-	store->count = kept + 1;
-	store->next_id++;
-	return 0;
+	return store->result;
 }
 
 int incident_store_open_trace(const struct incident_store *store, uint64_t id)

@@ -5,10 +5,11 @@
 #pragma once
 
 #include <limits.h>
-#include <pthread.h>
 
+#include "common/quota.h"
 #include "core/buffer.h"
 #include "core/field.h"
+#include "core/worker.h"
 
 #define INCIDENT_FORMAT 1
 #define INCIDENT_LIMIT 256
@@ -41,15 +42,18 @@ struct incident_store {
 	/* Descriptions that are damaged or of a later format. They are left alone. */
 	uint64_t unreadable;
 
-	/* While @saving, the writer's thread owns the rest. */
+	/* Set it after incident_store_open(). With none, a save blocks. */
+	struct worker *worker;
+	/* From incident_store_save() until a poll has told the result. */
 	bool saving;
+
+	/* While @work is pending the worker has the rest, and reads @incidents. */
+	struct work work;
 	struct incident fresh;
 	struct buffer trace;
-	/* The incidents that make room for the fresh one. */
-	uint64_t leaving[INCIDENT_LIMIT];
-	size_t leaving_count;
+	/* One for each incident, and last the fresh one. */
+	struct quota_file files[INCIDENT_LIMIT + 1];
 	int result;
-	pthread_t writer;
 };
 
 /* Reads what is there, and removes what a crash left half written. @state_dir may be NULL. */
@@ -58,7 +62,7 @@ void incident_store_open(struct incident_store *store, const char *state_dir);
 void incident_store_close(struct incident_store *store);
 
 /*
- * Begins to save, on a thread, as a disk may stall. It takes @trace's memory. Only
+ * Begins to save, on the worker, as a disk may stall. It takes @trace's memory. Only
  * once that has succeeded are older incidents removed to meet @quota_bytes.
  */
 int incident_store_save(struct incident_store *store, const struct incident *incident,

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #include <errno.h>
 #include <ftw.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -85,6 +86,7 @@ static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void 
 	plant(store, "2.pftrace", "a crash came before its description");
 	plant(store, "7.json", "{\"format\": 2, \"id\": 7, \"size_bytes\": 1}");
 	plant(store, "7.pftrace", "x");
+	plant(store, "3.pftrace.partial", "a crash came while it was written");
 	restart(*state);
 	assert_int_equal(store->count, 1);
 	assert_string_equal(store->incidents[0].text, "a \"note\"");
@@ -92,6 +94,7 @@ static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void 
 	assert_int_equal(store->unreadable, 1);
 	assert_int_equal(store->next_id, 8);
 	assert_false(file_exists("%s/2.pftrace", store->folder));
+	assert_false(file_exists("%s/3.pftrace.partial", store->folder));
 	assert_true(file_exists("%s/7.pftrace", store->folder));
 }
 
@@ -135,6 +138,7 @@ static void their_number_has_a_limit_and_the_newest_outlasts_any_quota(void **st
 static void a_failed_write_loses_nothing(void **state)
 {
 	struct incident_store *store = &((struct fixture *)*state)->store;
+	char drafts[PATH_MAX];
 	struct rlimit usual;
 	int result;
 
@@ -145,7 +149,8 @@ static void a_failed_write_loses_nothing(void **state)
 	result = save(store, "rule", TRACE_BYTES);
 	setrlimit(RLIMIT_FSIZE, &usual);
 	assert_int_equal(result, -EFBIG);
-	assert_false(file_exists("%s/2.pftrace.partial", store->folder));
+	snprintf(drafts, sizeof(drafts), "%s/2.*", store->folder);
+	assert_int_equal(glob(drafts, 0, NULL, &(glob_t){ 0 }), GLOB_NOMATCH);
 	restart(*state);
 	assert_int_equal(store->count, 1);
 	assert_int_equal(store->incidents[0].id, 1);

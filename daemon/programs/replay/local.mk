@@ -1,7 +1,6 @@
 # A library, so that tests and fuzzers can run the readers without the program.
 noinst_LIBRARIES += libreplay.a
 libreplay_a_SOURCES = \
-	daemon/programs/replay/capture.c daemon/programs/replay/capture.h \
 	daemon/programs/replay/dispatch.c daemon/programs/replay/dispatch.h \
 	daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
 	daemon/programs/replay/perf_data.c \

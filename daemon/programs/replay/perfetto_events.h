@@ -1,7 +1,7 @@
 /* perfetto_events.h: the messages of Perfetto's FtraceEvent that we use, as our events. */
 #pragma once
 
-#include "formats/perfetto_wire.h"
+#include "formats/protobuf.h"
 #include "hyp/event.h"
 #include "kernel/pattern.h"
 

@@ -1,7 +1,7 @@
 /* replay.h: what the reader of each capture format works with. */
 #pragma once
 
-#include "programs/replay/capture.h"
+#include "formats/capture.h"
 #include "views/hub.h"
 
 struct replay {

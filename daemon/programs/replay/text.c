@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "hyp/collector.h"
@@ -98,8 +99,8 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 		reader->in_long_line = false;
 		reader->line++;
 		count_odd(reader, 0);
-	} else if (!reader->line && strncmp(block, "\xef\xbb\xbf", 3) == 0) {
-		start += 3;
+	} else if (!reader->line) {
+		start += text_bom(block, length);
 	}
 	take_lines(reader, start, last + 1);
 	length -= last + 1 - block;

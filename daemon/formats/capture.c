@@ -1,4 +1,4 @@
-#include "programs/replay/capture.h"
+#include "formats/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
