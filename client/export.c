@@ -94,7 +94,7 @@ static bool download(struct connection *connection, struct saving *saving, doubl
 {
 	for (bool continues = true; continues;) {
 		json_auto_t *piece = connection_receive(connection, &continues);
-		CLEANUP(text_cleanup) char *bytes = NULL;
+		CLEANUP(cleanup_free) char *bytes = NULL;
 		size_t size;
 
 		if (!piece)

@@ -129,11 +129,11 @@ static int write_all(const struct invocation *invocation, struct connection *con
 		char path[PATH_MAX];
 
 		if (id)
-			snprintf(path, sizeof(path), "%s/%.200s-%.12s.%s", folder,
-				 file_name_of(binary), id, format->name);
+			snprintf(path, sizeof(path), "%s/%.200s-%.12s.%s", folder, basename(binary),
+				 id, format->name);
 		else
-			snprintf(path, sizeof(path), "%s/%.200s-%zu.%s", folder,
-				 file_name_of(binary), i, format->name);
+			snprintf(path, sizeof(path), "%s/%.200s-%zu.%s", folder, basename(binary),
+				 i, format->name);
 		one = fetch(connection, id ?: binary, format, path);
 		if (one && !invocation->json)
 			print_written(one);

@@ -102,7 +102,7 @@ static void stop_if_due(struct session *session)
 static bool take_piece(struct session *session, bool *continues)
 {
 	json_auto_t *piece = connection_receive(session->connection, continues);
-	CLEANUP(text_cleanup) char *lines = NULL;
+	CLEANUP(cleanup_free) char *lines = NULL;
 	size_t size;
 
 	if (!piece)

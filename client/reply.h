@@ -15,11 +15,6 @@ const char *reply_text(const json_t *object, const char *path, const char *fallb
 /* The bytes of a reply's base64 field, followed by a NUL. Release them with free(). */
 char *reply_bytes(const json_t *reply, const char *path, size_t *size);
 
-static inline void text_cleanup(char **text)
-{
-	free(*text);
-}
-
 /* @section is a domain's part of a snapshot; it has figures only if this is true. */
 bool reply_is_collecting(const json_t *section);
 

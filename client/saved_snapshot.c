@@ -31,7 +31,7 @@ static size_t count_values(const char *text, size_t length)
 
 static json_t *parse(gzFile file, const char *path, int lines_before)
 {
-	CLEANUP(text_cleanup) char *text = malloc(SNAPSHOT_LIMIT_BYTES + 1);
+	CLEANUP(cleanup_free) char *text = malloc(SNAPSHOT_LIMIT_BYTES + 1);
 	int length = text ? gzread(file, text, SNAPSHOT_LIMIT_BYTES + 1) : 0;
 	json_error_t error;
 	json_t *whole;

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "connection.h"
 #include "render/dashboard.h"
 #include "render/format.h"
@@ -22,10 +23,7 @@ static void on_signal(int number)
 
 static int64_t now_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)(clock_now_ns() / NS_PER_MS);
 }
 
 static void refresh(struct dashboard *dashboard, struct connection *connection, int64_t seconds)

@@ -100,7 +100,7 @@ static void draw_snapshot(const struct dashboard *dashboard)
 		reply_text(snapshot, dashboard->replay ? "daemon.capture" : "host.name", "");
 
 	screen_text(STYLE_BOLD, "hyptraced  ");
-	screen_text(STYLE_PLAIN, "%s  %s%s", file_name_of(name), dashboard->replay ? "" : "up ",
+	screen_text(STYLE_PLAIN, "%s  %s%s", basename(name), dashboard->replay ? "" : "up ",
 		    format_duration(reply_number(snapshot, "daemon.uptime_ns")).text);
 	screen_text(STYLE_DIM, "  %s; q quits",
 		    dashboard->replay ? "totals" : "the last second, and a minute of history");

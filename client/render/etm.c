@@ -34,7 +34,7 @@ static struct word count_at(const json_t *object, const char *path)
 
 static const char *binary_name(const json_t *row)
 {
-	return file_name_of(reply_text(row, "binary", "-"));
+	return basename(reply_text(row, "binary", "-"));
 }
 
 static void print_troubles(const json_t *figures)

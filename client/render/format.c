@@ -151,8 +151,3 @@ size_t fit_columns(const char *text, size_t limit, size_t *width)
 	}
 	return used;
 }
-
-const char *file_name_of(const char *path)
-{
-	return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}

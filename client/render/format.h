@@ -27,6 +27,3 @@ void make_printable(char *text);
 
 /* The bytes of @text that fit in @limit columns; *@width is what they take. */
 size_t fit_columns(const char *text, size_t limit, size_t *width);
-
-/* What follows the last slash of @path. */
-const char *file_name_of(const char *path);

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include <string.h>
+
 #include "render/format.h"
 #include "reply.h"
 
@@ -236,7 +238,7 @@ void panel_draw_etm(struct panel *panel)
 	for (size_t i = 0; i < json_array_size(functions) && panel->rows > 0; i++) {
 		const json_t *function = json_array_get(functions, i);
 
-		draw_bar(file_name_of(reply_text(function, "binary", "?")), STYLE_GOOD,
+		draw_bar(basename(reply_text(function, "binary", "?")), STYLE_GOOD,
 			 reply_number(function, "share"));
 		screen_text(STYLE_PLAIN, "%s", reply_text(function, "function", ""));
 		end_row(panel);

@@ -2,15 +2,14 @@
 
 #include <ctype.h>
 
+#include "common/text.h"
 #include "core/json.h"
 #include "ipc/http.h"
 #include "ipc/varlink.h"
 
-#define BOM "\xef\xbb\xbf"
-
 static size_t count_padding(const char *input, size_t length)
 {
-	size_t count = length >= strlen(BOM) && memcmp(input, BOM, strlen(BOM)) == 0 ? 3 : 0;
+	size_t count = text_bom(input, length);
 
 	while (count < length && (!input[count] || isspace((unsigned char)input[count])))
 		count++;

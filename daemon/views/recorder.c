@@ -67,6 +67,7 @@ static void *create(struct hub *hub, const void *settings)
 	history_add_ring(&recorder->history, cpu_waits_spans(recorder->waits));
 	incident_store_open(&recorder->store,
 			    hub->environment.live ? hub->environment.state_dir : NULL);
+	recorder->store.worker = hub->environment.worker;
 	return recorder;
 }
 
