@@ -30,6 +30,10 @@ struct burst_thread {
 	sem_t heard;
 	_Atomic enum news news;
 	const struct etm_window *window;
+
+	/* The loop's own. */
+	bool holding;
+	bool window_waits;
 };
 
 static bool tell(struct burst_thread *thread, enum news news)
@@ -89,6 +93,9 @@ static void hear(evutil_socket_t bell, short what, void *argument)
 				thread->decoded ? &thread->reader : NULL);
 		return;
 	}
+	thread->window_waits = thread->news == NEWS_WINDOW && thread->holding;
+	if (thread->window_waits)
+		return;
 	if (thread->news == NEWS_OPENED)
 		listener->opened(listener->owner, &thread->capture);
 	else
@@ -149,6 +156,13 @@ struct burst_thread *burst_thread_start(struct event_base *loop,
 bool burst_thread_interrupt(struct burst_thread *thread)
 {
 	return !atomic_exchange(&thread->capture.stop, true);
+}
+
+void burst_thread_hold(struct burst_thread *thread, bool holding)
+{
+	thread->holding = holding;
+	if (!holding && thread->window_waits)
+		eventfd_write(thread->bell, 1);
 }
 
 static bool join(struct burst_thread *thread)

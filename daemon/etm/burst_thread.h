@@ -32,6 +32,9 @@ struct burst_thread *burst_thread_start(struct event_base *loop,
 /* Ends the capture early; what it holds is still decoded. False if it was over. */
 bool burst_thread_interrupt(struct burst_thread *thread);
 
+/* While @holding, the thread waits with its next window. The capture is not held up. */
+void burst_thread_hold(struct burst_thread *thread, bool holding);
+
 /*
  * Accepts NULL. Call it before ended() only when the process is about to exit: it
  * abandons the work, and after a second also a thread that a hung helper holds up.

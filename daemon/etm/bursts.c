@@ -22,19 +22,6 @@ static uint64_t next_wait_ns(const struct etm *self, uint64_t now_ns)
 	return interval_ns * 3 / 4 + hash_mix(0, now_ns) % (interval_ns / 2);
 }
 
-int bursts_save(struct etm *self)
-{
-	if (!self->unsaved)
-		return 0;
-	self->spool_error = spool_save(&self->spool, self->unsaved);
-	if (!self->spool_error) {
-		self->spool_evictions += store_evictions(self->unsaved);
-		store_free(self->unsaved);
-		self->unsaved = store_new(&store_live_limits);
-	}
-	return self->spool_error;
-}
-
 static void on_opened(void *owner, const struct etm_capture *capture)
 {
 	struct etm *self = owner;
@@ -61,10 +48,6 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 {
 	uint64_t now_ns = clock_now_ns();
 
-	if (now_ns >= self->next_save_ns) {
-		bursts_save(self);
-		self->next_save_ns = now_ns + self->settings->spool_interval_ns;
-	}
 	if (!self->burst_thread_outdated) {
 		verdict_ended(self, capture, reader);
 		self->next_burst_ns = now_ns + next_wait_ns(self, now_ns);
@@ -77,18 +60,22 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 		if (!summary.when.to_ns)
 			summary.when.from_ns = summary.when.to_ns = now_ns - self->clock_offset_ns;
 		etm_model_end_recording(self->model, &summary, self->clock_offset_ns);
-		etm_report_rank(&self->report, self->model);
+		stores_rank(self);
+	}
+	if (now_ns >= self->next_save_ns) {
+		stores_save(self);
+		self->next_save_ns = now_ns + self->settings->spool_interval_ns;
 	}
 }
 
-static void end_record(struct record_order *order, const struct etm_capture *capture)
+static void end_record(struct record_request *request, const struct etm_capture *capture)
 {
-	order->ended = true;
-	order->session = capture->session;
+	request->ended = true;
+	request->session = capture->session;
 	if (capture->full)
-		order->cut_short = "it reached the limit of 1 GiB";
+		request->cut_short = "it reached the limit of 1 GiB";
 	else if (capture->throttled)
-		order->cut_short = "the kernel throttled the strobing; raise period in [etm]";
+		request->cut_short = "the kernel throttled the strobing; raise period in [etm]";
 }
 
 static void on_ended(void *owner, const struct etm_capture *capture,
@@ -100,17 +87,17 @@ static void on_ended(void *owner, const struct etm_capture *capture,
 		capture->throttled && !self->burst_thread_outdated && self->backoff < BACKOFF_LIMIT;
 	if (!self->burst_thread_records)
 		end_burst(self, capture, reader);
-	else if (self->order && self->order->started)
-		end_record(self->order, capture);
+	else if (self->request && self->request->started)
+		end_record(self->request, capture);
 	burst_thread_free(TAKE_PTR(self->thread));
 	malloc_trim(0);
 	wake(self, 0);
 }
 
-static void launch(struct etm *self, struct record_order *order)
+static void launch(struct etm *self, struct record_request *request)
 {
 	struct burst_thread_listener listener = { on_opened, on_window, on_ended, self };
-	struct etm_settings settings = order ? order->settings : *self->settings;
+	struct etm_settings settings = request ? request->settings : *self->settings;
 	struct etm_capture failed = { .session.remedy =
 					      "Raise the unit's limits on tasks and files." };
 
@@ -119,12 +106,14 @@ static void launch(struct etm *self, struct record_order *order)
 	/* The two readings are a moment apart, so without a suspend this is just below 0. */
 	if ((int64_t)self->clock_offset_ns < 0)
 		self->clock_offset_ns = 0;
-	self->burst_thread_records = order;
+	self->burst_thread_records = request;
 	self->burst_thread_outdated = false;
 	self->thread = burst_thread_start(self->environment->loop, &settings,
-					  order ? order->fd : -1, &listener);
-	if (self->thread)
+					  request ? request->fd : -1, &listener);
+	if (self->thread) {
+		burst_thread_hold(self->thread, stores_are_lent(self));
 		return;
+	}
 	failed.session.error = -errno;
 	snprintf(failed.session.reason, sizeof(failed.session.reason),
 		 "a capture cannot start: %m");
@@ -135,9 +124,9 @@ uint64_t bursts_tick(struct etm *self, uint64_t now_ns)
 {
 	bool wanted = self->active && self->present && !self->paused;
 
-	if (!self->thread && self->order && !self->order->started) {
-		self->order->started = true;
-		launch(self, self->order);
+	if (!self->thread && self->request && !self->request->started) {
+		self->request->started = true;
+		launch(self, self->request);
 	} else if (!self->thread && wanted && now_ns >= self->next_burst_ns) {
 		launch(self, NULL);
 	}

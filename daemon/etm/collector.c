@@ -20,7 +20,8 @@ static void destroy(void *owner)
 {
 	struct etm *self = owner;
 
-	burst_thread_free(self->thread);
+	burst_thread_free(TAKE_PTR(self->thread));
+	stores_finish(self);
 	store_free(self->unsaved);
 	etm_model_free(self->model);
 	memory_release(self, sizeof(*self));
@@ -55,29 +56,11 @@ static void probe(struct etm *self, uint64_t now_ns)
 	self->next_burst_ns = now_ns;
 }
 
-/* What did not fit the old quota is still in self->unsaved, and is tried again. */
-static void set_spool_quota(struct etm *self, uint64_t quota_bytes)
-{
-	if (self->spool.quota_bytes == quota_bytes)
-		return;
-	self->spool.quota_bytes = quota_bytes;
-	if (!quota_bytes) {
-		store_free(TAKE_PTR(self->unsaved));
-		self->spool_error = 0;
-		return;
-	}
-	snprintf(self->spool.folder, sizeof(self->spool.folder), "%s/profiles",
-		 self->environment->state_dir);
-	self->unsaved = self->unsaved ?: store_new(&store_live_limits);
-	self->next_save_ns = 0;
-	bursts_save(self);
-}
-
 static void start(void *owner, uint64_t now_ns)
 {
 	struct etm *self = owner;
 
-	set_spool_quota(self, self->settings->spool_quota_bytes);
+	stores_set_quota(self, self->settings->spool_quota_bytes);
 	self->watched.to_ns = NEVER;
 	self->active = self->settings->enabled;
 	if (!self->active) {
@@ -96,7 +79,7 @@ static void stop(void *owner, uint64_t now_ns)
 	struct etm *self = owner;
 
 	bursts_interrupt(self, now_ns);
-	bursts_save(self);
+	stores_save(self);
 	forget_verdict(self);
 	self->active = self->present = false;
 	self->backoff = 0;
@@ -148,6 +131,7 @@ static const void *report(void *owner, const struct report_request *request)
 	struct interval watched = { self->watched.from_ns,
 				    MIN(self->watched.to_ns, request->now_ns) };
 
+	stores_rank(self);
 	etm_report_fill(&self->report, self->model, request, watched);
 	self->report.spool_bytes = self->unsaved ? self->spool.used_bytes : UNKNOWN;
 	return &self->report;

@@ -1,4 +1,4 @@
-/* Cuts an AUX record into windows, pairs them with pauses and has each decoded. */
+/* Splits an AUX record into windows, pairs them with pauses and has each decoded. */
 #include <errno.h>
 #include <string.h>
 

@@ -27,5 +27,6 @@ libetm_a_SOURCES = \
 	daemon/etm/span_kinds.h \
 	daemon/etm/split_windows.c daemon/etm/split_windows.h \
 	daemon/etm/state.h \
+	daemon/etm/stores.c \
 	daemon/etm/verdict.c \
 	daemon/etm/window.h

@@ -5,6 +5,7 @@ const struct method etm_methods[] = {
 	  .help = "Lists the binaries that have a profile, hottest first.",
 	  .reply = &profiles_reply_fields,
 	  .call = profiles_call,
+	  .next = profiles_next,
 	  .close = profile_close },
 	{ .name = "Profile",
 	  .help = "Gives one binary's profile as a file, in pieces.",

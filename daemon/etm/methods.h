@@ -8,6 +8,7 @@
 
 extern const struct field_table profiles_reply_fields;
 int profiles_call(void *self, struct call *call);
+int profiles_next(void *self, struct call *call);
 
 extern const struct field_table profile_parameter_fields, profile_reply_fields;
 int profile_call(void *self, struct call *call);

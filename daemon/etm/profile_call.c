@@ -15,6 +15,9 @@ struct parameters {
 	char format[32];
 };
 
+/* What a call does next. With no spool it has nothing to save or load. */
+enum stage { STAGE_CHOOSE, STAGE_SAVED, STAGE_LOAD, STAGE_RENDER, STAGE_SEND };
+
 struct profiling {
 	struct field_list binaries;
 	const char *reason;
@@ -22,6 +25,14 @@ struct profiling {
 	uint64_t evictions;
 	struct field_bytes data;
 
+	struct etm *etm;
+	enum stage stage;
+	/* The worker has it; if the client leaves meanwhile, the job's end frees it. */
+	bool lent;
+	bool closed;
+	bool listed;
+	struct spool spool;
+	struct parameters parameters;
 	struct binary_row *rows;
 	const struct profile_format *format;
 	struct store_binary chosen;
@@ -29,6 +40,7 @@ struct profiling {
 	struct profile_store *catalogue;
 	struct spool_cursor cursor;
 	struct profile_store *loaded;
+	const char *refusal;
 	struct buffer text;
 	size_t sent;
 };
@@ -58,19 +70,17 @@ static const struct field reply_rows[] = {
 const struct field_table profile_reply_fields =
 	FIELD_TABLE("ProfilePiece", struct profiling, reply_rows);
 
-static struct profiling *begin(struct call *call)
+static struct profiling *begin(struct etm *self, struct call *call)
 {
-	call->state = memory_new(1, sizeof(struct profiling));
-	call->reply = call->state;
-	return call->state;
+	struct profiling *profiling = memory_new(1, sizeof(*profiling));
+
+	call->reply = call->state = profiling;
+	profiling->etm = self;
+	return profiling;
 }
 
-void profile_close(void *self, struct call *call)
+static void profiling_free(struct profiling *profiling)
 {
-	struct profiling *profiling = call->state;
-
-	if (!profiling)
-		return;
 	free(profiling->rows);
 	store_free(profiling->catalogue);
 	store_free(profiling->loaded);
@@ -79,15 +89,48 @@ void profile_close(void *self, struct call *call)
 	free(profiling);
 }
 
-/* The binaries to choose from: those of the spool and those that it lacks. */
-static const struct profile_store *catalogue_of(struct etm *self, struct profiling *profiling)
+void profile_close(void *self, struct call *call)
 {
+	struct profiling *profiling = call->state;
+
+	if (profiling && profiling->lent)
+		profiling->closed = true;
+	else if (profiling)
+		profiling_free(profiling);
+}
+
+static void take_back(void *owner)
+{
+	struct profiling *profiling = owner;
+
+	profiling->lent = false;
+	if (profiling->closed)
+		profiling_free(profiling);
+}
+
+static void lend(struct profiling *profiling, struct store_job job)
+{
+	job.owner = profiling;
+	profiling->lent = true;
+	profiling->spool = profiling->etm->spool;
+	stores_give(profiling->etm, job);
+}
+
+static void list_spool(void *owner)
+{
+	struct profiling *profiling = owner;
+
+	profiling->catalogue = store_new(&store_file_limits);
+	spool_list(&profiling->spool, profiling->catalogue);
+}
+
+/* It comes straight after list_spool(): a save between them would lose these from both. */
+static void list_unsaved(void *owner)
+{
+	struct profiling *profiling = owner;
+	const struct etm *self = profiling->etm;
 	const struct store_binary *binary;
 
-	if (!self->unsaved)
-		return self->model->store;
-	profiling->catalogue = store_new(&store_file_limits);
-	spool_list(&self->spool, profiling->catalogue);
 	TABLE_FOR_EACH(self->model->store->binaries, binary) {
 		const struct store_binary *fresh =
 			binary->build_id.size ? table_find(self->unsaved->binaries, &binary->key) :
@@ -102,7 +145,20 @@ static const struct profile_store *catalogue_of(struct etm *self, struct profili
 		entry->instructions += before.instructions;
 		entry->joined_windows += before.joined_windows;
 	}
-	return profiling->catalogue;
+	take_back(profiling);
+}
+
+/* The binaries to choose from: those of the spool and those that it lacks. NULL until known. */
+static const struct profile_store *catalogue_of(struct etm *self, struct profiling *profiling)
+{
+	if (!profiling->listed && !self->work.pending) {
+		profiling->listed = true;
+		if (self->unsaved)
+			lend(profiling, (struct store_job){ list_spool, list_unsaved });
+	}
+	if (!profiling->listed || profiling->lent)
+		return NULL;
+	return profiling->catalogue ?: self->model->store;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -172,14 +228,17 @@ static const char *explain_nothing(const struct etm *self, const char *name, boo
 	return buffer_string(out);
 }
 
-int profiles_call(void *self, struct call *call)
+int profiles_next(void *self, struct call *call)
 {
-	struct profiling *profiling = begin(call);
+	struct profiling *profiling = call->state;
 	const struct profile_store *store = catalogue_of(self, profiling);
-	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
+	uint64_t whole;
 
+	if (!store)
+		return CALL_WAIT;
+	whole = store_instructions(store);
 	profiling->rows = memory_new(table_count(store->binaries), sizeof(*profiling->rows));
 	TABLE_FOR_EACH(store->binaries, binary)
 		if (binary->instructions)
@@ -191,10 +250,16 @@ int profiles_call(void *self, struct call *call)
 	return CALL_DONE;
 }
 
-static int choose(struct etm *self, struct call *call, struct profiling *profiling,
-		  const char *name)
+int profiles_call(void *self, struct call *call)
 {
-	const struct profile_store *store = catalogue_of(self, profiling);
+	begin(self, call);
+	return profiles_next(self, call);
+}
+
+static int choose(struct etm *self, struct call *call, const struct profile_store *store)
+{
+	struct profiling *profiling = call->state;
+	const char *name = profiling->parameters.binary;
 	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
@@ -217,68 +282,112 @@ static int choose(struct etm *self, struct call *call, struct profiling *profili
 	return 0;
 }
 
-static int render(struct call *call, struct profiling *profiling, const struct profile_store *store)
+static int begin_profile(struct etm *self, struct call *call)
 {
-	const struct store_binary *binary = table_find(store->binaries, &profiling->chosen.key);
-	const char *refusal = binary ? profiling->format->write(&profiling->text, store, binary) :
-				       "the spool no longer holds it; raise spool_quota";
+	struct profiling *profiling = call->state;
+	const struct profile_store *store = catalogue_of(self, profiling);
+	int result = store ? choose(self, call, store) : 0;
 
-	if (!refusal && profiling->text.failed)
-		refusal = "it is larger than 64 MiB; use another format";
-	if (refusal)
-		return call_fail(call, -ENOENT, "no %s profile of %.160s: %s",
-				 profiling->format->name, profiling->chosen.path, refusal);
-	profiling->evictions += store_evictions(store);
+	if (!store || result)
+		return result;
+	profiling->stage = STAGE_RENDER;
+	if (self->unsaved && profiling->chosen.build_id.size) {
+		profiling->stage = STAGE_SAVED;
+		stores_save(self);
+	}
 	return 0;
 }
 
-/* A spool is read a slice to a reply, so that the loop goes on meanwhile. */
-int profile_next(void *owner, struct call *call)
+static int begin_loading(const struct etm *self, struct call *call)
 {
 	struct profiling *profiling = call->state;
-	struct etm *self = owner;
-	size_t size;
 
-	if (profiling->loaded) {
-		int result;
-
-		if (spool_load(&self->spool, &profiling->chosen.build_id, &profiling->cursor))
-			return CALL_MORE;
-		result = render(call, profiling, profiling->loaded);
-		store_free(TAKE_PTR(profiling->loaded));
-		if (result)
-			return result;
-	}
-	size = MIN(profiling->text.length - profiling->sent, CHUNK_BYTES);
-	profiling->data = (struct field_bytes){ profiling->text.data + profiling->sent, size };
-	profiling->sent += size;
-	return profiling->sent < profiling->text.length ? CALL_MORE : CALL_DONE;
-}
-
-int profile_call(void *owner, struct call *call)
-{
-	const struct parameters *parameters = call->parameters;
-	struct profiling *profiling = begin(call);
-	struct etm *self = owner;
-	int result;
-
-	profiling->format =
-		profile_format_find(parameters->format[0] ? parameters->format : "autofdo");
-	if (!profiling->format)
-		return call_fail(call, -EINVAL, "\"%s\" is no profile format; use " PROFILE_FORMATS,
-				 parameters->format);
-	result = choose(self, call, profiling, parameters->binary);
-	if (result)
-		return result;
-	if (!self->unsaved || !profiling->chosen.build_id.size)
-		return render(call, profiling, self->model->store) ?: profile_next(self, call);
-
-	if (bursts_save(self) && table_find(self->unsaved->binaries, &profiling->chosen.key))
+	if (self->spool_error && table_find(self->unsaved->binaries, &profiling->chosen.key))
 		return call_fail(
 			call, self->spool_error,
 			"the spool cannot be written (%s); free some disk, or raise spool_quota",
 			strerror(-self->spool_error));
 	profiling->evictions = self->spool_evictions;
 	profiling->loaded = profiling->cursor.reader.store = store_new(&store_file_limits);
-	return profile_next(self, call);
+	profiling->stage = STAGE_LOAD;
+	return 0;
+}
+
+/* A slice to a job, so that the worker's other jobs go on meanwhile. */
+static void load_slice(void *owner)
+{
+	struct profiling *profiling = owner;
+
+	if (!spool_load(&profiling->spool, &profiling->chosen.build_id, &profiling->cursor))
+		profiling->stage = STAGE_RENDER;
+}
+
+static void render(void *owner)
+{
+	struct profiling *profiling = owner;
+	const struct profile_store *store = profiling->loaded ?: profiling->etm->model->store;
+	const struct store_binary *binary = table_find(store->binaries, &profiling->chosen.key);
+
+	if (binary)
+		profiling->refusal = profiling->format->write(&profiling->text, store, binary);
+	else
+		profiling->refusal = profiling->loaded ?
+					     "the spool no longer holds it; raise spool_quota" :
+					     "newer ones have pushed it out; a spool keeps more";
+	if (!profiling->refusal && profiling->text.failed)
+		profiling->refusal = "it is larger than 64 MiB; use another format";
+	profiling->evictions += store_evictions(store);
+	store_free(TAKE_PTR(profiling->loaded));
+	profiling->stage = STAGE_SEND;
+}
+
+static int send_piece(struct call *call, struct profiling *profiling)
+{
+	size_t size = MIN(profiling->text.length - profiling->sent, CHUNK_BYTES);
+
+	if (profiling->refusal)
+		return call_fail(call, -ENOENT, "no %s profile of %.160s: %s",
+				 profiling->format->name, profiling->chosen.path,
+				 profiling->refusal);
+	profiling->data = (struct field_bytes){ profiling->text.data + profiling->sent, size };
+	profiling->sent += size;
+	return profiling->sent < profiling->text.length ? CALL_MORE : CALL_DONE;
+}
+
+int profile_next(void *owner, struct call *call)
+{
+	struct profiling *profiling = call->state;
+	struct etm *self = owner;
+	int result = 0;
+
+	while (!result) {
+		if (profiling->lent || (profiling->stage != STAGE_SEND && self->work.pending))
+			return CALL_WAIT;
+		if (profiling->stage == STAGE_CHOOSE)
+			result = begin_profile(self, call);
+		else if (profiling->stage == STAGE_SAVED)
+			result = begin_loading(self, call);
+		else if (profiling->stage == STAGE_LOAD)
+			lend(profiling, (struct store_job){ load_slice, take_back });
+		else if (profiling->stage == STAGE_RENDER)
+			lend(profiling, (struct store_job){ render, take_back,
+							    .borrows_stores = !profiling->loaded });
+		else
+			return send_piece(call, profiling);
+	}
+	return result;
+}
+
+int profile_call(void *owner, struct call *call)
+{
+	const struct parameters *parameters = call->parameters;
+	struct profiling *profiling = begin(owner, call);
+
+	profiling->parameters = *parameters;
+	profiling->format =
+		profile_format_find(parameters->format[0] ? parameters->format : "autofdo");
+	if (!profiling->format)
+		return call_fail(call, -EINVAL, "\"%s\" is no profile format; use " PROFILE_FORMATS,
+				 parameters->format);
+	return profile_next(owner, call);
 }

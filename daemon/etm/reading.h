@@ -19,7 +19,7 @@ struct reading {
 	int error;
 };
 
-/* Decodes the AUX record that @cpu's cpu_state holds, and passes on its windows. */
+/* Decodes the AUX record that is held for @cpu, and passes on its windows. */
 void decode_aux_held(struct reading *reading, uint32_t cpu);
 
 /* Passes on a window in which the trace unit was on and wrote nothing. */

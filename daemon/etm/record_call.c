@@ -19,7 +19,7 @@ struct recording {
 	const char *cut_short;
 	struct field_bytes data;
 
-	struct record_order order;
+	struct record_request request;
 	uint64_t sent;
 	uint8_t chunk[CHUNK_BYTES];
 };
@@ -61,7 +61,7 @@ static int check(const struct etm *self, struct call *call, const struct paramet
 		return call_fail(call, -ENODEV,
 				 "no CPU has a CoreSight trace unit; on a board with one, load "
 				 "coresight-etm4x");
-	if (self->order)
+	if (self->request)
 		return call_fail(call, -EBUSY, "another recording is under way; wait for its end");
 	return 0;
 }
@@ -81,11 +81,11 @@ int etm_record_call(void *owner, struct call *call)
 				 self->environment->state_dir);
 
 	call->reply = call->state = recording = memory_new(1, sizeof(*recording));
-	recording->order = (struct record_order){ *self->settings, fd };
-	recording->order.settings.scope = scope_of(self, parameters->scope);
-	recording->order.settings.burst_ns = parameters->duration_ns;
-	recording->order.settings.burst_bytes = SIZE_LIMIT_BYTES;
-	self->order = &recording->order;
+	recording->request = (struct record_request){ *self->settings, fd };
+	recording->request.settings.scope = scope_of(self, parameters->scope);
+	recording->request.settings.burst_ns = parameters->duration_ns;
+	recording->request.settings.burst_bytes = SIZE_LIMIT_BYTES;
+	self->request = &recording->request;
 	bursts_interrupt(self, call->now_ns);
 	self->environment->wake(self->environment->owner, 0);
 	return CALL_WAIT;
@@ -94,24 +94,24 @@ int etm_record_call(void *owner, struct call *call)
 int etm_record_next(void *owner, struct call *call)
 {
 	struct recording *recording = call->state;
-	const struct record_order *order = &recording->order;
+	const struct record_request *request = &recording->request;
 	ssize_t got;
 
-	if (!order->ended)
+	if (!request->ended)
 		return CALL_WAIT;
-	if (order->session.error == -EBUSY)
+	if (request->session.error == -EBUSY)
 		return call_fail(call, -EBUSY,
 				 "someone else is using CoreSight; try again when they end");
-	if (order->session.error)
-		return call_fail(call, -EIO, "%s. %s", order->session.reason,
-				 order->session.remedy ?: "");
-	got = pread(order->fd, recording->chunk, CHUNK_BYTES, recording->sent);
+	if (request->session.error)
+		return call_fail(call, -EIO, "%s. %s", request->session.reason,
+				 request->session.remedy ?: "");
+	got = pread(request->fd, recording->chunk, CHUNK_BYTES, recording->sent);
 	if (got < 0)
 		return call_fail(call, -EIO, "the recording cannot be read back: %m");
 
 	recording->sent += got;
-	recording->strobing = strobing_names[order->session.strobing];
-	recording->cut_short = order->cut_short;
+	recording->strobing = strobing_names[request->session.strobing];
+	recording->cut_short = request->cut_short;
 	recording->data = (struct field_bytes){ recording->chunk, got };
 	return got == CHUNK_BYTES ? CALL_MORE : CALL_DONE;
 }
@@ -123,10 +123,10 @@ void etm_record_close(void *owner, struct call *call)
 
 	if (!recording)
 		return;
-	if (recording->order.started && !recording->order.ended)
+	if (recording->request.started && !recording->request.ended)
 		burst_thread_interrupt(self->thread);
-	self->order = NULL;
+	self->request = NULL;
 	self->environment->wake(self->environment->owner, 0);
-	close(recording->order.fd);
+	close(recording->request.fd);
 	free(recording);
 }

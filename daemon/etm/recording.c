@@ -182,7 +182,7 @@ static void finish(struct reading *reading)
 	}
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
 		memory_release(reading->cpu_states[cpu], sizeof(struct cpu_state));
-	summary->odd_records = reading->facts->odd_records;
+	summary->malformed_records = reading->facts->malformed_records;
 	summary->cut = reading->facts->cut;
 }
 

@@ -29,9 +29,9 @@ static void warn(const char *name, const struct recording_summary *summary,
 	if (summary->cut)
 		log_warning("%s is cut short or damaged; the figures are those of the part before",
 			    name);
-	if (summary->odd_records)
+	if (summary->malformed_records)
 		log_warning("%s: %" PRIu64 " records make no sense and are ignored", name,
-			    summary->odd_records);
+			    summary->malformed_records);
 	if (summary->lost_records)
 		log_warning("%s: the kernel lost %" PRIu64 " records, which may include mappings",
 			    name, summary->lost_records);
@@ -95,9 +95,9 @@ int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 		log_error("%s holds no profile that this version reads", replay->name);
 		return -ENODATA;
 	}
-	if (reader.odd_lines)
+	if (reader.malformed_lines)
 		log_warning("%s: %" PRIu64 " lines are damaged, and their counts are missing",
-			    replay->name, reader.odd_lines);
+			    replay->name, reader.malformed_lines);
 	replay->events = reader.lines;
 	set_running(self, "saved profiles, which have no windows");
 	return 0;

@@ -5,25 +5,25 @@
 #include "common/text.h"
 
 /* The heaviest items that were offered, heaviest first. */
-struct ranking {
+struct heaviest {
 	size_t count;
 	uint64_t weights[REPORT_DETAIL_ROWS];
 	const void *items[REPORT_DETAIL_ROWS];
 };
 
-static void offer(struct ranking *ranking, const void *item, uint64_t weight)
+static void offer(struct heaviest *top, const void *item, uint64_t weight)
 {
-	size_t at = MIN(ranking->count, REPORT_DETAIL_ROWS - 1);
+	size_t at = MIN(top->count, REPORT_DETAIL_ROWS - 1);
 
-	if (weight <= ranking->weights[REPORT_DETAIL_ROWS - 1])
+	if (weight <= top->weights[REPORT_DETAIL_ROWS - 1])
 		return;
-	ranking->count = at + 1;
-	for (; at && ranking->weights[at - 1] < weight; at--) {
-		ranking->weights[at] = ranking->weights[at - 1];
-		ranking->items[at] = ranking->items[at - 1];
+	top->count = at + 1;
+	for (; at && top->weights[at - 1] < weight; at--) {
+		top->weights[at] = top->weights[at - 1];
+		top->items[at] = top->items[at - 1];
 	}
-	ranking->weights[at] = weight;
-	ranking->items[at] = item;
+	top->weights[at] = weight;
+	top->items[at] = item;
 }
 
 /* NULL if it has been pushed out; its functions and edges may outlast it. */
@@ -57,109 +57,105 @@ void etm_report_binary(struct binary_row *row, const struct store_binary *binary
 	row->share = ratio(binary->instructions, whole);
 }
 
-static void rank_binaries(struct etm_report *report, const struct profile_store *store,
+static void rank_binaries(struct etm_ranking *ranking, const struct profile_store *store,
 			  uint64_t whole)
 {
-	struct ranking ranking = { 0 };
+	struct heaviest top = { 0 };
 	const struct store_binary *binary;
 
 	TABLE_FOR_EACH(store->binaries, binary)
-		offer(&ranking, binary, binary->instructions);
-	for (size_t i = 0; i < ranking.count; i++)
-		etm_report_binary(&report->binary_rows[i], ranking.items[i], whole);
-	report->binary_count = ranking.count;
+		offer(&top, binary, binary->instructions);
+	for (size_t i = 0; i < top.count; i++)
+		etm_report_binary(&ranking->binary_rows[i], top.items[i], whole);
+	ranking->binary_count = top.count;
 }
 
-static void rank_functions(struct etm_report *report, const struct profile_store *store,
+static void rank_functions(struct etm_ranking *ranking, const struct profile_store *store,
 			   uint64_t whole)
 {
 	const struct store_function *function;
-	struct ranking ranking = { 0 };
+	struct heaviest top = { 0 };
 
 	TABLE_FOR_EACH(store->functions, function)
-		offer(&ranking, function, function->instructions);
-	for (size_t i = 0; i < ranking.count; i++) {
-		struct function_row *row = &report->function_rows[i];
+		offer(&top, function, function->instructions);
+	for (size_t i = 0; i < top.count; i++) {
+		struct function_row *row = &ranking->function_rows[i];
 
-		function = ranking.items[i];
+		function = top.items[i];
 		TEXT_SET(row->function, function->name);
 		TEXT_SET(row->binary, path_of(binary_numbered(store, function->binary)));
 		row->instructions = function->instructions;
 		row->share = ratio(function->instructions, whole);
 	}
-	report->function_count = ranking.count;
+	ranking->function_count = top.count;
 }
 
-static void name_branches(struct etm_report *report, const struct profile_store *store,
-			  const struct ranking *ranking)
+static void name_branches(struct etm_ranking *ranking, const struct profile_store *store,
+			  const struct heaviest *top)
 {
 	const struct store_function *function;
 
 	TABLE_FOR_EACH(store->functions, function) {
-		for (size_t i = 0; i < ranking->count; i++) {
-			const struct edge_key *key = ranking->items[i];
+		for (size_t i = 0; i < top->count; i++) {
+			const struct edge_key *key = top->items[i];
 
 			if (key->binary == function->binary &&
 			    key->from - function->start < function->size)
-				TEXT_SET(report->branch_rows[i].function, function->name);
+				TEXT_SET(ranking->branch_rows[i].function, function->name);
 		}
 	}
 }
 
-static void rank_branches(struct etm_report *report, const struct profile_store *store)
+static void rank_branches(struct etm_ranking *ranking, const struct profile_store *store)
 {
-	struct ranking ranking = { 0 };
+	struct heaviest top = { 0 };
 	const struct store_edge *edge;
 
 	TABLE_FOR_EACH(store->edges, edge)
 		if (edge->key.kind == EDGE_BRANCH && edge->key.from != OUTSIDE)
-			offer(&ranking, edge, edge->count);
-	for (size_t i = 0; i < ranking.count; i++) {
-		struct branch_row *row = &report->branch_rows[i];
+			offer(&top, edge, edge->count);
+	for (size_t i = 0; i < top.count; i++) {
+		struct branch_row *row = &ranking->branch_rows[i];
 		const struct store_binary *binary;
 
-		edge = ranking.items[i];
+		edge = top.items[i];
 		binary = binary_numbered(store, edge->key.binary);
 		*row = (struct branch_row){ .from = address_in(binary, edge->key.from),
 					    .to = address_in(binary, edge->key.to),
 					    .count = edge->count };
 		TEXT_SET(row->binary, path_of(binary));
 	}
-	name_branches(report, store, &ranking);
-	report->branch_count = ranking.count;
+	name_branches(ranking, store, &top);
+	ranking->branch_count = top.count;
 }
 
-void etm_report_rank(struct etm_report *report, const struct etm_model *model)
+void etm_rank(struct etm_ranking *ranking, const struct profile_store *store)
 {
-	const struct profile_store *store = model->store;
-	uint64_t whole;
-
-	if (report->version == store->version)
-		return;
-	report->version = store->version;
-	report->ranked_instructions = whole = store_instructions(store);
-	rank_binaries(report, store, whole);
-	rank_functions(report, store, whole);
-	rank_branches(report, store);
+	ranking->version = store->version;
+	ranking->instructions = store_instructions(store);
+	rank_binaries(ranking, store, ranking->instructions);
+	rank_functions(ranking, store, ranking->instructions);
+	rank_branches(ranking, store);
 }
 
-static bool ranking_can_wait(const struct etm_report *report, const struct etm_model *model)
+bool etm_ranking_is_due(const struct etm_ranking *ranking, const struct etm_model *model)
 {
-	uint64_t ranked = report->ranked_instructions;
+	uint64_t ranked = ranking->instructions;
 
-	return model->burst.windows && store_instructions(model->store) <= ranked + ranked / 8;
+	return ranking->version != model->store->version &&
+	       (!model->burst.windows || store_instructions(model->store) > ranked + ranked / 8);
 }
 
 static size_t rank_missing(struct etm_report *report, const struct etm_model *model)
 {
 	const struct missing_code *missing;
-	struct ranking ranking = { 0 };
+	struct heaviest top = { 0 };
 
 	TABLE_FOR_EACH(model->missing, missing)
-		offer(&ranking, missing, missing->count);
-	for (size_t i = 0; i < ranking.count; i++)
-		report->missing_rows[i] = *(const struct missing_code *)ranking.items[i];
-	return ranking.count;
+		offer(&top, missing, missing->count);
+	for (size_t i = 0; i < top.count; i++)
+		report->missing_rows[i] = *(const struct missing_code *)top.items[i];
+	return top.count;
 }
 
 static void derive(struct etm_figures *figures, uint64_t cpu_time_ns)
@@ -177,6 +173,7 @@ void etm_report_fill(struct etm_report *report, const struct etm_model *model,
 		     const struct report_request *request, struct interval watched)
 {
 	size_t rows = request->detail ? REPORT_DETAIL_ROWS : REPORT_ROWS;
+	const struct etm_ranking *ranking = &report->ranking;
 	size_t missing = rank_missing(report, model);
 	struct etm_counts counts[WINDOW_COUNT];
 
@@ -186,15 +183,13 @@ void etm_report_fill(struct etm_report *report, const struct etm_model *model,
 		derive(&report->windows[window],
 		       window_overlap_ns(window, request->now_ns, watched) * model->cpus);
 	}
-	if (!ranking_can_wait(report, model))
-		etm_report_rank(report, model);
 	report->window_length = histogram_quantiles(&model->lengths, 1);
 	report->evictions = store_evictions(model->store);
 	report->binaries =
-		(struct field_list){ report->binary_rows, MIN(report->binary_count, rows) };
+		(struct field_list){ ranking->binary_rows, MIN(ranking->binary_count, rows) };
 	report->functions =
-		(struct field_list){ report->function_rows, MIN(report->function_count, rows) };
+		(struct field_list){ ranking->function_rows, MIN(ranking->function_count, rows) };
 	report->branches =
-		(struct field_list){ report->branch_rows, MIN(report->branch_count, rows) };
+		(struct field_list){ ranking->branch_rows, MIN(ranking->branch_count, rows) };
 	report->missing_code = (struct field_list){ report->missing_rows, MIN(missing, rows) };
 }

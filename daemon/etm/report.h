@@ -38,6 +38,16 @@ struct branch_row {
 	uint64_t count;
 };
 
+/* The hottest of a store, as it was at @version. */
+struct etm_ranking {
+	uint64_t version;
+	uint64_t instructions;
+	size_t binary_count, function_count, branch_count;
+	struct binary_row binary_rows[REPORT_DETAIL_ROWS];
+	struct function_row function_rows[REPORT_DETAIL_ROWS];
+	struct branch_row branch_rows[REPORT_DETAIL_ROWS];
+};
+
 /* Starts zeroed. */
 struct etm_report {
 	struct status status;
@@ -48,25 +58,19 @@ struct etm_report {
 	uint64_t spool_bytes;
 	struct field_list binaries, functions, branches, missing_code;
 
-	/* The store as it was when the hottest were last ranked. */
-	uint64_t version;
-	uint64_t ranked_instructions;
-	size_t binary_count, function_count, branch_count;
-	struct binary_row binary_rows[REPORT_DETAIL_ROWS];
-	struct function_row function_rows[REPORT_DETAIL_ROWS];
-	struct branch_row branch_rows[REPORT_DETAIL_ROWS];
+	struct etm_ranking ranking;
 	struct missing_code missing_rows[REPORT_DETAIL_ROWS];
 };
 
 extern const struct field_table etm_report_fields, etm_binary_fields;
 
-/*
- * Walks the whole store if it has changed, which takes up to 20 ms. Call it after each
- * burst: a snapshot then does so only amid one that has added more than an eighth.
- */
-void etm_report_rank(struct etm_report *report, const struct etm_model *model);
+/* Walks the whole store, which takes up to 20 ms. */
+void etm_rank(struct etm_ranking *ranking, const struct profile_store *store);
 
-/* Fills all but the status, the strobing and the spool. @watched is since when. */
+/* If the store has changed; but amid a burst, only once it has grown by an eighth. */
+bool etm_ranking_is_due(const struct etm_ranking *ranking, const struct etm_model *model);
+
+/* Fills all but the status, the strobing, the ranking and the spool. @watched is since when. */
 void etm_report_fill(struct etm_report *report, const struct etm_model *model,
 		     const struct report_request *request, struct interval watched);
 

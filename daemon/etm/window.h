@@ -57,6 +57,6 @@ struct recording_summary {
 	uint64_t collisions;
 	uint64_t throttles;
 	uint64_t lost_records;
-	uint64_t odd_records;
+	uint64_t malformed_records;
 	bool cut;
 };

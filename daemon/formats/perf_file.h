@@ -25,7 +25,7 @@ struct perf_facts {
 	bool per_thread;
 	/* It ends in mid-record, or in bytes that are no record. */
 	bool cut;
-	uint64_t odd_records;
+	uint64_t malformed_records;
 };
 
 /* @fd is borrowed. On failure, @error names the cause and the remedy. */

@@ -198,7 +198,7 @@ static int add_entry(struct perf_file *file, uint64_t at)
 	struct perf_record record;
 
 	if (!perf_index_read(file, at, &record)) {
-		file->facts.odd_records++;
+		file->facts.malformed_records++;
 		return 0;
 	}
 	if (record.type == PERF_RECORD_SAMPLE && !record.aux_action)

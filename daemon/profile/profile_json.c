@@ -261,7 +261,7 @@ bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t li
 		const char *text = line + text_bom(line, sizeof(line));
 
 		if (text[strspn(text, " \t\r\n")])
-			++*(read_line(reader, text) ? &reader->lines : &reader->odd_lines);
+			++*(read_line(reader, text) ? &reader->lines : &reader->malformed_lines);
 	}
 	return !limit;
 }

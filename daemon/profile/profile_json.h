@@ -15,7 +15,7 @@ struct profile_json_reader {
 	uint32_t binary;
 	uint64_t lines;
 	/* Lines that are cut, too long, of another version or of no binary. */
-	uint64_t odd_lines;
+	uint64_t malformed_lines;
 };
 
 /* A store's contents by binary, so that writing many binaries walks it only once. */

@@ -79,8 +79,7 @@ static int save_binary(const struct spool *spool, uint64_t sequence,
 		return -EDQUOT;
 	build_id_to_text(&binary->build_id, id);
 	snprintf(name, sizeof(name), "%0*" PRIu64 "-%s.json", SEQUENCE_DIGITS, sequence, id);
-	/* A thousand syncs would hold up a stop. A file that a power cut ends is read up to there.
-	 */
+	/* A thousand syncs would hold up a stop; what a power cut leaves of a file is read. */
 	return draft_save(path_of(spool, name, path), text.data, text.length, false);
 }
 

@@ -1,4 +1,4 @@
-/* The thread's thread and its hand-over to the loop, where there is nothing to trace. */
+/* A burst's thread and its hand-over to the loop, where there is nothing to trace. */
 #include <errno.h>
 #include <event2/event.h>
 #include <setjmp.h>

@@ -45,6 +45,8 @@ static int tear_down(void **state)
 
 static const struct etm_report *snapshot(struct fixture *fixture)
 {
+	if (etm_ranking_is_due(&fixture->report.ranking, fixture->model))
+		etm_rank(&fixture->report.ranking, fixture->model->store);
 	etm_report_fill(&fixture->report, fixture->model, &(struct report_request){ 0 },
 			(struct interval){ 0 });
 	return &fixture->report;
@@ -72,9 +74,9 @@ static void a_window_is_ranked_before_its_burst_has_ended(void **state)
 	assert_int_equal(report->branches.count, 1);
 
 	report = run_loop(*state, 1, 30);
-	assert_string_equal(report->function_rows[0].binary, "/bin/b");
-	assert_true(report->function_rows[0].share == 0.75);
-	assert_int_equal(report->branch_rows[0].count, 30);
+	assert_string_equal(report->ranking.function_rows[0].binary, "/bin/b");
+	assert_true(report->ranking.function_rows[0].share == 0.75);
+	assert_int_equal(report->ranking.branch_rows[0].count, 30);
 }
 
 static void a_small_addition_is_ranked_once_its_burst_has_ended(void **state)
@@ -82,11 +84,11 @@ static void a_small_addition_is_ranked_once_its_burst_has_ended(void **state)
 	struct fixture *fixture = *state;
 
 	run_loop(fixture, 0, 800);
-	assert_int_equal(run_loop(fixture, 0, 100)->branch_rows[0].count, 800);
-	assert_int_equal(run_loop(fixture, 0, 1)->branch_rows[0].count, 901);
+	assert_int_equal(run_loop(fixture, 0, 100)->ranking.branch_rows[0].count, 800);
+	assert_int_equal(run_loop(fixture, 0, 1)->ranking.branch_rows[0].count, 901);
 	run_loop(fixture, 0, 1);
 	etm_model_end_recording(fixture->model, &(struct recording_summary){ 0 }, 0);
-	assert_int_equal(snapshot(fixture)->branch_rows[0].count, 902);
+	assert_int_equal(snapshot(fixture)->ranking.branch_rows[0].count, 902);
 }
 
 static void a_binary_that_is_pushed_out_is_counted_and_stays_in_the_whole(void **state)
@@ -98,10 +100,10 @@ static void a_binary_that_is_pushed_out_is_counted_and_stays_in_the_whole(void *
 	report = run_loop(*state, 2, 25);
 
 	assert_int_equal(report->evictions, 1);
-	assert_true(report->binary_rows[0].share == 0.25);
-	assert_true(report->function_rows[0].share == 0.5);
-	assert_string_equal(report->function_rows[0].binary, "");
-	assert_true(report->branch_rows[0].from == UNKNOWN);
+	assert_true(report->ranking.binary_rows[0].share == 0.25);
+	assert_true(report->ranking.function_rows[0].share == 0.5);
+	assert_string_equal(report->ranking.function_rows[0].binary, "");
+	assert_true(report->ranking.branch_rows[0].from == UNKNOWN);
 }
 
 int main(void)

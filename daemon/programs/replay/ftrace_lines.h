@@ -10,7 +10,7 @@ void ftrace_lines_free(struct ftrace_lines *lines);
 
 /*
  * @line has no line end and is followed by a NUL. True if it is an event,
- * wanted or not, or a header; false if it is odd, which the caller counts.
+ * wanted or not, or a header; false if it is malformed, which the caller counts.
  */
 bool ftrace_lines_feed(struct ftrace_lines *lines, const char *line, size_t length);
 

@@ -10,7 +10,7 @@
 #include "hyp/line_cache.h"
 #include "programs/replay/ftrace_lines.h"
 
-/* A longer line is odd, and is passed over unread. */
+/* A longer line is malformed, and is passed over unread. */
 #define LINE_LIMIT_BYTES 65536
 /* So much text without one event is no capture. A systrace page has 3 MiB of script first. */
 #define PREAMBLE_LIMIT_BYTES (64ULL << 20)
@@ -22,18 +22,18 @@ struct reader {
 	void *hyp;
 	struct hyp_line_cache cache;
 	uint64_t line;
-	uint64_t odd_lines;
-	uint64_t first_odd_line;
+	uint64_t malformed_lines;
+	uint64_t first_malformed_line;
 	/* Bytes since the last event. */
-	uint64_t odd_bytes;
+	uint64_t malformed_bytes;
 	bool in_long_line;
 };
 
-static void count_odd(struct reader *reader, size_t length)
+static void count_malformed(struct reader *reader, size_t length)
 {
-	reader->odd_bytes += length + 1;
-	if (!reader->odd_lines++)
-		reader->first_odd_line = reader->line;
+	reader->malformed_bytes += length + 1;
+	if (!reader->malformed_lines++)
+		reader->first_malformed_line = reader->line;
 	hyp_feed_odd_line(reader->hyp);
 }
 
@@ -45,7 +45,7 @@ static void take_hyp_event(struct reader *reader, const struct hyp_event *event)
 		return;
 	replay_advance(reader->replay, time_ns);
 	reader->replay->events++;
-	reader->odd_bytes = 0;
+	reader->malformed_bytes = 0;
 }
 
 /* All that hyp_text_parse() did not take. @line may be written to, up to its end. */
@@ -55,11 +55,11 @@ static void take_other_line(struct reader *reader, char *line, size_t length)
 		length--;
 	line[length] = '\0';
 	if (!length)
-		reader->odd_bytes++;
+		reader->malformed_bytes++;
 	else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length))
-		reader->odd_bytes = line[0] == '#' ? reader->odd_bytes + length : 0;
+		reader->malformed_bytes = line[0] == '#' ? reader->malformed_bytes + length : 0;
 	else
-		count_odd(reader, length);
+		count_malformed(reader, length);
 }
 
 /* @end points just past a newline. */
@@ -89,7 +89,7 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 
 	if (!last && (reader->in_long_line || length >= LINE_LIMIT_BYTES)) {
 		reader->in_long_line = true;
-		reader->odd_bytes += length;
+		reader->malformed_bytes += length;
 		return 0;
 	}
 	if (!last)
@@ -98,7 +98,7 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 		start = (char *)memchr(block, '\n', length) + 1;
 		reader->in_long_line = false;
 		reader->line++;
-		count_odd(reader, 0);
+		count_malformed(reader, 0);
 	} else if (!reader->line) {
 		start += text_bom(block, length);
 	}
@@ -149,7 +149,7 @@ static int read_lines(struct reader *reader)
 		     has_cr && (cr = memchr(cr, '\r', block + held + count - cr));)
 			*cr = '\n';
 		held = take_block(reader, block, held + count);
-		if (reader->odd_bytes > PREAMBLE_LIMIT_BYTES) {
+		if (reader->malformed_bytes > PREAMBLE_LIMIT_BYTES) {
 			log_error(
 				"%s has 64 MiB of text with no trace event, so it is not a capture",
 				name);
@@ -174,11 +174,11 @@ static int read_text(struct replay *replay)
 
 	ftrace_lines_finish(reader.ftrace);
 	ftrace_lines_free(reader.ftrace);
-	if (!result && replay->events && reader.odd_lines)
+	if (!result && replay->events && reader.malformed_lines)
 		log_warning("%s: passed over %" PRIu64
 			    " malformed line%s, the first at line %" PRIu64,
-			    replay->hub->capture, reader.odd_lines,
-			    reader.odd_lines == 1 ? "" : "s", reader.first_odd_line);
+			    replay->hub->capture, reader.malformed_lines,
+			    reader.malformed_lines == 1 ? "" : "s", reader.first_malformed_line);
 	return result;
 }
 
