@@ -5,7 +5,10 @@
 #include "render/format.h"
 #include "render/hint.h"
 #include "render/output.h"
+#include "render/why.h"
 #include "reply.h"
+
+#define TITLES ">ID|WHEN|>SIZE|>TROUBLES|WHAT"
 
 static void add_row(struct grid *grid, const json_t *incident)
 {
@@ -44,7 +47,7 @@ static void print_list(const json_t *list, const struct target *target)
 {
 	const json_t *incidents = reply_get(list, "incidents");
 	size_t count = json_array_size(incidents);
-	struct grid *grid = grid_new(">ID|WHEN|>SIZE|>TROUBLES|WHAT");
+	struct grid *grid = grid_new(TITLES);
 
 	if (count)
 		printf("%zu incident%s, in %s of %s.\n\n", count, count == 1 ? "" : "s",
@@ -60,23 +63,43 @@ static void print_list(const json_t *list, const struct target *target)
 		putchar('\n');
 	print_warnings(list);
 	if (count)
-		PRINT_HINT(target, "export", "--incident",
-			   format_id(reply_number(json_array_get(incidents, count - 1), "id")).text,
-			   "-o", "incident.pftrace");
+		PRINT_HINT(
+			target, "incidents",
+			format_id(reply_number(json_array_get(incidents, count - 1), "id")).text);
+}
+
+static void print_one(const json_t *incident, const struct target *target)
+{
+	struct grid *grid = grid_new(TITLES);
+
+	add_row(grid, incident);
+	grid_print(grid);
+	why_print_stored(incident);
+	putchar('\n');
+	PRINT_HINT(target, "export", "--incident", format_id(reply_number(incident, "id")).text,
+		   "-o", "incident.pftrace");
 }
 
 static int run(const struct invocation *invocation)
 {
+	const char *operand = invocation->operands[0];
 	json_auto_t *list = NULL;
+	int64_t id = 0;
 
 	if (invocation->target.file)
 		return fail_usage(invocation,
 				  "a capture has no incidents; only the daemon saves them");
-	list = call_once(&invocation->target, "Incidents", NULL);
+	if (operand && !parse_number(operand, &id))
+		return fail_usage(invocation, "name an incident by its number, not \"%s\"",
+				  operand);
+	list = call_once(&invocation->target, "Incidents",
+			 operand ? json_pack("{s:I}", "id", (json_int_t)id) : NULL);
 	if (!list)
 		return EXIT_FAILURE;
 	if (invocation->json)
 		print_json(list);
+	else if (operand)
+		print_one(json_array_get(reply_get(list, "incidents"), 0), &invocation->target);
 	else
 		print_list(list, &invocation->target);
 	return EXIT_SUCCESS;
@@ -84,9 +107,12 @@ static int run(const struct invocation *invocation)
 
 const struct verb incidents_verb = {
 	.name = "incidents",
-	.usage = "",
+	.usage = "[ID]",
 	.summary = "What the flight recorder has saved",
-	.description = "Lists the incidents on disk, and says if any could not be saved. TROUBLES "
-		       "counts the late frames and the stuck or failed fences in each.",
+	.description =
+		"Lists the incidents on disk, and says if any could not be saved. TROUBLES "
+		"counts the late frames and the stuck or failed fences in each.\n"
+		"With an ID it shows what `why` said of that incident's trouble when it was saved.",
+	.operand_limit = 1,
 	.run = run,
 };

@@ -5,6 +5,7 @@
 #include "render/format.h"
 #include "render/hint.h"
 #include "render/output.h"
+#include "render/why.h"
 #include "reply.h"
 
 #define NOTE_BYTES 200
@@ -31,6 +32,7 @@ static void print_incident(const json_t *incident, const struct target *target)
 			.text,
 		id.text, format_count(reply_number(incident, "spans")).text,
 		troubles ? format_count(troubles).text : "none");
+	why_print_stored(incident);
 	PRINT_HINT(target, "export", "--incident", id.text, "-o", "incident.pftrace");
 }
 

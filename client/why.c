@@ -1,51 +1,13 @@
-/* why.c: the verb that explains a late frame or a fence. */
+/* why.c: the verb that explains a late frame, a fence or a stalled VM. */
 #include <math.h>
 #include <string.h>
 
 #include "connection.h"
-#include "render/fence.h"
 #include "render/format.h"
 #include "render/hint.h"
 #include "render/output.h"
-#include "render/overlap.h"
+#include "render/why.h"
 #include "reply.h"
-
-static void print_evidence(const json_t *why)
-{
-	bool commit = false, member = false;
-	json_t *step;
-	size_t i;
-
-	json_array_foreach(reply_get(why, "path"), i, step) {
-		bool inferred = json_is_true(reply_get(step, "inferred"));
-
-		commit |= inferred && !reply_text(step, "fence", NULL);
-		member |= inferred && reply_text(step, "fence", NULL);
-	}
-	putchar('\n');
-	if (!json_is_true(reply_get(why, "inferred")))
-		print_paragraph("Seen: all of the above.");
-	else if (commit || member)
-		print_paragraph(
-			"Inferred: %s%s%s.", commit ? "the commit, from a worker's wait" : "",
-			commit && member ? "; " : "", member ? "which merged fence came last" : "");
-	else
-		print_paragraph("Inferred: from the timing of flips and signals.");
-	if (json_is_true(reply_get(why, "incomplete")))
-		print_paragraph("%sIncomplete:%s events of that time were lost or not traced.",
-				style(STYLE_WARNING), style(STYLE_PLAIN));
-}
-
-static void print_why(const json_t *why)
-{
-	fputs(style(STYLE_BOLD), stdout);
-	print_paragraph("%s", reply_text(why, "verdict", ""));
-	fputs(style(STYLE_PLAIN), stdout);
-	if (reply_text(why, "because", NULL))
-		print_wrapped("Cause: ", 0, reply_text(why, "because", NULL));
-	fence_print_chart(why);
-	print_evidence(why);
-}
 
 static void print_next(const json_t *why, const struct invocation *invocation)
 {
@@ -57,6 +19,10 @@ static void print_next(const json_t *why, const struct invocation *invocation)
 	if (!isnan(reply_number(why, "vblank_seq")))
 		PRINT_HINT(&invocation->target, "export", "--frame", frame.text, "--crtc",
 			   crtc.text, "-o", "frame.pftrace", device ? "--device" : NULL, device);
+	else if (option_value(invocation, "vm") && isnan(reply_number(why, "wall_offset_ns")))
+		PRINT_HINT(&invocation->target, "export", "-o", "stall.pftrace");
+	else if (option_value(invocation, "vm"))
+		PRINT_HINT(&invocation->target, "export", "--last", "1min", "-o", "stall.pftrace");
 }
 
 static bool add_number(json_t *parameters, const char *key, const char *text)
@@ -78,7 +44,12 @@ static const char *read_parameters(const struct invocation *invocation, json_t *
 	const char *subject = invocation->operands[0];
 	const char *crtc = option_value(invocation, "crtc");
 	const char *device = option_value(invocation, "device");
+	const char *vm = option_value(invocation, "vm");
 
+	if (vm && (subject || crtc || device))
+		return "--vm takes no frame, fence, CRTC or device";
+	if (vm && (!vm[0] || !add_text(parameters, "vm", vm)))
+		return "--vm takes a name in UTF-8; `hyptracectl snapshot --hyp` lists them";
 	if (subject && !(strchr(subject, ':') ? add_text(parameters, "fence", subject) :
 						add_number(parameters, "frame", subject)))
 		return "name a frame by its number, such as 88412, or a fence, such as 412:77";
@@ -97,22 +68,16 @@ static int run(const struct invocation *invocation)
 	const char *wrong = read_parameters(invocation, parameters);
 	json_auto_t *why = NULL;
 
-	if (option_value(invocation, "vm") && json_object_size(parameters))
-		wrong = "--vm takes no frame, fence, CRTC or device";
 	if (wrong)
 		return fail_usage(invocation, "%s", wrong);
-	if (option_value(invocation, "vm"))
-		return why_vm(invocation, option_value(invocation, "vm"));
 	why = connection_call(connection, "Why", json_incref(parameters));
 	if (!why)
 		return EXIT_FAILURE;
-	json_object_set_new(why, "overlapped", overlap_fetch(connection, why));
 	if (invocation->json) {
 		print_json(why);
 		return EXIT_SUCCESS;
 	}
-	print_why(why);
-	overlap_print(json_object_get(why, "overlapped"));
+	why_print(why);
 	print_next(why, invocation);
 	return EXIT_SUCCESS;
 }

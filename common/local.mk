@@ -10,4 +10,5 @@ libcommon_a_SOURCES = \
 	common/quantity.c common/quantity.h \
 	common/quota.c common/quota.h \
 	common/text.c common/text.h \
-	common/util.h
+	common/util.h \
+	common/words.c common/words.h

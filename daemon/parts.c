@@ -7,12 +7,14 @@
 #include "fence/collector.h"
 #include "hyp/collector.h"
 #include "views/health.h"
+#include "views/history.h"
 #include "views/metrics.h"
 #include "views/overview.h"
 #include "views/recorder.h"
 #include "views/rules.h"
 #include "views/snapshot.h"
 #include "views/stream.h"
+#include "views/why.h"
 
 static const struct collector_ops *const collectors[] = {
 	&hyp_collector,
@@ -22,8 +24,8 @@ static const struct collector_ops *const collectors[] = {
 
 /* A view may look up those before it when it is created. */
 static const struct view_ops *const views[] = {
-	&overview_view, &snapshot_view, &stream_view, &health_view,
-	&metrics_view,	&recorder_view, &budget_view,
+	&overview_view, &snapshot_view, &stream_view,	&health_view, &metrics_view,
+	&history_view,	&why_view,	&recorder_view, &budget_view,
 };
 
 _Static_assert(ARRAY_SIZE(collectors) <= HUB_COLLECTOR_LIMIT, "raise HUB_COLLECTOR_LIMIT");

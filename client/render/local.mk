@@ -10,7 +10,7 @@ render_sources = \
 	client/render/hyp.c \
 	client/render/incident_stream.c \
 	client/render/output.c client/render/output.h \
-	client/render/overlap.c client/render/overlap.h \
 	client/render/panels.c client/render/panels.h \
 	client/render/screen.c client/render/screen.h \
-	client/render/vms.c client/render/vms.h
+	client/render/vms.c client/render/vms.h \
+	client/render/why.c client/render/why.h

@@ -9,6 +9,7 @@
 
 struct event_base;
 struct event_shape;
+struct explanation;
 struct trace_event;
 struct worker;
 
@@ -120,6 +121,9 @@ struct collector_ops {
 	 * else the latest of the CPUs' first events.
 	 */
 	void (*finish)(void *self, uint64_t whole_from_ns, uint64_t end_ns);
+
+	/* Of the one that follows frames: answers @call, which holds a struct why_request. */
+	int (*explain)(void *self, struct call *call, struct explanation *out);
 
 	/* Each is borrowed until the next call of any operation. */
 	const struct status *(*status)(void *self);

@@ -22,6 +22,7 @@ enum field_type {
 	FIELD_MAP, /* struct field_list of struct field_pair, as one object */
 	FIELD_LINES, /* const char *, text of our own that keeps its newlines */
 	FIELD_STRINGS, /* struct field_list of const char * */
+	FIELD_JSON, /* const char *, an object that we wrote earlier, on one line; NULL is null */
 	FIELD_HISTOGRAM, /* const struct histogram * of ns; in metrics only */
 };
 

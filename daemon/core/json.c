@@ -178,6 +178,11 @@ static bool write_value(struct buffer *out, const struct field *field, const voi
 	case FIELD_STRINGS:
 		write_strings(out, value);
 		return true;
+	case FIELD_JSON:
+		value = *(const char *const *)value;
+		if (value)
+			buffer_add_string(out, value);
+		return value;
 	case FIELD_MAP:
 		write_map(out, value);
 		return true;

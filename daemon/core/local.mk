@@ -2,7 +2,9 @@ noinst_LIBRARIES += libcore.a
 libcore_a_SOURCES = \
 	daemon/core/activity.c daemon/core/activity.h \
 	daemon/core/buffer.c daemon/core/buffer.h \
+	daemon/core/cause.c daemon/core/cause.h \
 	daemon/core/collector.h \
+	daemon/core/explanation.c daemon/core/explanation.h \
 	daemon/core/field.c daemon/core/field.h \
 	daemon/core/histogram.c daemon/core/histogram.h \
 	daemon/core/json.c daemon/core/json.h \

@@ -11,7 +11,6 @@ struct fence_collector {
 	struct fence_model *model;
 	struct live live;
 	struct source_list sources;
-	struct explanation answer;
 	struct fence_report report;
 };
 
@@ -144,24 +143,15 @@ static const struct span_ring *spans(void *self)
 	return fence_model_spans(model_of(self));
 }
 
-static int call_why(void *owner, struct call *call)
+static int explain(void *self, struct call *call, struct explanation *out)
 {
-	struct fence_collector *self = owner;
-
-	return why_answer(self->model, call, &self->answer);
+	return why_answer(model_of(self), call, out);
 }
-
-static const struct method methods[] = {
-	{ "Why", "Explains the last late frame, a given frame or a fence.", &why_request_fields,
-	  &fence_explanation_fields, .call = call_why },
-	{ 0 },
-};
 
 const struct collector_ops fence_collector = {
 	.name = "fence",
 	.settings = &settings,
 	.report_fields = &fence_report_fields,
-	.methods = methods,
 	.create = create,
 	.destroy = destroy,
 	.start = start,
@@ -175,6 +165,7 @@ const struct collector_ops fence_collector = {
 	.feed = feed,
 	.gap = gap,
 	.finish = finish,
+	.explain = explain,
 	.status = status,
 	.report = report,
 	.spans = spans,

@@ -21,18 +21,12 @@ static const char *who(char out[WHO_BYTES], const struct owner *owner, const cha
 	return out;
 }
 
-static void begin(const struct fence_model *model, struct explanation *out)
+static void begin(struct explanation *out)
 {
 	memset(out, 0, offsetof(struct explanation, steps));
 	out->crtc = out->vblank_seq = out->missed_vblanks = out->period_ns = UNKNOWN;
 	out->commit_ns = out->due_ns = out->shown_ns = UNKNOWN;
-	out->cause = owner_of_actor(model, (struct actor){});
-}
-
-void explanation_copy(struct explanation *to, const struct explanation *from)
-{
-	*to = *from;
-	to->path.items = to->steps;
+	out->cause.owner = NO_OWNER;
 }
 
 /* What @step did, as a clause. */
@@ -109,6 +103,7 @@ static void blame_commit(const struct frame *frame, struct explanation *out)
 	}
 	commit->cause = true;
 	if (frame->lateness == LATE_DISPLAY) {
+		cause_set(&out->cause, CAUSE_DISPLAY, frame->crtc.device);
 		SAY(out->because,
 		    "the commit was ready %.1f ms before its flip: the display "
 		    "driver was slow, or the commit was too close to a vblank.",
@@ -116,9 +111,9 @@ static void blame_commit(const struct frame *frame, struct explanation *out)
 		return;
 	}
 	if (!frame->commit_inferred)
-		out->cause = commit->owner;
+		path_accuse(out, CAUSE_PROCESS, commit->owner);
 	SAY(out->because, "%s committed %.1f ms after the vblank, and no fence held it up.",
-	    who(name, &out->cause, "the compositor"),
+	    who(name, &out->cause.owner, "the compositor"),
 	    in_ms(elapsed(out->due_ns, frame->commit_ns)));
 }
 
@@ -149,7 +144,7 @@ void explain_frame(const struct fence_model *model, const struct frame *frame,
 	};
 	uint64_t due_ns = elapsed(frame->missed * frame->period_ns, frame->shown_ns);
 
-	begin(model, out);
+	begin(out);
 	TEXT_SET(out->device, frame->crtc.device);
 	out->kind = kinds[frame->lateness];
 	out->crtc = frame->crtc.index;
@@ -191,11 +186,11 @@ static void blame_root(const struct fence_model *model, const struct fence *fenc
 		       struct explanation *out)
 {
 	struct root root = stuck_root(model, fence);
-	struct owner *owner = &out->cause;
+	const struct owner *owner = &out->cause.owner;
 	const char *timeline = owner->timeline;
 	char name[WHO_BYTES];
 
-	*owner = owner_of_fence(model, root.fence);
+	path_accuse(out, root.fence->flags & FENCE_JOB ? CAUSE_JOB : CAUSE_FENCE, owner_of_fence(model, root.fence));
 	if (out->path.count)
 		out->steps[out->path.count - 1].cause =
 			strcmp(out->steps[out->path.count - 1].owner.fence, owner->fence) == 0;
@@ -239,7 +234,7 @@ void explain_fence(const struct fence_model *model, const struct fence *fence,
 	const struct step *step;
 	char cause[200];
 
-	begin(model, out);
+	begin(out);
 	fence_format(out->fence, fence->id);
 	out->kind = fence_state(model, fence);
 	out->end_ns = fence->ended_ns ?: model->now_ns;

@@ -156,17 +156,6 @@ static const struct field process[] = {
 static const struct field_table process_fields =
 	FIELD_TABLE("FenceProcess", struct process_report, process);
 
-#define THREAD_FIELDS(parent, prefix)                                                      \
-	FIELD_AS("process", parent, prefix process, TEXT, "The name of the process."),     \
-		FIELD_AS("pid", parent, prefix pid, NUMBER, "Its id, else the thread's."), \
-		FIELD_AS("tid", parent, prefix tid, NUMBER, "The thread."),                \
-		FIELD_AS("cpu", parent, prefix cpu, NUMBER, "Where the thread was then.")
-#define OWNER_FIELDS(parent, prefix)                                                          \
-	FIELD_AS("fence", parent, prefix fence, TEXT, "CONTEXT:SEQNO, each cut to 32 bits."), \
-		FIELD_AS("timeline", parent, prefix timeline, TEXT, "Its timeline or ring."), \
-		FIELD_AS("device", parent, prefix device, TEXT, "Its device."),               \
-		THREAD_FIELDS(parent, prefix)
-
 static const struct field owner[] = { OWNER_FIELDS(struct owner, ) };
 static const struct field_table owner_fields = FIELD_TABLE("FenceParty", struct owner, owner);
 
@@ -191,64 +180,12 @@ static const struct field stuck[] = {
 static const struct field_table stuck_fields =
 	FIELD_TABLE("FenceStuck", struct stuck_report, stuck);
 
-static const struct field step[] = {
-	FIELD(struct step, state, STRING,
-	      "Of a job: blocked, queued or running. Of a fence: pending or merged. "
-	      "Of a thread: wait, poll, syncobj or commit. Of a commit that is ready: flip."),
-	OWNER_FIELDS(struct step, owner.),
-	FIELD(struct step, start_ns, NUMBER, "Its start."),
-	FIELD(struct step, end_ns, NUMBER, "Its end, or now."),
-	FIELD(struct step, jobs, NUMBER, "How many jobs in a row it stands for."),
-	FIELD(struct step, submitted_ns, NUMBER,
-	      "When their submission began, if the kernel tells."),
-	FIELD(struct step, reason, TEXT, "Why what follows needed it."),
-	FIELD(struct step, note, TEXT, "What the job was for, or how it ended."),
-	FIELD(struct step, holds_ring, BOOL, "Nothing depends on it, but it was in the way."),
-	FIELD(struct step, inferred, BOOL, "Its place in the chain was deduced, not seen."),
-	FIELD(struct step, cause, BOOL, "This is the step to blame."),
-};
-static const struct field_table step_fields = FIELD_TABLE("FenceStep", struct step, step);
-
-#define LATENESS_HELP                                                                          \
-	"fence: the commit waited on one. held: the compositor held the commit back for one. " \
-	"display: the commit was ready in time. cadence: it came late, with no fence to blame."
-#define FRAME_FIELDS(parent, device_type)                                                 \
-	FIELD(parent, device, device_type, "The frame's device, if known."),              \
-		FIELD(parent, crtc, NUMBER, "Its CRTC."),                                 \
-		FIELD(parent, vblank_seq, NUMBER,                                         \
-		      "The vblank at which it was shown: its number."),                   \
-		FIELD(parent, missed_vblanks, NUMBER, "How many vblanks late that was."), \
-		FIELD(parent, shown_ns, NUMBER, "When that was."),                        \
-		FIELD(parent, inferred, BOOL, "Some of this was deduced, not seen."),     \
-		FIELD(parent, incomplete, BOOL, "Events of that time were lost or not traced.")
-
-static const struct field explanation[] = {
-	FIELD(struct explanation, verdict, TEXT, "What happened, in a sentence."),
-	FIELD(struct explanation, because, TEXT, "Its cause, in another."),
-	FIELD(struct explanation, kind, STRING,
-	      "Of a frame: on_time, unknown, or why it was late. " LATENESS_HELP
-	      " Of a fence: pending, stuck, signalled, done, killed, failed, timed out or "
-	      "unknown."),
-	FIELD(struct explanation, cause, OBJECT, "Who is to blame.", .table = &owner_fields),
-	FIELD(struct explanation, fence, TEXT, "The fence that was asked about."),
-	FRAME_FIELDS(struct explanation, TEXT),
-	FIELD(struct explanation, period_ns, NUMBER, "The refresh period."),
-	FIELD(struct explanation, commit_ns, NUMBER, "When the frame was committed."),
-	FIELD(struct explanation, due_ns, NUMBER, "The vblank at which it was due."),
-	FIELD(struct explanation, start_ns, NUMBER, "The start of the time that is explained."),
-	FIELD(struct explanation, end_ns, NUMBER, "Its end."),
-	FIELD(struct explanation, path, LIST, "The critical path, from its root on.",
-	      .table = &step_fields),
-};
-const struct field_table fence_explanation_fields =
-	FIELD_TABLE("FenceExplanation", struct explanation, explanation);
-
 static const struct field late[] = {
 	FRAME_FIELDS(struct late_report, STRING),
 	FIELD(struct late_report, kind, STRING, LATENESS_HELP),
-	FIELD(struct late_report, cause, POINTER, "Who is to blame.", .table = &owner_fields),
+	FIELD(struct late_report, cause, POINTER, "Who is to blame.", .table = &cause_fields),
 	FIELD_AS("why", struct late_report, whole, POINTER, "The verdict and the critical path.",
-		 .table = &fence_explanation_fields, .flags = FIELD_DETAIL),
+		 .table = &explanation_fields, .flags = FIELD_DETAIL),
 };
 static const struct field_table late_fields =
 	FIELD_TABLE("FenceLateFrame", struct late_report, late);

@@ -52,8 +52,8 @@ static void add_span(struct fence_model *model, const struct frame *frame,
 	span->label = model_name(model, late ? "late" : judged ? "on time" : "shown");
 	span->flags = (frame->inferred ? SPAN_INFERRED : 0) | (late ? SPAN_TROUBLE : 0);
 	if (late)
-		span->cause_label = model_name(model, late->cause.process) ?:
-					    model_name(model, late->cause.timeline);
+		span->cause_label = model_name(model, late->cause.owner.process) ?:
+					    model_name(model, late->cause.owner.timeline);
 }
 
 static void count(struct fence_model *model, struct crtc *crtc, const struct frame *frame)

@@ -224,6 +224,12 @@ static uint64_t weight(const struct explanation *out, const struct step *step)
 	return length_ns;
 }
 
+void path_accuse(struct explanation *out, enum cause_kind kind, struct owner owner)
+{
+	out->cause.owner = owner;
+	cause_set(&out->cause, kind, owner.process[0] ? owner.process : owner.timeline);
+}
+
 const struct step *path_blame(struct explanation *out)
 {
 	struct step *heaviest = NULL;
@@ -237,7 +243,7 @@ const struct step *path_blame(struct explanation *out)
 	}
 	if (heaviest) {
 		heaviest->cause = true;
-		out->cause = heaviest->owner;
+		path_accuse(out, heaviest->jobs == UNKNOWN ? CAUSE_FENCE : CAUSE_JOB, heaviest->owner);
 	}
 	return heaviest;
 }

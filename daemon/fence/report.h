@@ -87,7 +87,7 @@ struct late_report {
 	uint64_t vblank_seq;
 	uint64_t missed_vblanks;
 	uint64_t shown_ns;
-	const struct owner *cause;
+	const struct cause *cause;
 	bool inferred;
 	bool incomplete;
 };
@@ -118,7 +118,6 @@ struct fence_report {
 };
 
 extern const struct field_table fence_report_fields;
-extern const struct field_table fence_explanation_fields;
 
 /* Fills all but the status. It borrows from @model until that next changes. */
 void fence_report_fill(struct fence_report *report, const struct fence_model *model,

@@ -7,16 +7,6 @@
 
 #include "fence/state.h"
 
-static const struct field request[] = {
-	FIELD(struct why_request, frame, NUMBER,
-	      "A frame's vblank_seq. With neither this nor a fence: the last late frame."),
-	FIELD(struct why_request, crtc, NUMBER, "Only frames of this CRTC."),
-	FIELD(struct why_request, device, TEXT, "Only frames of this device."),
-	FIELD(struct why_request, fence, TEXT, "A fence or job, as CONTEXT:SEQNO."),
-};
-const struct field_table why_request_fields =
-	FIELD_TABLE("WhyRequest", struct why_request, request);
-
 static bool parse_fence(const char *text, uint64_t *id)
 {
 	uint64_t context;
@@ -127,7 +117,6 @@ int why_answer(const struct fence_model *model, struct call *call, struct explan
 	const struct frame *frame = asked->frame != UNKNOWN ? find_frame(model, asked) : NULL;
 	bool plain = asked->frame == UNKNOWN && asked->crtc == UNKNOWN && !asked->device[0];
 
-	call->reply = out;
 	if (asked->fence[0] && !plain)
 		return call_fail(call, -EINVAL, "ask about a frame or about a fence, not both");
 	if (asked->fence[0])

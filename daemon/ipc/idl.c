@@ -56,6 +56,7 @@ void idl_write_type(struct buffer *out, const struct field *field, bool optional
 		[FIELD_LIST] = { "[]" },
 		/* Its values may be null, which "[string]int" cannot say. */
 		[FIELD_MAP] = { "object" },
+		[FIELD_JSON] = { "object", true },
 		[FIELD_LINES] = { "string" },
 		[FIELD_STRINGS] = { "[]string" },
 	};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/table.h"
@@ -187,15 +188,40 @@ void cpu_waits_gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_n
 	forget_states(waits);
 }
 
-bool cpu_waits_saw(const struct cpu_waits *waits, uint32_t tid, struct interval when)
+static bool saw(void *self, uint32_t tid, struct interval when)
 {
+	const struct cpu_waits *waits = self;
 	const struct followed_thread *thread = table_find(waits->threads, &tid);
 
-	if (!thread || !waits->saw_wakeup || intervals_touch(waits->losses, when))
+	if (!thread || history_whole_from_ns(waits->spans) > when.from_ns || !waits->saw_wakeup ||
+	    intervals_touch(waits->losses, when))
 		return false;
 	if (waits->source && (!thread->followed_ns || thread->followed_ns > when.from_ns))
 		return false;
 	return waits->traced.from_ns <= when.from_ns && when.to_ns <= waits->traced.to_ns;
+}
+
+static void each(void *self, uint32_t tid, struct interval when, stretch_visit *visit, void *owner)
+{
+	const struct cpu_waits *waits = self;
+	const struct span_ring *ring = waits->spans;
+
+	for (uint64_t i = span_ring_first(ring); i < ring->written; i++) {
+		const struct span *span = span_ring_get(ring, i);
+		struct stretch stretch = { span_interval(span), ACTIVITY_WAITING, span->cpu };
+
+		if (span->pid != tid || !intervals_touch(stretch.when, when))
+			continue;
+		threads_note(waits->environment->threads, tid, 0,
+			     span_ring_text(ring, span->process) ?: "");
+		TEXT_SET(stretch.other.name, span_ring_text(ring, span->label));
+		visit(owner, &stretch);
+	}
+}
+
+struct activity_source cpu_waits_activity(struct cpu_waits *waits)
+{
+	return (struct activity_source){ waits, .each = each, .knows_trouble = saw };
 }
 
 static void learn_threads(struct cpu_waits *waits, const struct span_ring *fences, uint64_t now_ns)

@@ -25,5 +25,4 @@ uint64_t cpu_waits_tick(struct cpu_waits *waits, const struct span_ring *fences,
 void cpu_waits_feed(void *self, const struct trace_event *event);
 void cpu_waits_gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns);
 
-/* True if every wait of @tid that ended in @when was seen. */
-bool cpu_waits_saw(const struct cpu_waits *waits, uint32_t tid, struct interval when);
+struct activity_source cpu_waits_activity(struct cpu_waits *waits);

@@ -1,13 +1,10 @@
 /* The method Export: a Perfetto trace of memory, of an incident, or of a capture as it goes by. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "views/recorder_parts.h"
 #include "views/span_copy.h"
 
 #define PIECE_BYTES (48U << 10)
-/* Each may hold a few megabytes until its reader has taken them. */
-#define EXPORT_LIMIT 2
 
 struct parameters {
 	uint64_t incident;
@@ -23,11 +20,21 @@ struct piece {
 
 struct transfer {
 	struct piece piece;
-	/* Either an incident's file, or a picture. */
-	int fd;
 	char block[PIECE_BYTES];
+	/* Its caller has gone. */
+	bool closed;
+
+	/* Of an incident, whose file the worker reads a block at a time. */
+	const struct incident_store *store;
+	uint64_t incident;
+	int fd;
+	struct work read;
+	bool asked;
+	ssize_t result;
+
+	/* Of spans. */
 	struct perfetto_export *perfetto_export;
-	/* NULL if the picture is of a capture as it goes by. */
+	/* NULL if they are of a capture as it goes by. */
 	struct span_copy *copy;
 	bool drawn;
 	size_t sent;
@@ -82,7 +89,7 @@ static void draw(const struct recorder *recorder, struct transfer *export, bool 
 		export->sent = 0;
 	}
 	if (!export->copy)
-		follow(&recorder->history, export, ended);
+		follow(recorder->history, export, ended);
 	else if (out->length - export->sent < PIECE_BYTES)
 		export->drawn = span_copy_step(export->copy);
 }
@@ -109,19 +116,46 @@ static int next_of_export(const struct recorder *recorder, struct transfer *expo
 	return export->drawn && export->sent == out->length ? CALL_DONE : CALL_MORE;
 }
 
+static void read_block(void *self)
+{
+	struct transfer *export = self;
+
+	if (export->fd < 0)
+		export->result = export->fd =
+			incident_store_open_trace(export->store, export->incident);
+	if (export->fd < 0)
+		return;
+	export->result = read(export->fd, export->block, sizeof(export->block));
+	if (export->result < 0)
+		export->result = -errno;
+}
+
+static void have_block(void *self)
+{
+	struct transfer *export = self;
+
+	if (export->closed && export->fd >= 0)
+		close(TAKE_FD(export->fd));
+}
+
 int export_next(void *self, struct call *call)
 {
+	const struct recorder *recorder = self;
 	struct transfer *export = call->state;
-	ssize_t size;
 
 	call->reply = &export->piece;
 	if (export->perfetto_export)
-		return next_of_export(self, export, call);
-	size = read(export->fd, export->block, sizeof(export->block));
-	if (size < 0)
-		return call_fail(call, -EIO, "cannot read the incident: %s", strerror(errno));
-	export->piece = (struct piece){ { export->block, size }, UNKNOWN };
-	return size ? CALL_MORE : CALL_DONE;
+		return next_of_export(recorder, export, call);
+	if (!export->asked)
+		worker_give(recorder->hub->environment.worker, &export->read);
+	export->asked = export->read.pending;
+	if (export->read.pending)
+		return CALL_WAIT;
+	if (export->result < 0)
+		return call_fail(call, -EIO, "cannot read the incident: %s",
+				 strerror((int)-export->result));
+	export->piece = (struct piece){ { export->block, export->result }, UNKNOWN };
+	return export->result ? CALL_MORE : CALL_DONE;
 }
 
 static struct interval wanted_time(const struct recorder *recorder, const struct call *call)
@@ -143,54 +177,67 @@ static int begin(struct recorder *recorder, struct transfer *export, struct call
 	const struct parameters *parameters = call->parameters;
 
 	if (parameters->incident != UNKNOWN) {
-		export->fd = incident_store_open_trace(&recorder->store, parameters->incident);
-		if (export->fd < 0 && export->fd != -ENOENT)
-			return call_fail(call, -EIO, "cannot read the incident: %s",
-					 strerror(-export->fd));
-		if (export->fd < 0)
-			return call_fail(call, -ENOENT,
-					 "there is no incident %" PRIu64
-					 "; see `hyptracectl incidents`",
-					 parameters->incident);
-		return 0;
+		export->store = &recorder->store;
+		export->incident = parameters->incident;
+		export->read = (struct work){ read_block, have_block, export, .serving = true };
+		return incidents_find(recorder, parameters->incident, call) ? 0 : -ENOENT;
 	}
 	export->perfetto_export = perfetto_export_new();
 	export->when = wanted_time(recorder, call);
 	if (recorder->hub->environment.live || call->ended)
 		export->copy =
-			span_copy_new(&recorder->history, export->when, export->perfetto_export);
+			span_copy_new(recorder->history, export->when, export->perfetto_export);
 	return 0;
+}
+
+/* A transfer outlives its caller for as long as the worker has it. */
+static void free_closed(struct recorder *recorder)
+{
+	for (struct transfer **slot = recorder->exports; slot < recorder->exports + EXPORT_LIMIT;
+	     slot++) {
+		if (*slot && (*slot)->closed && !(*slot)->read.pending) {
+			cleanup_close(&(*slot)->fd);
+			free(TAKE_PTR(*slot));
+		}
+	}
 }
 
 int export_call(void *self, struct call *call)
 {
 	struct recorder *recorder = self;
 	struct transfer *export;
-	int result;
+	size_t slot = 0;
 
-	if (recorder->exports == EXPORT_LIMIT)
+	free_closed(recorder);
+	while (slot < EXPORT_LIMIT && recorder->exports[slot])
+		slot++;
+	if (slot == EXPORT_LIMIT)
 		return call_fail(call, -EBUSY,
 				 "two exports are under way; try again when one is done");
-	export = calloc(1, sizeof(*export));
+	export = call->state = recorder->exports[slot] = calloc(1, sizeof(*export));
 	if (!export)
 		return call_fail(call, -ENOMEM, "the daemon is out of memory; try again");
 	export->fd = -1;
-	call->state = export;
-	recorder->exports++;
-	result = begin(recorder, export, call);
-	return result ?: export_next(self, call);
+	return begin(recorder, export, call) ?: export_next(self, call);
 }
 
 void export_close(void *self, struct call *call)
 {
-	struct recorder *recorder = self;
 	struct transfer *export = call->state;
 
 	if (!export)
 		return;
-	recorder->exports--;
+	export->closed = true;
 	span_copy_free(export->copy);
 	perfetto_export_free(export->perfetto_export);
-	cleanup_close(&export->fd);
-	free(export);
+	free_closed(self);
+}
+
+void exports_finish(struct recorder *recorder)
+{
+	for (size_t i = 0; i < EXPORT_LIMIT; i++)
+		if (recorder->exports[i])
+			worker_finish(recorder->hub->environment.worker,
+				      &recorder->exports[i]->read);
+	free_closed(recorder);
 }

@@ -18,12 +18,24 @@ void history_add_ring(struct history *history, const struct span_ring *ring)
 		held->kept = memory_reserve(HISTORY_KEPT * sizeof(*held->kept));
 }
 
-void history_free(struct history *history)
+static void *create(struct hub *hub, const void *settings)
 {
+	struct history *history = memory_new(1, sizeof(*history));
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		history_add_ring(history, hub->collectors[i].ops->spans(hub->collectors[i].self));
+	return history;
+}
+
+static void destroy(void *self)
+{
+	struct history *history = self;
+
 	for (size_t i = 0; i < history->ring_count; i++)
 		if (history->rings[i].kept)
 			memory_release(history->rings[i].kept,
 				       HISTORY_KEPT * sizeof(struct kept_span));
+	free(history);
 }
 
 static void note_troubles(struct history *history, struct history_ring *held)
@@ -87,15 +99,25 @@ static void keep_notable(const struct history *history, struct history_ring *hel
 	}
 }
 
-void history_update(struct history *history)
+static uint64_t tick(void *self, uint64_t now_ns)
 {
+	struct history *history = self;
+
 	for (size_t i = 0; i < history->ring_count; i++)
 		if (history->rings[i].ring->roles & TROUBLE_ROLES)
 			note_troubles(history, &history->rings[i]);
 	for (size_t i = 0; i < history->ring_count; i++)
 		if (history->rings[i].kept)
 			keep_notable(history, &history->rings[i]);
+	return NEVER;
 }
+
+const struct view_ops history_view = {
+	.name = "history",
+	.create = create,
+	.destroy = destroy,
+	.tick = tick,
+};
 
 const struct history_ring *history_ring_of(const struct history *history, unsigned int roles)
 {

@@ -18,7 +18,7 @@ struct kept_span {
 
 struct history_ring {
 	const struct span_ring *ring;
-	/* The first span that history_update() has not seen. */
+	/* The first span that no tick has seen. */
 	uint64_t next;
 	/* NULL unless the ring floods. */
 	struct kept_span *kept;
@@ -27,7 +27,6 @@ struct history_ring {
 	uint64_t forgotten_ns;
 };
 
-/* Starts zeroed. */
 struct history {
 	struct history_ring rings[HISTORY_RINGS];
 	size_t ring_count;
@@ -37,11 +36,10 @@ struct history {
 
 typedef void history_visit(void *owner, const struct span_ring *ring, const struct span *span);
 
-void history_add_ring(struct history *history, const struct span_ring *ring);
-void history_free(struct history *history);
+/* Its self is the struct history. It comes before the views that read it. */
+extern const struct view_ops history_view;
 
-/* Call it at each tick. */
-void history_update(struct history *history);
+void history_add_ring(struct history *history, const struct span_ring *ring);
 
 /* The first ring with a kind of one of these roles, or NULL. */
 const struct history_ring *history_ring_of(const struct history *history, unsigned int roles);

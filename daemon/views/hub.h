@@ -3,8 +3,8 @@
 
 #include "core/collector.h"
 
-#define HUB_COLLECTOR_LIMIT 4
-#define HUB_VIEW_LIMIT 8
+#define HUB_COLLECTOR_LIMIT 6
+#define HUB_VIEW_LIMIT 10
 
 struct hub;
 

@@ -31,6 +31,10 @@ static const struct field rows[] = {
 	FIELD(struct incident, troubles, NUMBER, "Those that were late, stuck or failed."),
 	FIELD(struct incident, size_bytes, NUMBER, "The size of its trace."),
 	FIELD(struct incident, kernel, TEXT, "The kernel that was running."),
+	FIELD(struct incident, why, JSON,
+	      "What the method Why said then, under frame, fence or vm, for each that had trouble "
+	      "in its time.",
+	      .flags = FIELD_DETAIL),
 };
 const struct field_table incident_fields = FIELD_TABLE("Incident", struct incident, rows);
 
@@ -49,7 +53,8 @@ static void read_field(const struct field *field, const json_t *value, struct in
 		text_set(at, field->size, json_string_value(value));
 	else if (field->type == FIELD_BOOL)
 		*(bool *)at = json_is_true(value);
-	else if (json_is_integer(value) && json_integer_value(value) >= 0)
+	else if (field->type == FIELD_NUMBER && json_is_integer(value) &&
+		 json_integer_value(value) >= 0)
 		*(uint64_t *)at = json_integer_value(value);
 }
 
@@ -59,16 +64,20 @@ static bool read_incident(const struct incident_store *store, uint64_t id,
 	json_auto_t *description = NULL;
 	char path[PATH_MAX];
 	struct stat trace;
-	char text[4096];
+	char text[INCIDENT_WHY_BYTES + 4096];
 
 	file_read(text, sizeof(text), "%s", path_of(store, id, ".json", path));
 	description = json_loads(text, 0, NULL);
 	field_clear(&incident_fields, incident);
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		read_field(&rows[i], json_object_get(description, rows[i].name), incident);
-	return incident->format == INCIDENT_FORMAT && incident->id == id &&
-	       !stat(path_of(store, id, ".pftrace", path), &trace) &&
-	       (uint64_t)trace.st_size == incident->size_bytes;
+	if (incident->format != INCIDENT_FORMAT || incident->id != id ||
+	    stat(path_of(store, id, ".pftrace", path), &trace) < 0 ||
+	    (uint64_t)trace.st_size != incident->size_bytes)
+		return false;
+	if (json_is_object(json_object_get(description, "why")))
+		incident->why = json_dumps(json_object_get(description, "why"), JSON_COMPACT);
+	return true;
 }
 
 static void take_entry(struct incident_store *store, int folder, const char *name)
@@ -120,6 +129,8 @@ void incident_store_open(struct incident_store *store, const char *state_dir)
 void incident_store_close(struct incident_store *store)
 {
 	worker_finish(store->worker, &store->work);
+	for (size_t i = 0; i < store->count; i++)
+		free(store->incidents[i].why);
 	memory_release(store->incidents, LIST_BYTES);
 }
 
@@ -165,7 +176,7 @@ static void write_fresh(void *self)
 	CLEANUP(buffer_free) struct buffer description = {};
 	struct incident_store *store = self;
 
-	json_write(&description, &incident_fields, &store->fresh, 0);
+	json_write(&description, &incident_fields, &store->fresh, FIELD_DETAIL);
 	buffer_add_char(&description, '\n');
 	store->result = description.failed || store->trace.failed ?
 				-ENOMEM :
@@ -180,11 +191,16 @@ static void list_fresh(void *self)
 	size_t kept = 0;
 
 	buffer_free(&store->trace);
-	if (store->result)
+	if (store->result) {
+		free(TAKE_PTR(store->fresh.why));
 		return;
-	for (size_t i = 0; i < store->count; i++)
-		if (!store->files[i].goes)
+	}
+	for (size_t i = 0; i < store->count; i++) {
+		if (store->files[i].goes)
+			free(store->incidents[i].why);
+		else
 			store->incidents[kept++] = store->incidents[i];
+	}
 	store->incidents[kept] = store->fresh;
 	store->count = kept + 1;
 	store->next_id++;
@@ -213,8 +229,8 @@ static void choose_leaving(struct incident_store *store, uint64_t quota_bytes)
 		     store->files, store->count + 1);
 }
 
-int incident_store_save(struct incident_store *store, const struct incident *incident,
-			struct buffer *trace, uint64_t quota_bytes)
+void incident_store_save(struct incident_store *store, const struct incident *incident,
+			 struct buffer *trace, uint64_t quota_bytes)
 {
 	store->fresh = *incident;
 	store->fresh.format = INCIDENT_FORMAT;
@@ -226,7 +242,6 @@ int incident_store_save(struct incident_store *store, const struct incident *inc
 	store->saving = true;
 	store->work = (struct work){ write_fresh, list_fresh, store };
 	worker_give(store->worker, &store->work);
-	return 0;
 }
 
 int incident_store_poll(struct incident_store *store)
@@ -237,14 +252,18 @@ int incident_store_poll(struct incident_store *store)
 	return store->result;
 }
 
-int incident_store_open_trace(const struct incident_store *store, uint64_t id)
+const struct incident *incident_store_find(const struct incident_store *store, uint64_t id)
 {
 	const struct incident key = { .id = id };
+
+	return bsearch(&key, store->incidents, store->count, sizeof(key), by_id);
+}
+
+int incident_store_open_trace(const struct incident_store *store, uint64_t id)
+{
 	char path[PATH_MAX];
 	int fd;
 
-	if (!bsearch(&key, store->incidents, store->count, sizeof(key), by_id))
-		return -ENOENT;
 	fd = open(path_of(store, id, ".pftrace", path), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }

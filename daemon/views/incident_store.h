@@ -13,6 +13,8 @@
 
 #define INCIDENT_FORMAT 1
 #define INCIDENT_LIMIT 256
+/* A longer why is not stored. */
+#define INCIDENT_WHY_BYTES (60 << 10)
 
 struct incident {
 	uint64_t format;
@@ -29,6 +31,8 @@ struct incident {
 	uint64_t troubles;
 	uint64_t size_bytes;
 	char kernel[72];
+	/* JSON, or NULL. It is the store's, from incident_store_save() on. */
+	char *why;
 };
 
 extern const struct field_table incident_fields;
@@ -65,13 +69,16 @@ void incident_store_close(struct incident_store *store);
  * Begins to save, on the worker, as a disk may stall. It takes @trace's memory. Only
  * once that has succeeded are older incidents removed to meet @quota_bytes.
  */
-int incident_store_save(struct incident_store *store, const struct incident *incident,
-			struct buffer *trace, uint64_t quota_bytes);
+void incident_store_save(struct incident_store *store, const struct incident *incident,
+			 struct buffer *trace, uint64_t quota_bytes);
 
 /* -EINPROGRESS until the save has ended; then its result, once. */
 int incident_store_poll(struct incident_store *store);
 
 uint64_t incident_store_used_bytes(const struct incident_store *store);
 
-/* A descriptor of the incident's trace, or -errno. */
+/* NULL if there is none. Borrowed until the loop's next turn. */
+const struct incident *incident_store_find(const struct incident_store *store, uint64_t id);
+
+/* A descriptor of the incident's trace, or -errno. The worker may call it. */
 int incident_store_open_trace(const struct incident_store *store, uint64_t id);

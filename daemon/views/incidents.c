@@ -8,6 +8,7 @@
 #include "views/origin.h"
 #include "views/recorder_parts.h"
 #include "views/span_copy.h"
+#include "views/why.h"
 
 /* Events that came before the trigger may still be on their way to the models. */
 #define SETTLE_NS (300 * NS_PER_MS)
@@ -15,6 +16,10 @@
 
 struct mark_parameters {
 	char note[200];
+};
+
+struct list_parameters {
+	uint64_t id;
 };
 
 const struct span_kind incident_span_kind = {
@@ -29,6 +34,12 @@ static const struct field mark_rows[] = {
 };
 const struct field_table mark_parameter_fields =
 	FIELD_TABLE("MarkParameters", struct mark_parameters, mark_rows);
+
+static const struct field list_parameter_rows[] = {
+	FIELD(struct list_parameters, id, NUMBER, "Only this one, with detail."),
+};
+const struct field_table incident_list_parameter_fields =
+	FIELD_TABLE("IncidentsParameters", struct list_parameters, list_parameter_rows);
 
 static const struct field list_rows[] = {
 	FIELD(struct incident_list, incidents, LIST, "Oldest first.", .table = &incident_fields),
@@ -103,8 +114,7 @@ static void log_saved(const struct incident *incident)
 	snprintf(rule, sizeof(rule), "HYPTRACED_RULE=%s", incident->rule);
 	snprintf(uid, sizeof(uid), "HYPTRACED_UID=%" PRIu64, incident->uid);
 	log_fields(LOG_NOTICE, fields,
-		   "saved incident %" PRIu64
-		   " (%s%s%s); see `hyptracectl export --incident %" PRIu64 " -o FILE`",
+		   "saved incident %" PRIu64 " (%s%s%s); see `hyptracectl incidents %" PRIu64 "`",
 		   incident->id, title_of(incident), incident->text[0] ? ": " : "", incident->text,
 		   incident->id);
 }
@@ -130,6 +140,7 @@ static void conclude(struct recorder *recorder, struct trigger_slot *slot, int r
 		note_failure(recorder, result);
 	} else {
 		slot->incident = recorder->store.fresh;
+		slot->incident.why = NULL;
 		log_saved(&slot->incident);
 	}
 	*span_ring_add(recorder->spans) = (struct span){
@@ -145,18 +156,29 @@ static void conclude(struct recorder *recorder, struct trigger_slot *slot, int r
 	};
 }
 
+static char *ask_why(const struct hub *hub, uint64_t from_ns)
+{
+	CLEANUP(buffer_free) struct buffer why = {};
+
+	why_write_troubles(hub_view(hub, why_view.name), from_ns, &why);
+	if (!why.length || why.failed || why.length > INCIDENT_WHY_BYTES)
+		return NULL;
+	return strdup(buffer_string(&why));
+}
+
 static void begin_drawing(struct recorder *recorder, struct trigger_slot *slot, uint64_t now_ns)
 {
-	const struct incident *incident = &slot->incident;
+	struct incident *incident = &slot->incident;
 	char note[TRACK_NAME_BYTES];
 
 	snprintf(note, sizeof(note), "%s%s%s", title_of(incident), incident->text[0] ? ": " : "",
 		 incident->text);
+	incident->why = ask_why(recorder->hub, incident->from_ns);
 	recorder->perfetto_export = perfetto_export_new();
 	perfetto_export_add_note(recorder->perfetto_export, note,
 				 (struct interval){ incident->time_ns, incident->time_ns });
 	recorder->copy =
-		span_copy_new(&recorder->history, (struct interval){ incident->from_ns, now_ns },
+		span_copy_new(recorder->history, (struct interval){ incident->from_ns, now_ns },
 			      recorder->perfetto_export);
 	slot->phase = SLOT_DRAWING;
 }
@@ -164,17 +186,15 @@ static void begin_drawing(struct recorder *recorder, struct trigger_slot *slot, 
 static void save(struct recorder *recorder, struct trigger_slot *slot)
 {
 	struct perfetto_export *perfetto_export = TAKE_PTR(recorder->perfetto_export);
-	int result;
 
 	span_copy_free(TAKE_PTR(recorder->copy));
 	slot->incident.spans = perfetto_export->spans;
 	slot->incident.troubles = perfetto_export->troubles;
 	slot->phase = SLOT_SAVING;
-	result = incident_store_save(&recorder->store, &slot->incident,
-				     &perfetto_export->tracks.out, recorder->settings->quota_bytes);
+	incident_store_save(&recorder->store, &slot->incident, &perfetto_export->tracks.out,
+			    recorder->settings->quota_bytes);
+	slot->incident.why = NULL;
 	perfetto_export_free(perfetto_export);
-	if (result)
-		conclude(recorder, slot, result);
 }
 
 static uint64_t tick_slot(struct recorder *recorder, struct trigger_slot *slot, uint64_t now_ns)
@@ -239,16 +259,36 @@ int mark_next(void *self, struct call *call)
 		return CALL_WAIT;
 	if (slot->result)
 		return call_fail(call, -EIO, "%s", recorder->list.last_failure);
-	call->reply = &slot->incident;
+	call->detail = true;
+	call->reply = incident_store_find(&recorder->store, slot->incident.id) ?: &slot->incident;
 	return CALL_DONE;
+}
+
+const struct incident *incidents_find(const struct recorder *recorder, uint64_t id,
+				      struct call *call)
+{
+	const struct incident *incident = incident_store_find(&recorder->store, id);
+
+	if (!incident)
+		call_fail(call, -ENOENT,
+			  "there is no incident %" PRIu64 "; see `hyptracectl incidents`", id);
+	return incident;
 }
 
 int incidents_call(void *self, struct call *call)
 {
+	const struct list_parameters *parameters = call->parameters;
 	struct recorder *recorder = self;
 	struct incident_list *list = &recorder->list;
 
 	list->incidents = (struct field_list){ recorder->store.incidents, recorder->store.count };
+	call->detail = parameters->id != UNKNOWN;
+	if (call->detail) {
+		list->incidents =
+			(struct field_list){ incidents_find(recorder, parameters->id, call), 1 };
+		if (!list->incidents.items)
+			return -ENOENT;
+	}
 	list->used_bytes = incident_store_used_bytes(&recorder->store);
 	list->quota_bytes = recorder->settings->quota_bytes;
 	list->unreadable = recorder->store.unreadable;

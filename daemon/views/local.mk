@@ -10,7 +10,6 @@ libviews_a_SOURCES = \
 	daemon/views/incidents.c \
 	daemon/views/metrics.c daemon/views/metrics.h \
 	daemon/views/origin.c daemon/views/origin.h \
-	daemon/views/overlap.c \
 	daemon/views/overview.c daemon/views/overview.h \
 	daemon/views/perfetto_export.c daemon/views/perfetto_export.h \
 	daemon/views/prometheus.c daemon/views/prometheus.h \
@@ -22,5 +21,9 @@ libviews_a_SOURCES = \
 	daemon/views/snapshot.c daemon/views/snapshot.h \
 	daemon/views/span_copy.c daemon/views/span_copy.h \
 	daemon/views/span_report.c daemon/views/span_report.h \
-	daemon/views/stall.c \
-	daemon/views/stream.c daemon/views/stream.h
+	daemon/views/stream.c daemon/views/stream.h \
+	daemon/views/why.c daemon/views/why.h \
+	daemon/views/why_frame.c \
+	daemon/views/why_overlap.c daemon/views/why_overlap.h \
+	daemon/views/why_parts.h \
+	daemon/views/why_vm.c

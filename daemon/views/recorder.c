@@ -27,16 +27,11 @@ static const struct setting setting_rows[] = {
 static const struct setting_table setting_table =
 	SETTING_TABLE("incidents", struct recorder_settings, setting_rows, "The flight recorder.");
 
-static void free_state(void *self, struct call *call)
-{
-	free(call->state);
-}
-
 static const struct method methods[] = {
 	{ "Mark", "Saves the last seconds as an incident, and replies once it is on disk.",
 	  &mark_parameter_fields, &incident_fields, .call = mark_call, .next = mark_next },
-	{ "Incidents", "The incidents that are kept.", NULL, &incident_list_fields,
-	  .call = incidents_call },
+	{ "Incidents", "The incidents that are kept.", &incident_list_parameter_fields,
+	  &incident_list_fields, .call = incidents_call },
 	{ "Export", "The recorder, an incident or a capture as a Perfetto trace, in pieces.",
 	  &export_parameter_fields, &export_piece_fields, .flags = METHOD_STREAMS | METHOD_FOLLOWS,
 	  .call = export_call, .next = export_next, .close = export_close },
@@ -46,10 +41,6 @@ static const struct method methods[] = {
 	  .close = record_close },
 	{ "StopRecord", "Ends Record, once the events up to now have been sent.", NULL, NULL,
 	  .flags = METHOD_ROOT_ONLY, .call = stop_record_call },
-	{ "Overlap", "The hypervisor stays and waits for a CPU that overlapped a time.",
-	  &overlap_parameter_fields, &overlap_fields, .call = overlap_call, .close = free_state },
-	{ "Stall", "A VM's worst stall among those still in memory.", &stall_parameter_fields,
-	  &stall_fields, .call = stall_call, .close = free_state },
 	{ 0 },
 };
 
@@ -60,11 +51,11 @@ static void *create(struct hub *hub, const void *settings)
 	recorder->hub = hub;
 	recorder->settings = settings;
 	recorder->waits = cpu_waits_new(&hub->environment);
+	if (!hub->environment.activity.each)
+		hub->environment.activity = cpu_waits_activity(recorder->waits);
 	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
-	for (size_t i = 0; i < hub->collector_count; i++)
-		history_add_ring(&recorder->history,
-				 hub->collectors[i].ops->spans(hub->collectors[i].self));
-	history_add_ring(&recorder->history, cpu_waits_spans(recorder->waits));
+	recorder->history = hub_view(hub, history_view.name);
+	history_add_ring(recorder->history, cpu_waits_spans(recorder->waits));
 	incident_store_open(&recorder->store,
 			    hub->environment.live ? hub->environment.state_dir : NULL);
 	recorder->store.worker = hub->environment.worker;
@@ -75,10 +66,12 @@ static void destroy(void *self)
 {
 	struct recorder *recorder = self;
 
+	exports_finish(recorder);
+	for (size_t i = 0; i < TRIGGER_COUNT; i++)
+		free(recorder->slots[i].incident.why);
 	span_copy_free(recorder->copy);
 	perfetto_export_free(recorder->perfetto_export);
 	incident_store_close(&recorder->store);
-	history_free(&recorder->history);
 	span_ring_free(recorder->spans);
 	cpu_waits_free(recorder->waits);
 	free(recorder);
@@ -89,11 +82,10 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	struct recorder *recorder = self;
 	uint64_t waits_ns, incidents_ns, recording_ns;
 
-	history_update(&recorder->history);
 	if (!recorder->hub->environment.live)
 		return NEVER;
 	waits_ns = cpu_waits_tick(recorder->waits,
-				  history_ring_of(&recorder->history, ROLE(FRAME))->ring,
+				  history_ring_of(recorder->history, ROLE(FRAME))->ring,
 				  recorder->settings->cpu_waits, now_ns);
 	incidents_ns = incidents_tick(recorder, now_ns);
 	recording_ns = recording_tick(recorder, now_ns);

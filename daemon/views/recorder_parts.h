@@ -6,6 +6,9 @@
 #include "views/hub.h"
 #include "views/incident_store.h"
 
+/* Each may hold a few megabytes until its reader has taken them. */
+#define EXPORT_LIMIT 2
+
 struct recorder_settings {
 	bool enabled;
 	bool cpu_waits;
@@ -40,7 +43,7 @@ struct recorder {
 	struct hub *hub;
 	const struct recorder_settings *settings;
 	struct cpu_waits *waits;
-	struct history history;
+	struct history *history;
 	struct incident_store store;
 	struct span_ring *spans;
 	struct trigger_slot slots[TRIGGER_COUNT];
@@ -49,34 +52,34 @@ struct recorder {
 	struct span_copy *copy;
 	struct incident_list list;
 	struct recording *recording;
-	unsigned int exports;
+	struct transfer *exports[EXPORT_LIMIT];
 };
 
 /* incidents.c */
 extern const struct span_kind incident_span_kind;
-extern const struct field_table mark_parameter_fields, incident_list_fields;
+extern const struct field_table mark_parameter_fields, incident_list_parameter_fields,
+	incident_list_fields;
 void incidents_alarm(void *self, const struct alarm *alarm, uint64_t now_ns);
 uint64_t incidents_tick(struct recorder *recorder, uint64_t now_ns);
+/* If there is none, @call has the message for -ENOENT. */
+const struct incident *incidents_find(const struct recorder *recorder, uint64_t id,
+				      struct call *call);
 int mark_call(void *self, struct call *call);
 int mark_next(void *self, struct call *call);
 int incidents_call(void *self, struct call *call);
 
 /* export.c */
 extern const struct field_table export_parameter_fields, export_piece_fields;
+/* Waits for the reads that callers who hung up have left with the worker. */
+void exports_finish(struct recorder *recorder);
 int export_call(void *self, struct call *call);
 int export_next(void *self, struct call *call);
 void export_close(void *self, struct call *call);
 
-/* recording.c */
+/* record.c */
 extern const struct field_table record_parameter_fields, record_piece_fields;
 uint64_t recording_tick(struct recorder *recorder, uint64_t now_ns);
 int record_call(void *self, struct call *call);
 int record_next(void *self, struct call *call);
 void record_close(void *self, struct call *call);
 int stop_record_call(void *self, struct call *call);
-
-/* overlap.c and stall.c. Their replies are in call->state. */
-extern const struct field_table overlap_parameter_fields, overlap_fields;
-extern const struct field_table stall_parameter_fields, stall_fields;
-int overlap_call(void *self, struct call *call);
-int stall_call(void *self, struct call *call);

@@ -39,6 +39,8 @@ static json_t *describe_value(const struct field *field)
 		return json_pack("{s:s, s:o}", "type", "array", "items", reference(field->table));
 	case FIELD_STRINGS:
 		return json_pack("{s:s, s:{s:s}}", "type", "array", "items", "type", "string");
+	case FIELD_JSON:
+		return nullable("object");
 	case FIELD_MAP:
 		return json_pack("{s:s, s:o}", "type", "object", "additionalProperties",
 				 nullable("integer"));

@@ -101,3 +101,29 @@ def test_why_vm_finds_the_worst_stall(tmp_path):
     assert (
         "no recent stall" in ctl("--file", tmp_path / "in", "why", "--vm", "web", status=1).stderr
     )
+
+
+def test_the_socket_gives_all_that_the_client_prints():
+    capture = shared("fence/qemu/late-frames.dat")
+    with serve(capture) as server:
+        why = server.call("Why")["parameters"]
+        assert "InvalidRequest" in server.call("Why", vm="web", crtc=0)["error"]
+    assert json.loads(ctl("--file", capture, "why").stdout) == why
+    printed = " ".join(ctl("--file", capture, "why", "--text").stdout.split())
+    assert [item["topic"] for item in why["evidence"]] == ["inferred", "overlapped"]
+    for sentence in (why["verdict"], why["because"], *(item["text"] for item in why["evidence"])):
+        assert sentence in printed
+    assert (why["cause"]["kind"], why["cause"]["name"]) == ("fence", why["cause"]["process"])
+
+
+def test_why_for_a_vm_holds_what_stall_says_and_its_cause(tmp_path):
+    (tmp_path / "in").write_text(
+        stay(0, 1_000_000, 30, vcpu=91) + stay(0, 1_001_000, 900, "smc", 91)
+    )
+    with serve(tmp_path / "in") as server:
+        stall = server.call("Stall", vm="91")["parameters"]
+        why = server.call("Why", vm="91")["parameters"]
+    assert why.items() > stall.items()
+    assert (why["cause"]["kind"], why["cause"]["name"]) == ("hypervisor", "smc")
+    assert "stalled for 900us at 1.001000, the worst of 2" in why["verdict"]
+    assert why["overlapped"]["hyp_ns"] == 900_000

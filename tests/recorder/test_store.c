@@ -16,6 +16,7 @@
 #include "views/incident_store.h"
 
 #define TRACE_BYTES 1000
+#define WHY "{\"vm\":{\"verdict\":\"web stalled.\",\"stall_ns\":5}}"
 
 struct fixture {
 	char folder[64];
@@ -55,7 +56,8 @@ static int save(struct incident_store *store, const char *trigger, uint64_t quot
 	TEXT_SET(incident.trigger, trigger);
 	TEXT_SET(incident.text, "a \"note\"");
 	buffer_printf(&trace, "%*s", TRACE_BYTES, "");
-	assert_int_equal(incident_store_save(store, &incident, &trace, quota_bytes), 0);
+	incident.why = strdup(WHY);
+	incident_store_save(store, &incident, &trace, quota_bytes);
 	while ((result = incident_store_poll(store)) == -EINPROGRESS)
 		usleep(1000);
 	return result;
@@ -90,6 +92,7 @@ static void a_restart_keeps_the_whole_and_the_foreign_and_removes_the_half(void 
 	restart(*state);
 	assert_int_equal(store->count, 1);
 	assert_string_equal(store->incidents[0].text, "a \"note\"");
+	assert_string_equal(store->incidents[0].why, WHY);
 	assert_int_equal(store->incidents[0].uid, UNKNOWN);
 	assert_int_equal(store->unreadable, 1);
 	assert_int_equal(store->next_id, 8);

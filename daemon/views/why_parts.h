@@ -1,0 +1,46 @@
+/* why_parts.h: an answer of the method Why, and the file for each subject that fills it in. */
+#pragma once
+
+#include "core/explanation.h"
+#include "views/history.h"
+#include "views/span_report.h"
+#include "views/why_overlap.h"
+
+#define EVIDENCE_LIMIT 8
+
+struct evidence {
+	const char *topic;
+	char text[1024];
+};
+
+/* It points into itself, and borrows names from the rings: write it out at once. */
+struct why {
+	/* First, so that its field table describes the start of this struct. */
+	struct explanation explanation;
+	struct field_list evidence;
+	struct overlap overlapped;
+	uint64_t wall_offset_ns;
+
+	/* Of a VM. */
+	const struct span_report *span;
+	uint64_t stall_ns;
+	uint64_t stalls;
+
+	struct span_report span_item;
+	struct evidence evidence_items[EVIDENCE_LIMIT];
+};
+
+/* A new, empty sentence, for SAY(). */
+struct evidence *why_add_evidence(struct why *why, const char *topic);
+
+/* Adds to the text in @array, as far as it fits. */
+#define SAY(array, ...) why_say(array, sizeof(array), __VA_ARGS__)
+PRINTF(3, 4) void why_say(char *text, size_t size, const char *format, ...);
+
+/*
+ * Each answers @call, whose parameters are a struct why_request, and says in why->overlapped
+ * what time, CPUs and threads are involved.
+ */
+int why_frame(const struct hub *hub, struct call *call, struct why *why);
+/* With no name, of any VM. It looks back to @from_ns. */
+int why_vm(const struct hub *hub, struct call *call, uint64_t from_ns, struct why *why);
