@@ -1,9 +1,8 @@
 #include "render/panels.h"
 
 #include <math.h>
-#include <sys/param.h>
-
 #include <string.h>
+#include <sys/param.h>
 
 #include "render/format.h"
 #include "reply.h"

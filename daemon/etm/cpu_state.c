@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-void cpu_state_resume(struct cpu_state *cpu_state, const struct perf_record *record)
+void cpu_state_resume(struct cpu_state *state, const struct perf_record *record)
 {
-	if (cpu_state->resumed)
+	if (state->resumed)
 		return;
-	cpu_state->resumed = true;
-	cpu_state->since_ns = record->time_ns;
-	cpu_state->since_tid = record->tid;
+	state->resumed = true;
+	state->since_ns = record->time_ns;
+	state->since_tid = record->tid;
 }
 
 /* The chain repeats the IP, and has markers between the kernel's part and the user's. */
@@ -31,30 +31,29 @@ static void copy_callchain(struct pause *pause, const struct perf_record *sample
 	}
 }
 
-void cpu_state_pause(struct cpu_state *cpu_state, const struct perf_record *sample)
+void cpu_state_pause(struct cpu_state *state, const struct perf_record *sample)
 {
-	bool alone =
-		cpu_state->switched_ns < cpu_state->since_ns && cpu_state->since_tid == sample->tid;
+	bool alone = state->switched_ns < state->since_ns && state->since_tid == sample->tid;
 
-	if (!cpu_state->resumed)
+	if (!state->resumed)
 		return;
-	cpu_state->resumed = false;
-	cpu_state->traced_ns += sample->time_ns - cpu_state->since_ns;
-	if (cpu_state->pause_count < CPU_STATE_PAUSE_LIMIT) {
-		cpu_state->strobes[cpu_state->pause_count] =
-			(struct strobe){ { cpu_state->since_ns, sample->time_ns },
+	state->resumed = false;
+	state->traced_ns += sample->time_ns - state->since_ns;
+	if (state->pause_count < CPU_STATE_PAUSE_LIMIT) {
+		state->strobes[state->pause_count] =
+			(struct strobe){ { state->since_ns, sample->time_ns },
 					 alone ? sample->tid : NO_THREAD };
-		copy_callchain(&cpu_state->pauses[cpu_state->pause_count], sample);
+		copy_callchain(&state->pauses[state->pause_count], sample);
 	}
-	cpu_state->pause_count++;
+	state->pause_count++;
 }
 
-void cpu_state_hold(struct cpu_state *cpu_state, const struct perf_record *aux)
+void cpu_state_hold(struct cpu_state *state, const struct perf_record *aux)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(cpu_state->held_body); i++)
-		cpu_state->held_body[i] = perf_record_u64(aux, i);
-	cpu_state->held = *aux;
-	cpu_state->held.body = (const uint8_t *)cpu_state->held_body;
-	cpu_state->held.size = sizeof(cpu_state->held_body);
-	cpu_state->holding = true;
+	for (size_t i = 0; i < ARRAY_SIZE(state->held_body); i++)
+		state->held_body[i] = perf_record_u64(aux, i);
+	state->held = *aux;
+	state->held.body = (const uint8_t *)state->held_body;
+	state->held.size = sizeof(state->held_body);
+	state->holding = true;
 }

@@ -41,9 +41,9 @@ struct cpu_state {
 	struct pause pauses[CPU_STATE_PAUSE_LIMIT];
 };
 
-void cpu_state_resume(struct cpu_state *cpu_state, const struct perf_record *record);
+void cpu_state_resume(struct cpu_state *state, const struct perf_record *record);
 
 /* Ignores a pause while paused, for which the kernel also writes a sample. */
-void cpu_state_pause(struct cpu_state *cpu_state, const struct perf_record *sample);
+void cpu_state_pause(struct cpu_state *state, const struct perf_record *sample);
 
-void cpu_state_hold(struct cpu_state *cpu_state, const struct perf_record *aux);
+void cpu_state_hold(struct cpu_state *state, const struct perf_record *aux);

@@ -119,25 +119,25 @@ static size_t count_windows(const struct reading *reading, struct perf_section r
  * With a window for each pause, they pair by order. Else a window is offered
  * every pause, and the decoder joins it only if those that fit it are all alike.
  */
-static void pair(const struct cpu_state *cpu_state, size_t index, size_t count,
-		 struct decoder_job *job, struct etm_window *window)
+static void pair(const struct cpu_state *state, size_t index, size_t count, struct decoder_job *job,
+		 struct etm_window *window)
 {
-	bool in_order = count == cpu_state->pause_count + cpu_state->resumed;
+	bool in_order = count == state->pause_count + state->resumed;
 
-	if (in_order && index < MIN(cpu_state->pause_count, CPU_STATE_PAUSE_LIMIT)) {
-		job->pauses = (struct field_list){ &cpu_state->pauses[index], 1 };
-		job->when = cpu_state->strobes[index].when;
-		job->job.tid = cpu_state->strobes[index].tid;
+	if (in_order && index < MIN(state->pause_count, CPU_STATE_PAUSE_LIMIT)) {
+		job->pauses = (struct field_list){ &state->pauses[index], 1 };
+		job->when = state->strobes[index].when;
+		job->job.tid = state->strobes[index].tid;
 		window->timed = true;
-	} else if (!in_order && cpu_state->pause_count <= JOB_PAUSE_LIMIT) {
-		job->pauses = (struct field_list){ cpu_state->pauses, cpu_state->pause_count };
+	} else if (!in_order && state->pause_count <= JOB_PAUSE_LIMIT) {
+		job->pauses = (struct field_list){ state->pauses, state->pause_count };
 	}
 }
 
 static void decode_windows(struct reading *reading, uint32_t cpu, struct perf_section rest,
 			   const struct decoder_job *whole)
 {
-	const struct cpu_state *cpu_state = reading->cpu_states[cpu];
+	const struct cpu_state *state = reading->cpu_states[cpu];
 	size_t count = count_windows(reading, rest, whole->job.formatted);
 
 	for (size_t i = 0; rest.size && !reading->error; i++) {
@@ -145,35 +145,35 @@ static void decode_windows(struct reading *reading, uint32_t cpu, struct perf_se
 		struct etm_window window = { .cpu = cpu };
 		struct decoder_job job = *whole;
 
-		window.timed = count == 1 && cpu_state->enabled && !reading->facts->strobed;
+		window.timed = count == 1 && state->enabled && !reading->facts->strobed;
 		job.job.offset = bytes.offset;
 		job.job.size = bytes.size;
-		pair(cpu_state, i, count, &job, &window);
+		pair(state, i, count, &job, &window);
 		decode(reading, &job, &window);
 	}
-	for (; count < cpu_state->pause_count; count++)
+	for (; count < state->pause_count; count++)
 		decode_aux_empty(reading, cpu, whole->when);
 }
 
-static uint32_t only_thread(const struct reading *reading, const struct cpu_state *cpu_state)
+static uint32_t only_thread(const struct reading *reading, const struct cpu_state *state)
 {
 	bool alone = reading->facts->switches && !reading->facts->strobed &&
-		     cpu_state->switched_ns < cpu_state->published_ns;
+		     state->switched_ns < state->published_ns;
 
-	return reading->facts->per_thread || alone ? cpu_state->held.tid : NO_THREAD;
+	return reading->facts->per_thread || alone ? state->held.tid : NO_THREAD;
 }
 
 static void decode_record(struct reading *reading, uint32_t cpu, struct perf_section trace)
 {
-	const struct cpu_state *cpu_state = reading->cpu_states[cpu];
+	const struct cpu_state *state = reading->cpu_states[cpu];
 	struct trace_unit units[TRACE_ID_LIMIT] = { reading->facts->units[cpu] };
-	struct decoder_job job = { .job = { .tid = only_thread(reading, cpu_state),
+	struct decoder_job job = { .job = { .tid = only_thread(reading, state),
 					    .trace_id = RAW_TRACE_ID },
-				   .when = { cpu_state->published_ns, cpu_state->held.time_ns },
+				   .when = { state->published_ns, state->held.time_ns },
 				   .units = { units, 1 } };
 
 	units[0].trace_id = RAW_TRACE_ID;
-	if (!(perf_record_u64(&cpu_state->held, 2) & AUX_FLAG_RAW)) {
+	if (!(perf_record_u64(&state->held, 2) & AUX_FLAG_RAW)) {
 		job.job.formatted = true;
 		job.job.trace_id = trace_id_of(reading, cpu);
 		job.units.count = list_units(reading, cpu, units);
@@ -183,26 +183,26 @@ static void decode_record(struct reading *reading, uint32_t cpu, struct perf_sec
 
 void decode_aux_held(struct reading *reading, uint32_t cpu)
 {
-	struct cpu_state *cpu_state = reading->cpu_states[cpu];
+	struct cpu_state *state = reading->cpu_states[cpu];
 	struct etm_window lost = { .result = RESULT_NOT_SAVED,
-				   .when = { cpu_state->published_ns, cpu_state->held.time_ns },
+				   .when = { state->published_ns, state->held.time_ns },
 				   .cpu = cpu,
-				   .tid = cpu_state->held.tid,
-				   .bytes = perf_record_u64(&cpu_state->held, 1) };
+				   .tid = state->held.tid,
+				   .bytes = perf_record_u64(&state->held, 1) };
 	struct perf_section trace;
 
-	if (!cpu_state->holding)
+	if (!state->holding)
 		return;
-	if (perf_file_find_trace(reading->file, &cpu_state->held, &trace))
+	if (perf_file_find_trace(reading->file, &state->held, &trace))
 		decode_record(reading, cpu, trace);
 	else
 		pass_on(reading, &lost);
 
-	if (cpu_state->resumed && cpu_state->held.time_ns > cpu_state->since_ns) {
-		cpu_state->traced_ns += cpu_state->held.time_ns - cpu_state->since_ns;
-		cpu_state->since_ns = cpu_state->held.time_ns;
+	if (state->resumed && state->held.time_ns > state->since_ns) {
+		state->traced_ns += state->held.time_ns - state->since_ns;
+		state->since_ns = state->held.time_ns;
 	}
-	cpu_state->published_ns = cpu_state->held.time_ns;
-	cpu_state->pause_count = 0;
-	cpu_state->holding = false;
+	state->published_ns = state->held.time_ns;
+	state->pause_count = 0;
+	state->holding = false;
 }

@@ -13,11 +13,11 @@ static uint32_t cpu_of(const struct perf_record *record)
 
 static struct cpu_state *cpu_state_of(struct reading *reading, const struct perf_record *record)
 {
-	struct cpu_state **cpu_state = &reading->cpu_states[cpu_of(record)];
+	struct cpu_state **state = &reading->cpu_states[cpu_of(record)];
 
-	if (!*cpu_state)
-		*cpu_state = memory_reserve(sizeof(**cpu_state));
-	return *cpu_state;
+	if (!*state)
+		*state = memory_reserve(sizeof(**state));
+	return *state;
 }
 
 static void on_mapping(struct reading *reading, const struct perf_record *record)
@@ -63,58 +63,57 @@ static void on_switch(struct reading *reading, const struct perf_record *record)
 
 static void on_hardware_id(struct reading *reading, const struct perf_record *record)
 {
-	struct cpu_state *cpu_state = cpu_state_of(reading, record);
+	struct cpu_state *state = cpu_state_of(reading, record);
 	uint64_t id = perf_record_u64(record, 0);
 
-	cpu_state->trace_id = id & 0xff;
-	cpu_state->sink = id >> 8;
+	state->trace_id = id & 0xff;
+	state->sink = id >> 8;
 	reading->hardware_ids = true;
 }
 
 /* What was traced and never published was empty. */
 static void close_cpu_state(struct reading *reading, uint32_t cpu)
 {
-	struct cpu_state *cpu_state = reading->cpu_states[cpu];
+	struct cpu_state *state = reading->cpu_states[cpu];
 
 	decode_aux_held(reading, cpu);
-	for (size_t i = 0; i < cpu_state->pause_count; i++)
+	for (size_t i = 0; i < state->pause_count; i++)
 		decode_aux_empty(reading, cpu,
-				 cpu_state->strobes[MIN(i, CPU_STATE_PAUSE_LIMIT - 1)].when);
-	if (!reading->facts->strobed && cpu_state->enabled &&
-	    cpu_state->held.time_ns < cpu_state->since_ns)
+				 state->strobes[MIN(i, CPU_STATE_PAUSE_LIMIT - 1)].when);
+	if (!reading->facts->strobed && state->enabled && state->held.time_ns < state->since_ns)
 		decode_aux_empty(reading, cpu,
-				 (struct interval){ cpu_state->since_ns, cpu_state->since_ns });
-	cpu_state->pause_count = 0;
+				 (struct interval){ state->since_ns, state->since_ns });
+	state->pause_count = 0;
 }
 
 /* The kernel writes one each time the event goes onto a CPU. A pause outlasts that. */
 static void on_start(struct reading *reading, const struct perf_record *record)
 {
-	struct cpu_state *cpu_state = cpu_state_of(reading, record);
+	struct cpu_state *state = cpu_state_of(reading, record);
 
 	close_cpu_state(reading, cpu_of(record));
-	cpu_state->enabled = true;
-	cpu_state->resumed |= !reading->facts->strobed;
-	cpu_state->since_ns = cpu_state->published_ns = record->time_ns;
-	cpu_state->since_tid = record->tid;
+	state->enabled = true;
+	state->resumed |= !reading->facts->strobed;
+	state->since_ns = state->published_ns = record->time_ns;
+	state->since_tid = record->tid;
 }
 
 static void on_sample(struct reading *reading, const struct perf_record *record)
 {
-	struct cpu_state *cpu_state = cpu_state_of(reading, record);
+	struct cpu_state *state = cpu_state_of(reading, record);
 
 	if (record->aux_action & AUX_PAUSE)
-		cpu_state_pause(cpu_state, record);
+		cpu_state_pause(state, record);
 	decode_aux_held(reading, cpu_of(record));
 	if (record->aux_action & AUX_RESUME)
-		cpu_state_resume(cpu_state, record);
+		cpu_state_resume(state, record);
 }
 
 static void on_aux(struct reading *reading, const struct perf_record *record)
 {
 	struct recording_summary *summary = &reading->reader->summary;
 	uint64_t size = perf_record_u64(record, 1), flags = perf_record_u64(record, 2);
-	struct cpu_state *cpu_state = cpu_state_of(reading, record);
+	struct cpu_state *state = cpu_state_of(reading, record);
 
 	/* A busy sink shows only as an empty record that is truncated. */
 	if (flags & PERF_AUX_FLAG_TRUNCATED)
@@ -123,7 +122,7 @@ static void on_aux(struct reading *reading, const struct perf_record *record)
 	if (!size)
 		return;
 	decode_aux_held(reading, cpu_of(record));
-	cpu_state_hold(cpu_state, record);
+	cpu_state_hold(state, record);
 	/* A shared sink publishes a window just before the sample of its pause. */
 	if (!reading->facts->strobed || flags & AUX_FLAG_RAW)
 		decode_aux_held(reading, cpu_of(record));
