@@ -3,14 +3,10 @@
 #include "common/text.h"
 
 static const char *const kinds[] = {
-	[CAUSE_PROCESS] = "process",
-	[CAUSE_VM] = "vm",
-	[CAUSE_LIMIT] = "limit",
-	[CAUSE_EXIT] = "exit",
-	[CAUSE_HYPERVISOR] = "hypervisor",
-	[CAUSE_JOB] = "job",
-	[CAUSE_FENCE] = "fence",
-	[CAUSE_DISPLAY] = "display",
+	[CAUSE_PROCESS] = "process",	   [CAUSE_VM] = "vm",
+	[CAUSE_LIMIT] = "limit",	   [CAUSE_EXIT] = "exit",
+	[CAUSE_HYPERVISOR] = "hypervisor", [CAUSE_JOB] = "job",
+	[CAUSE_FENCE] = "fence",	   [CAUSE_DISPLAY] = "display",
 };
 
 static const struct field rows[] = {

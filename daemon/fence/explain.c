@@ -190,7 +190,8 @@ static void blame_root(const struct fence_model *model, const struct fence *fenc
 	const char *timeline = owner->timeline;
 	char name[WHO_BYTES];
 
-	path_accuse(out, root.fence->flags & FENCE_JOB ? CAUSE_JOB : CAUSE_FENCE, owner_of_fence(model, root.fence));
+	path_accuse(out, root.fence->flags & FENCE_JOB ? CAUSE_JOB : CAUSE_FENCE,
+		    owner_of_fence(model, root.fence));
 	if (out->path.count)
 		out->steps[out->path.count - 1].cause =
 			strcmp(out->steps[out->path.count - 1].owner.fence, owner->fence) == 0;

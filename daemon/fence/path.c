@@ -243,7 +243,8 @@ const struct step *path_blame(struct explanation *out)
 	}
 	if (heaviest) {
 		heaviest->cause = true;
-		path_accuse(out, heaviest->jobs == UNKNOWN ? CAUSE_FENCE : CAUSE_JOB, heaviest->owner);
+		path_accuse(out, heaviest->jobs == UNKNOWN ? CAUSE_FENCE : CAUSE_JOB,
+			    heaviest->owner);
 	}
 	return heaviest;
 }

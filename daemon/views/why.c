@@ -38,10 +38,11 @@ static const struct field evidence_rows[] = {
 static const struct field_table evidence_fields =
 	FIELD_TABLE("Evidence", struct evidence, evidence_rows);
 
-#define STALL_FIELDS \
+#define STALL_FIELDS                                                                              \
 	FIELD(struct why, stall_ns, NUMBER, "Its length; for an exit, without halts and waits."), \
-	FIELD(struct why, stalls, NUMBER, "How many it was chosen from. Live, of the last minute."), \
-	FIELD(struct why, wall_offset_ns, NUMBER, "Add this to a time for Unix time.")
+		FIELD(struct why, stalls, NUMBER,                                                 \
+		      "How many it was chosen from. Live, of the last minute."),                  \
+		FIELD(struct why, wall_offset_ns, NUMBER, "Add this to a time for Unix time.")
 
 static const struct field own_rows[] = {
 	FIELD(struct why, evidence, LIST, "What the verdict rests on, and what else went on.",
