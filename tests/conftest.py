@@ -1,9 +1,13 @@
-"""Ends every run with the benchmarks' table, and with the line that .ci/run adds up."""
+"""The fixture and the order of guest scenarios, and the last lines of every run."""
 
 import ctypes
 import os
 
+import pytest
+
 from support import bench
+from support.guest import kept, use
+from support.machine import PKVM
 
 CLONE_NEWNS, MS_REC, MS_PRIVATE = 0x20000, 0x4000, 0x40000
 
@@ -15,7 +19,30 @@ def pytest_configure(config):
         libc.mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_PRIVATE), None)
 
 
+@pytest.fixture(scope="module")
+def guest(request):
+    """The file's MACHINE, by default PKVM: clean, and with the daemon not yet started."""
+    with use(getattr(request.module, "MACHINE", PKVM)) as running:
+        yield running
+
+
+def pytest_collection_modifyitems(items):
+    """Scenarios for the same machine run in a row, and so share a boot."""
+    places = {}
+
+    def place(item):
+        machine = getattr(item.cls, "MACHINE", None) or getattr(item.module, "MACHINE", PKVM)
+        return places.setdefault(machine, len(places))
+
+    items.sort(key=place)
+
+
+def pytest_runtest_logreport(report):
+    kept.spoiled |= report.failed
+
+
 def pytest_unconfigure(config):
+    kept.power_off()
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or config.option.help:
         return

@@ -8,6 +8,7 @@ include tests/fence/local.mk
 include tests/etm/local.mk
 include tests/kvm/local.mk
 include tests/recorder/local.mk
+include tests/release/local.mk
 
 test-tools: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
 

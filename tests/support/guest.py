@@ -1,31 +1,27 @@
 """Boots a QEMU guest with systemd and this checkout installed, and runs commands in it."""
 
 import contextlib
+import dataclasses
 import fcntl
-import functools
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
 from support.cli import wait_for
-from support.paths import SOURCE
+from support.machine import PKVM, PROTECTED, SCRIPTS, Machine, prepare
 
-MACHINE = SOURCE / "tests/guest/machine"
-QEMU = {
-    "arm64": "qemu-system-aarch64 -machine virt,virtualization=on,gic-version=3 -cpu cortex-a76",
-    "amd64": "qemu-system-x86_64 -machine q35 -cpu EPYC",
-}
-# With a thread for each CPU, this kernel has oopsed in code that it was patching.
-# 6.1 is the other way round: on one thread its nested guests hang.
-ONE_THREAD = ("7.3", "amd64")
-CONSOLE = {"arm64": "ttyAMA0", "amd64": "ttyS0"}
-PROTECTED = "kvm-arm.mode=protected"
-KERNEL_FAULTS = ("Oops", "Kernel panic", "BUG: ", "nVHE hyp panic")
-# For boot(qemu=): the guest's clock counts instructions, so a CPU time in ns is their number.
+KERNEL_FAULT = re.compile("Oops|Kernel panic|BUG: |nVHE hyp panic")
+# An exit status of 78 is a configuration that was refused.
+FAILED_EXIT = re.compile(r"hyptraced\.service: Main process exited, code=exited, status=(?!78)")
+READY_S = 150
+LIMIT_S = 1800
 COUNT_INSTRUCTIONS = ("-icount", "shift=0")
 DAEMON_PID = "$(systemctl show -P MainPID hyptraced)"
 
@@ -35,11 +31,16 @@ def cpu_reading(unit):
     return f"awk '/^usage_usec/ {{ print $2 }}' /sys/fs/cgroup/system.slice/{unit}.service/cpu.stat"
 
 
-@functools.cache
-def prepare(script, *arguments):
-    """Runs a script of tests/guest/machine, once, and returns the folder that it made."""
-    run = subprocess.run([MACHINE / script, *arguments], stdout=subprocess.PIPE, check=True)
-    return Path(run.stdout.decode().strip())
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """Lines of configuration that depart from the default, and the reason."""
+
+    text: str
+    why: str = dataclasses.field(kw_only=True)
+
+
+def no_budget(*, why):
+    return Setting("[budget]\nenabled = no", why=why)
 
 
 class Job:
@@ -78,15 +79,33 @@ class Job:
 class Guest:
     """`share` is the folder that the guest sees as /host."""
 
-    def __init__(self, process, share):
-        self.process, self.share = process, share
+    def __init__(self, machine, process, share):
+        self.machine, self.process, self.share = machine, process, share
         self.numbers = itertools.count()
+        self.own_files = set(share.iterdir())
 
     def console(self):
         return (self.share / "console").read_text(errors="replace")
 
+    def check_faults(self):
+        console = self.console()
+        if fault := KERNEL_FAULT.search(console):
+            raise AssertionError(f"the kernel failed:\n{console[fault.start() :][:8000]}")
+        crashes = (self.share / "crashes").read_text()
+        assert not crashes, f"a program of ours crashed: {crashes}"
+
     def check_alive(self):
+        self.check_faults()
         assert self.process.poll() is None, f"the guest ended:\n{self.console()[-4000:]}"
+
+    def becomes_ready(self):
+        deadline = time.monotonic() + READY_S
+        while not (self.share / "jobs/ready").exists():
+            self.check_alive()
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return True
 
     def start(self, script):
         """Starts a script in the background, and returns its Job."""
@@ -126,62 +145,57 @@ class Guest:
             raise AssertionError(f"{error}; last reply: {json.dumps(replies)[:6000]}") from None
         return replies[0]
 
-    def configure(self, text):
-        """Replaces the tests' drop-in; the daemon reads it when it starts or reloads."""
-        (self.share / "test.conf").write_text(text + "\n")
-        self.run("install -D -m 644 test.conf /etc/hyptraced/hyptraced.conf.d/test.conf")
+    def _write_settings(self, settings):
+        texts = (one if isinstance(one, str) else one.text for one in settings)
+        (self.share / "test.conf").write_text("".join(f"{text}\n" for text in texts))
+        return "install -D -m 644 test.conf /etc/hyptraced/hyptraced.conf.d/test.conf"
 
-    def restart(self, configuration=""):
+    def configure(self, *settings):
+        """Replaces the tests' Settings; the daemon reads them when it starts or reloads."""
+        self.run(self._write_settings(settings))
+
+    def restart(self, *settings):
         """Starts the daemon afresh under its unit, and returns once it is ready."""
-        self.configure(configuration)
-        self.run("systemctl reset-failed; systemctl restart hyptraced")
+        write = self._write_settings(settings)
+        self.run(f"{write}; systemctl reset-failed; systemctl restart hyptraced")
 
     def journal(self):
         return self.run("journalctl --sync; journalctl -q -o cat -u 'hyptraced*'")
 
+    def check_logs(self):
+        logs = self.run("dmesg -c; journalctl --sync; journalctl -q -o cat -u hyptraced")
+        assert "WARNING: " not in logs and not FAILED_EXIT.search(logs), logs[-8000:]
 
-def _command(arch, kernel, share, cpus, append):
-    root = prepare("build-root", arch) / "root.img"
-    line = f"console={CONSOLE[arch]} root=/dev/vda rw init=/init panic=-1 quiet {append}"
-    virtfs = "local,security_model=none,multidevs=remap"
-    return [
-        *QEMU[arch].split(),
-        *f"-smp {cpus} -m 1536 -nodefaults -nic none -display none -no-reboot".split(),
-        *("-serial", "stdio", "-kernel", kernel / "vmlinuz", "-append", line),
-        *(("-initrd", kernel / "initrd") if (kernel / "initrd").exists() else ()),
-        *("-drive", f"file={root},format=raw,if=virtio,snapshot=on"),
-        *("-virtfs", f"{virtfs},mount_tag=host,path={share}"),
-        *("-virtfs", f"{virtfs},mount_tag=modules,readonly=on,path={kernel}/lib/modules"),
-    ]
+    def clean(self):
+        """Whether it could be brought back to how it was after its boot."""
+        cleaned = self.attempt("exec bash /host/clean").status == 0
+        for path in set(self.share.iterdir()) - self.own_files:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        return cleaned
 
 
-def _fill_share(share, arch, install):
-    build = prepare("cross-build", arch)
+def _fill_share(share, machine):
+    build = prepare("cross-build", machine.arch)
     share.chmod(0o755)
     (share / "jobs").mkdir()
-    for path in (MACHINE / "boot", MACHINE / "agent", build / "tools.tar"):
-        shutil.copy(path, share)
-    if install:
+    (share / "crashes").touch()
+    for name in ("boot", "agent", "clean", "crashed"):
+        shutil.copy(SCRIPTS / name, share)
+    shutil.copy(build / "tools.tar", share)
+    if machine.installed:
         shutil.copy(build / "product.tar", share)
 
 
 @contextlib.contextmanager
-def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True, limit=1500):
-    """One guest at a time, for `limit` seconds at most. The daemon is not yet started.
-
-    `kernel` is "pkvm", ours, or Debian's own "6.1" or "7.3". `append` is added to the
-    kernel's command line; for "pkvm" it is PROTECTED unless given.
-    """
-    ours = kernel == "pkvm"
-    folder = prepare("build-kernel") if ours else prepare("fetch-stock-kernel", kernel, arch)
-    append = (PROTECTED if ours else "") if append is None else append
-    with tempfile.TemporaryDirectory() as name, open(folder.parent / "guest.lock", "w") as lock:
+def _power_on(machine):
+    """One guest at a time, for LIMIT_S at most."""
+    cache = machine.kernel_folder().parent
+    with tempfile.TemporaryDirectory() as name, open(cache / "guest.lock", "w") as lock:
         share = Path(name)
-        _fill_share(share, arch, install)
+        _fill_share(share, machine)
         # If we are killed, so is the guest; and until it has gone it holds the lock.
-        command = ["setpriv", "--pdeathsig", "TERM", "timeout", str(limit)]
-        command += [*_command(arch, folder, share, cpus, append), *qemu]
-        command += ["-accel", "tcg,thread=single" if (kernel, arch) == ONE_THREAD else "tcg"]
+        command = ["setpriv", "--pdeathsig", "TERM", "timeout", "-k", "10", str(LIMIT_S)]
+        command += machine.command(share)
         fcntl.flock(lock, fcntl.LOCK_EX)
         with (
             open(share / "console", "wb") as console,
@@ -193,13 +207,69 @@ def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True
                 pass_fds=[lock.fileno()],
             ) as process,
         ):
-            guest = Guest(process, share)
             try:
-                ready = share / "jobs/ready"
-                wait_for(lambda: guest.check_alive() or ready.exists(), 300, "the boot")
-                yield guest
+                yield Guest(machine, process, share)
             finally:
                 process.terminate()
                 if log := os.environ.get("HYPTRACED_CONSOLE"):
                     shutil.copy(share / "console", log)
-        assert not any(fault in guest.console() for fault in KERNEL_FAULTS), guest.console()
+
+
+@contextlib.contextmanager
+def _boot(machine):
+    for _ in range(2):
+        with _power_on(machine) as guest:
+            if guest.becomes_ready():
+                yield guest
+                return
+            warnings.warn(f"a guest never became ready:\n{guest.console()[-2000:]}", stacklevel=1)
+    raise AssertionError(f"two boots of {machine} never became ready")
+
+
+class _Kept:
+    """The last boot, which the next scenario takes over if it asks for the same machine."""
+
+    def __init__(self):
+        self.stack, self.guest = contextlib.ExitStack(), None
+        # A test failed on it, and may have left it in any state.
+        self.spoiled = False
+
+    def power_off(self):
+        self.guest, self.spoiled = None, False
+        self.stack.close()
+
+    def take(self, machine, fresh):
+        same = self.guest and self.guest.machine == machine
+        if fresh or self.spoiled or not same or not self.guest.clean():
+            self.power_off()
+            self.guest = self.stack.enter_context(_boot(machine))
+        return self.guest
+
+
+kept = _Kept()
+
+
+@contextlib.contextmanager
+def use(machine=PKVM, fresh=False):
+    """A clean guest whose daemon is not yet started. With `fresh`, nothing has run on it."""
+    try:
+        guest = kept.take(machine, fresh)
+        yield guest
+        guest.check_logs()
+    except BaseException:
+        kept.power_off()
+        raise
+
+
+@contextlib.contextmanager
+def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True, limit=None):
+    """Real threads and no budget, for scenarios that do not yet name a Machine."""
+    counts = "-icount" in qemu
+    append = (PROTECTED if kernel == "pkvm" else "") if append is None else append
+    machine = Machine(kernel, arch, cpus, append, () if counts else tuple(qemu), installed=install)
+    kept.power_off()
+    with _boot(machine.but(real_threads="" if counts else "none given")) as guest:
+        guest.run("""mkdir -p /etc/hyptraced/hyptraced.conf.d; cd $_
+            printf '[budget]\\nenabled = no\\n' >00-guest.conf""")
+        yield guest
+        guest.check_faults()

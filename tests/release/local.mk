@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/release/test_stored_incidents

@@ -1,0 +1,91 @@
+"""Real compositors in the test guest, with their clients' presentation feedback as truth."""
+
+import dataclasses
+import itertools
+import re
+
+PERIOD_US = 1e6 / 60
+RUNTIME = "/run/desktop"
+# For a client's command line.
+CLIENT = f"env XDG_RUNTIME_DIR={RUNTIME} WAYLAND_DISPLAY=wayland-1"
+
+SEATD = """
+    systemctl start seatd
+    until [ -e /run/seatd.sock ]; do sleep 0.1; done"""
+WESTON = f"""{SEATD}
+    printf '%s\\n' [core] require-input=false idle-time=0 [shell] panel-position=none \\
+        startup-animation=none [input-method] path= [output] name=Virtual-1 mode=640x480@60 \\
+        >/tmp/weston.ini
+    start weston --renderer=pixman --socket=wayland-1 --config=/tmp/weston.ini"""
+SWAY = f"""{SEATD}
+    printf '%s\\n' 'xwayland disable' 'swaybg_command -' 'output * mode 640x480@60Hz' >/tmp/sway
+    start -E WLR_RENDERER=pixman -E WLR_LIBINPUT_NO_DEVICES=1 sway -c /tmp/sway"""
+# Mutter takes its devices from logind alone, and so needs a session on a terminal.
+MUTTER = f"""
+    printf '%s required pam_permit.so\\n' auth account >/etc/pam.d/desktop
+    echo 'session required pam_systemd.so' >>/etc/pam.d/desktop
+    rm -f /etc/pam.d/other
+    systemctl start dbus systemd-logind; chvt 7
+    start -p PAMName=desktop -p User=root -p TTYPath=/dev/tty7 -p StandardInput=tty \\
+        -p StandardOutput=journal -E XDG_SESSION_TYPE=wayland -E GSETTINGS_BACKEND=memory \\
+        env XDG_RUNTIME_DIR={RUNTIME} dbus-run-session -- \\
+        mutter --wayland --no-x11 --display-server --wayland-display=wayland-1"""
+STARTS = {"weston": WESTON, "sway": SWAY, "mutter": MUTTER}
+
+
+@dataclasses.dataclass
+class Frame:
+    """One wp_presentation feedback. Weston's `seq` is the vblank's; Mutter counts its own."""
+
+    seq: int
+    since_last_us: int
+
+    @property
+    def missed(self):
+        return max(round(self.since_last_us / PERIOD_US) - 1, 0)
+
+
+def presented(text):
+    """The Frames in what weston-presentation-shm printed, but the first, which follows none."""
+    found = re.findall(r"p2p +(\d+) us, .* seq (\d+)\n", text)
+    return [Frame(int(seq), int(interval)) for interval, seq in itertools.islice(found, 1, None)]
+
+
+def animate(seconds, log="/tmp/presented"):
+    """A shell command: a client that draws on every frame, and writes its feedback to `log`."""
+    client = f"{CLIENT} timeout -s INT {seconds} weston-presentation-shm -f"
+    return f"{{ {client} >{log} 2>&1 || [ $? = 124 ]; }}"
+
+
+class Compositor:
+    """ "weston", "sway" or "mutter" on the virtio-gpu of a Machine with a SCREEN, at 60 Hz."""
+
+    def __init__(self, guest, name):
+        self.guest, self.name = guest, name
+        job = guest.attempt(
+            f"""
+            modprobe virtio-gpu; install -d -m 700 {RUNTIME}
+            systemctl start systemd-udevd; udevadm trigger --settle -s drm -s input -s tty
+            start() {{
+                systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
+            }}
+            {STARTS[name]}
+            until [ -e {RUNTIME}/wayland-1 ] && {animate(1)} && grep -q seq /tmp/presented; do
+                systemctl -q is-active compositor || pgrep -x {name} >/dev/null; sleep 0.2
+            done
+            pgrep -x {name}""",
+            timeout=400,
+        )
+        assert job.status == 0, job.stderr + guest.run("journalctl -q -o cat -n 40")
+        self.pid = int(job.stdout)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self.guest.run(f"""
+            kill {self.pid}; while [ -e /proc/{self.pid} ]; do sleep 0.1; done
+            systemctl -q stop 'compositor*' seatd; rm -rf {RUNTIME}""")
