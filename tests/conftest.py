@@ -20,21 +20,30 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="module")
-def guest(request):
+def booted(request):
     """The file's MACHINE, by default PKVM: clean, and with the daemon not yet started."""
     with use(getattr(request.module, "MACHINE", PKVM)) as running:
         yield running
 
 
+@pytest.fixture(scope="module")
+def guest(booted):
+    """A file that has more to set up or to check puts a fixture of its own in its place."""
+    return booted
+
+
+def machine_of(item):
+    return getattr(item.cls, "MACHINE", None) or getattr(item.module, "MACHINE", PKVM)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Scenarios for the same machine run in a row, and so share a boot."""
     places = {}
-
-    def place(item):
-        machine = getattr(item.cls, "MACHINE", None) or getattr(item.module, "MACHINE", PKVM)
-        return places.setdefault(machine, len(places))
-
-    items.sort(key=place)
+    items.sort(key=lambda item: places.setdefault(machine_of(item), len(places)))
+    for item in items:
+        if machine_of(item).real_threads:
+            item.add_marker("real_threads")
 
 
 def pytest_runtest_logreport(report):

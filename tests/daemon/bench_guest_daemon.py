@@ -6,14 +6,16 @@ import pytest
 
 from support import bench
 from support.cli import find
-from support.guest import DAEMON_PID, boot, cpu_reading
+from support.guest import DAEMON_PID, EMULATED, cpu_reading, under_test
+from support.machine import PKVM
+
+MACHINE = PKVM.but(cpus=2, real_threads="its storms last for minutes")
 
 
 @pytest.fixture(scope="module")
-def guest():
-    with boot(cpus=2) as machine:
-        machine.run("modprobe vkms")
-        yield machine
+def guest(booted):
+    booted.run("modprobe vkms")
+    return booted
 
 
 def resident_mb(guest):
@@ -23,7 +25,7 @@ def resident_mb(guest):
 
 
 def test_idle(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     count = (
         f"cat /proc/{DAEMON_PID}/task/*/status | awk '/^voluntary/ {{ n += $2 }} END {{ print n }}'"
     )
@@ -37,7 +39,7 @@ def test_idle(guest):
 
 
 def test_memory_under_load(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     guest.run("""
         systemd-run -q --unit exits vmload --name storm --cpu 1 --seconds 500
         systemd-run -q --unit fences fences storm 99999999""")
@@ -52,13 +54,13 @@ def test_memory_under_load(guest):
 
 def test_rates_in_turns(guest):
     """A VM that exits on a grid of the clock, so that tracing cannot slow it as it does a storm."""
-    guest.restart()
+    guest.restart(EMULATED)
     guest.run(
         "systemd-run -q --unit beat vmload --name beat --cpu 1 --seconds 500 --period-us 5000"
     )
     read = cpu_reading("hyptraced")
     first, last = map(int, guest.run(f"sleep 2; {read}; sleep 10; {read}").split())
-    guest.configure(f"[budget]\nenabled = yes\ncpu = {(last - first) / 10e6 / 3:.2%}")
+    guest.configure(under_test(f"[budget]\ncpu = {(last - first) / 10e6 / 3:.2%}"))
     guest.run("systemctl reload hyptraced")
     guest.until(lambda reply: reply["daemon"]["budget"]["tracing_duty"] < 1, "status")
     time.sleep(62)

@@ -7,11 +7,13 @@ import time
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import DAEMON_PID, boot, cpu_reading
+from support.guest import DAEMON_PID, EMULATED, cpu_reading, under_test
+from support.machine import PKVM
 from support.vmload import loads
 
 TRACEFS = "/sys/kernel/tracing"
-MACHINE = f"""
+MACHINE = PKVM.but(cpus=3, real_threads="a fault must race with the daemon on another CPU")
+STATE = f"""
     cd {TRACEFS}; ls instances; cat set_event kprobe_events
     cd remotes/hypervisor; grep . tracing_on buffer_size_kb events/hypervisor/*/enable
     cut -d' ' -f1,3 /proc/modules | sort; ls -A /sys/fs/bpf
@@ -20,19 +22,17 @@ DROP_IN = "/run/systemd/system/hyptraced.service.d"
 
 
 @pytest.fixture(scope="module")
-def machine():
-    with boot(cpus=3) as guest:
-        # systemd's own filters would count as BPF programs that were left behind.
-        guest.run(f"""
-            modprobe vkms; mkdir -p {DROP_IN}
-            printf '[Unit]\\nStartLimitIntervalSec=0\\n' > {DROP_IN}/restarts.conf
-            systemctl daemon-reload; systemctl start hyptraced; systemctl stop hyptraced""")
-        yield guest
-        assert "WARNING" not in guest.run("dmesg")
+def machine(booted):
+    # systemd's own filters would count as BPF programs that were left behind.
+    booted.run(f"""
+        modprobe vkms; mkdir -p {DROP_IN}
+        printf '[Unit]\\nStartLimitIntervalSec=0\\n' > {DROP_IN}/restarts.conf
+        systemctl daemon-reload; systemctl start hyptraced; systemctl stop hyptraced""")
+    return booted
 
 
 def state_of(guest):
-    return guest.run(MACHINE).splitlines()[:-1]
+    return guest.run(STATE).splitlines()[:-1]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def assert_counts_again(guest):
 
 
 def test_sigkill_at_any_point(guest):
-    guest.configure("")
+    guest.configure(EMULATED)
     delays = random.Random(1)
     for most in (0.2, 0.6, 1.5, 3):
         guest.run(f"""
@@ -88,7 +88,7 @@ def test_sigkill_at_any_point(guest):
 
 
 def test_sigstop_until_the_rings_overflow(guest):
-    guest.restart("[hyp]\nring_size = 7K\n[fence]\nring_size = 64K")
+    guest.restart(EMULATED, under_test("[hyp]\nring_size = 7K\n[fence]\nring_size = 64K"))
     printed = guest.run(f"""
         pid={DAEMON_PID}; kill -STOP $pid
         vmload --name storm --cpu 1 --exits 1500; fences storm 3000 > /dev/null; sleep 2
@@ -104,7 +104,7 @@ def test_sigstop_until_the_rings_overflow(guest):
 
 
 def test_hotplug_in_a_loop(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     guest.run("""
         vmload --name busy --cpu 1 --seconds 100 --vmm-us 20000 > /dev/null & load=$!
         for _ in $(seq 12); do for on in 0 1; do echo $on > /sys/devices/system/cpu/cpu2/online; done; done
@@ -118,7 +118,7 @@ def test_hotplug_in_a_loop(guest):
 
 
 def test_a_gpu_driver_is_unloaded_and_comes_back(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     guest.run("frames -n 10 -r 30 -e 100; rmmod vkms; modprobe vkms; frames -n 10 -r 30 -e 100")
     fence = guest.until(lambda reply: reply["fence"]["total"]["frames"] >= 22)["fence"]
     # Each run also sets a mode, which shows a frame.
@@ -130,7 +130,7 @@ def test_a_gpu_driver_is_unloaded_and_comes_back(guest):
     "change", ["0 > tracing_on", "0 > events/enable", "8 > buffer_size_kb", "> trace"]
 )
 def test_another_tool_changes_our_instance(guest, change):
-    guest.restart()
+    guest.restart(EMULATED)
     # With events in the ring, and more to come before the daemon can act.
     guest.run(f"""
         pid={DAEMON_PID}; kill -STOP $pid; cd {TRACEFS}/instances/hyptraced-fence
@@ -143,9 +143,9 @@ def test_another_tool_changes_our_instance(guest, change):
 
 
 def test_descriptors_run_out(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     first = guest.ctl("status")["daemon"]["run_id"]
-    guest.configure("[hyp]\nring_size = 255K\n[fence]\nring_size = 256K")
+    guest.configure(EMULATED, under_test("[hyp]\nring_size = 255K\n[fence]\nring_size = 256K"))
     guest.run(f"pid={DAEMON_PID}; prlimit --pid $pid --nofile=12:; kill -HUP $pid")
     wait_for(lambda: "Too many open files" in guest.journal())
     guest.run(f"prlimit --pid {DAEMON_PID} --nofile=16384:; systemctl reload hyptraced")
@@ -155,7 +155,7 @@ def test_descriptors_run_out(guest):
 
 
 def test_memory_runs_out(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     first = guest.ctl("status")["daemon"]["run_id"]
     guest.run("echo 4096 > /sys/fs/cgroup/system.slice/hyptraced.service/memory.max")
     wait_for(lambda: "oom-kill" in guest.journal())
@@ -164,7 +164,7 @@ def test_memory_runs_out(guest):
 
 
 def test_a_step_of_the_wall_clock_changes_only_the_offset(guest):
-    guest.restart()
+    guest.restart(EMULATED)
     before = guest.ctl("status")["daemon"]
     guest.run("date -s '-1 day'")
     after = assert_counts_again(guest)
@@ -190,12 +190,12 @@ def test_the_budget_holds_under_a_storm(guest, storm, duty):
         "exits": "vmload --name storm --cpu 1 --seconds 500",
         "fences": "fences storm 99999999",
     }
-    guest.restart()
+    guest.restart(EMULATED)
     guest.run(f"systemd-run -q --unit storm {command[storm]}")
     try:
         free, whole = use_during(guest, 5)
         budget = free / 3
-        guest.configure(f"[budget]\nenabled = yes\ncpu = {budget * 100:.2f}%")
+        guest.configure(under_test(f"[budget]\ncpu = {budget * 100:.2f}%"))
         guest.run("systemctl reload hyptraced")
         guest.until(lambda reply: reply["daemon"]["budget"][duty] < 1, "status")
         held, cycled = use_during(guest, 20)

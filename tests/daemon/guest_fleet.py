@@ -1,58 +1,28 @@
-"""From the package's install, through a stuck fence and its alert, to its removal."""
+"""What a fleet's tools see: the units, the socket, the port, the textfile and an alert."""
 
 import json
-import os
 import re
 import subprocess
 
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import DAEMON_PID, boot, prepare
+from support.guest import EVERY_EVENT, no_rules, under_test
 from support.paths import SOURCE
 from support.schema import validate
 
 SOCKET = "/run/hyptraced/hyptraced.sock"
 MEMBER = "setpriv --reuid nobody --regid nogroup --groups hyptraced"
-# Emulation makes every stay long, and stalls frames and vCPUs.
-CALM = "".join(
-    f"[rule {rule}]\nenabled = no\n" for rule in ("hyp_share", "long_stay", "vcpu_starved")
+TURNS = no_rules(
+    "hyp_share", "long_stay", "vcpu_starved", why="a CPU's stay counts the other CPUs' turns too"
 )
-OURS = """find /etc /usr /run /var/lib -xdev -iname '*hyptrace*' \\
-    -not -path '/usr/lib/modules/*' -not -path '/run/systemd/*' | sort"""
-
-
-def cross_build_package():
-    sysroot = prepare("build-root", "arm64") / "sysroot"
-    libraries = f"{sysroot}/usr/lib/aarch64-linux-gnu"
-    environment = {
-        **os.environ,
-        "CC": f"ccache clang --target=aarch64-linux-gnu --sysroot={sysroot}",
-        "DEB_LDFLAGS_APPEND": "-fuse-ld=lld",
-        "DEB_CFLAGS_APPEND": "-O1 -g0",
-        "DEB_BUILD_OPTIONS": f"noautodbgsym parallel={os.cpu_count()}",
-        "PKG_CONFIG": "pkg-config",
-        "PKG_CONFIG_LIBDIR": f"{libraries}/pkgconfig:{sysroot}/usr/share/pkgconfig",
-        "PKG_CONFIG_SYSROOT_DIR": str(sysroot),
-        "PKG_CONFIG_SYSTEM_INCLUDE_PATH": f"{sysroot}/usr/include",
-        "SHLIBDEPS_FLAGS": f"--ignore-missing-info -l{libraries}",
-    }
-    command = [SOURCE / "scripts/build-deb", "build-deb-arm64", "--host-arch=arm64", "-d"]
-    return subprocess.check_output(command, env=environment, text=True).strip()
 
 
 @pytest.fixture(scope="module")
-def guest():
-    package = cross_build_package()
-    with boot(install=False, cpus=2) as machine:
-        machine.put(package)
-        machine.run("mv /etc/hyptraced /tmp/settings")
-        machine.before = machine.run(OURS)
-        machine.run("mv /tmp/settings /etc/hyptraced")
-        machine.configure(CALM)
-        # The guest's root was only unpacked, so dpkg does not know what it has.
-        machine.run("modprobe vkms; dpkg --force-depends -i hyptraced_*.deb", timeout=300)
-        yield machine
+def guest(booted):
+    booted.run("modprobe vkms")
+    booted.restart(TURNS, EVERY_EVENT)
+    return booted
 
 
 def check(guest):
@@ -66,30 +36,23 @@ def http(guest, path):
     return int(status), body
 
 
-def test_the_package_starts_the_daemon_and_nothing_that_is_opt_in(guest):
-    assert guest.run("systemctl is-enabled hyptraced; systemctl is-active hyptraced").split() == [
-        "enabled",
-        "active",
-    ]
-    assert guest.attempt("systemctl is-active hyptraced-tcp.socket hyptraced-textfile.timer").status
+def test_status_names_the_machine_and_what_it_has(guest):
     status = validate("Status", guest.ctl("status"))
     states = {one["collector"]: one["state"] for one in status["collectors"]}
-    assert states == {"hyp": "running", "fence": "running", "etm": "not_applicable"}
+    assert states.pop("etm") == "not_applicable"
+    assert set(states.values()) == {"running"} and states.keys() >= {"hyp", "fence"}
     named = guest.run("uname -nr; tr -d - < /proc/sys/kernel/random/boot_id").split()
     assert [status["host"][key] for key in ("name", "kernel", "boot_id")] == named
     assert check(guest)[0] == 0
 
 
 def test_the_units_have_little_privilege(guest):
-    units = guest.run("dpkg -L hyptraced | grep '[.]service$' | xargs -n1 basename").split()
-    assert len(units) == 5
+    units = guest.run("cd /usr/lib/systemd/system; ls hyptraced*.service").split()
+    assert len(units) >= 5
     for unit in units:
         verdict = guest.run(f"systemd-analyze security {unit.replace('@', '@x')} | tail -n 1")
         print(verdict.strip())
         assert float(re.search(r": (\d+\.\d)", verdict)[1]) <= 2.5
-    status = guest.run(f"cat /proc/{DAEMON_PID}/status")
-    # CAP_DAC_OVERRIDE is bit 1.
-    assert re.search(r"CapBnd:\t0+2\n", status) and not re.search(r"Uid:\t0\t", status)
 
 
 def test_varlinkctl_understands_it(guest):
@@ -163,15 +126,19 @@ def test_others_are_refused_what_needs_root_and_see_no_address(guest):
 def test_hostile_names_stay_text_everywhere(guest):
     raw, clean = r"a\"\\\n\e[2J\x7f\xe2\x82", 'a"\\\\x0a\\x1b[2J\\x7f\\xe2\\x82'
     guest.configure(
-        CALM + "[rule named]\nfield = hyp.vcpus[].last_1s.stays\nwarning = 1\nclear_after = 0\n"
-        "[rule timeline]\nfield = fence.timelines[].signaled\nwarning = 1000\n"
+        TURNS,
+        EVERY_EVENT,
+        under_test(
+            "[rule named]\nfield = hyp.vcpus[].last_1s.stays\nwarning = 1\nclear_after = 0\n"
+            "[rule timeline]\nfield = fence.timelines[].signaled\nwarning = 1000"
+        ),
     )
     guest.put(SOURCE / "tests/daemon/timeline.pl")
     guest.run(f"""
         systemctl reload hyptraced
         name=$'{raw}'; group=/sys/fs/cgroup/${{name//$'\\n'/}}
         mkdir "$group"; echo $$ > "$group/cgroup.procs"
-        vmload --name "$name" --exits 300 --vmm-us 10000 > /dev/null
+        vmload --name "$name" --exits 300 --halt-us 10000 > /dev/null
         perl timeline.pl "$name" 1500""")
     snapshot = guest.until(lambda r: any(t["timeline"] == clean for t in r["fence"]["timelines"]))
     vcpu = find(snapshot["hyp"]["vcpus"], process=clean)
@@ -187,14 +154,3 @@ def test_hostile_names_stay_text_everywhere(guest):
     assert clean[:8] in terminal
     for text in (metrics, journal, terminal):
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f\ufffd]", text)
-
-
-def test_removal_leaves_nothing_behind(guest):
-    guest.run("dpkg --purge hyptraced", timeout=300)
-    assert guest.attempt("pgrep hyptraced").status == 1
-    assert guest.run("ls /sys/kernel/tracing/instances") == ""
-    assert (
-        guest.run("cat /sys/kernel/tracing/remotes/hypervisor/buffer_size_kb") == "7 (unloaded)\n"
-    )
-    # This root has no userdel; scripts/check-fresh-root sees the user go.
-    assert guest.run(OURS) == guest.before

@@ -1,11 +1,12 @@
 """Resident memory under instruction trace, in the pKVM guest with the stand-in trace unit."""
 
 import pytest
-from etm_standin import PARAMETERS, boot_with_standin, counted, load, plug, restart, until
+from etm_standin import PARAMETERS, STANDIN, bring_standin, counted, load, plug, restart, until
 
 from support import bench
 from support.guest import DAEMON_PID
 
+MACHINE = STANDIN
 BURSTS = 3
 # A line for each moment: the peak so far of each process that is alive, and then the files in
 # memory that the daemon holds (the burst, the kernel's text), which no process need have mapped.
@@ -20,13 +21,12 @@ SAMPLE = r"""
 
 
 @pytest.fixture(scope="module")
-def guest():
-    with boot_with_standin() as machine:
-        plug(machine, "turns=2000")
-        load(machine)
-        load(machine, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'", "module")
-        load(machine, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
-        yield machine
+def guest(booted):
+    plug(bring_standin(booted), "turns=2000")
+    load(booted)
+    load(booted, f"sh -c 'while :; do echo 20000000 >{PARAMETERS}/spin; done'", "module")
+    load(booted, "dd if=/dev/zero of=/dev/null bs=4M", "zero")
+    return booted
 
 
 def megabytes(line):

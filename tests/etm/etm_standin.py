@@ -1,12 +1,17 @@
 """A guest with the stand-in for CoreSight, and the daemon's settings for it."""
 
-import contextlib
 import time
 from pathlib import Path
 
-from support.guest import boot, prepare
+from support.guest import EMULATED, Setting
+from support.machine import Machine, prepare
 
-# An emulated CPU takes an interrupt in about 100 us, so everything is slower than by default.
+# Unprotected, since a second stage of translation is slow to emulate and CoreSight is not the
+# hypervisor's. The kernel still runs at EL1, as the stand-in needs.
+STANDIN = Machine(
+    append="kvm-arm.mode=nvhe",
+    real_threads="the traced programs spin throughout, at a billion instructions a second",
+)
 SLOW = {
     "period": 4000037,
     "window": 1000,
@@ -19,22 +24,23 @@ SLOW = {
 PARAMETERS = "/sys/module/coresight_standin/parameters"
 
 
-@contextlib.contextmanager
-def boot_with_standin(**options):
+def bring_standin(guest):
     """The module is not yet loaded."""
     module = prepare("build-module", str(Path(__file__).parent / "standin"))
-    with boot(cpus=2, **options) as guest:
-        guest.put(module / "coresight_standin.ko")
-        guest.run(
-            """cd /proc/sys/kernel
-            echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
-        )
-        yield guest
+    guest.put(module / "coresight_standin.ko")
+    guest.run(
+        """cd /proc/sys/kernel
+        echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
+    )
+    return guest
 
 
 def configuration(**settings):
     lines = [f"{key} = {value}" for key, value in {**SLOW, **settings}.items()]
-    return "\n".join(["[hyp]", "enabled = no", "[fence]", "enabled = no", "[etm]", *lines])
+    return Setting(
+        "\n".join(["[hyp]", "enabled = no", "[fence]", "enabled = no", "[etm]", *lines]),
+        why="an emulated interrupt takes 100 us, and the decoder needs all the CPU that is left",
+    )
 
 
 def plug(guest, options=""):
@@ -54,7 +60,7 @@ def load(guest, command="spin", unit="spin"):
 
 def restart(guest, **settings):
     """The workloads are frozen until the first burst opens: they would only slow the start."""
-    guest.configure(configuration(**settings))
+    guest.configure(configuration(**settings), EMULATED)
     guest.run(
         """switch=/sys/fs/cgroup/load.slice/cgroup.freeze
         freeze() { [ ! -e $switch ] || echo $1 >$switch; }

@@ -14,7 +14,8 @@ from etm_recording import record
 from etm_standin import (
     PARAMETERS,
     SLOW,
-    boot_with_standin,
+    STANDIN,
+    bring_standin,
     configuration,
     counted,
     load,
@@ -24,8 +25,10 @@ from etm_standin import (
 )
 
 from support.cli import find, wait_for
+from support.guest import EMULATED, under_test
 from support.paths import SHARED
 
+MACHINE = STANDIN
 TURNS = 100
 AS_USER = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
 
@@ -36,11 +39,8 @@ def perf():
 
 
 @pytest.fixture(scope="module")
-def machine(perf):
-    """Unprotected, since a second stage of translation is slow to emulate and CoreSight is not
-    the hypervisor's. The kernel still runs at EL1, as the stand-in needs."""
-    with boot_with_standin(append="kvm-arm.mode=nvhe") as guest:
-        yield guest
+def machine(perf, booted):
+    return bring_standin(booted)
 
 
 @pytest.fixture
@@ -191,7 +191,7 @@ def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):
     assert "spool" in etm["reason"]
 
     # What the old quota had no room for is saved under the new one.
-    guest.configure(configuration(spool_quota="1M"))
+    guest.configure(configuration(spool_quota="1M"), EMULATED)
     guest.run("systemctl reload hyptraced")
     before = sum(folded(guest).values())
     assert before >= find(etm["binaries"], binary="/usr/local/bin/spin")["joined_windows"]
@@ -264,7 +264,7 @@ def test_the_decoder_is_confined_and_its_death_costs_one_window_and_its_hang_no_
 
     def killed():
         pid = stop_decoder(guest)
-        guest.configure(configuration(interval=f"{next(intervals)}ms", **patient))
+        guest.configure(configuration(interval=f"{next(intervals)}ms", **patient), EMULATED)
         guest.run("systemctl reload hyptraced; hyptracectl snapshot")
         status = guest.run(f"cat /proc/{pid}/status; kill -KILL {pid}")
         return guest.ctl("snapshot")["etm"]["total"]["decoder_failures"] and status
@@ -289,7 +289,7 @@ def test_the_budget_stops_the_bursts_and_the_duty_cycle_says_so(guest):
     load(guest)
     restart(guest)
     until(guest, counted("bursts"))
-    guest.configure(configuration() + "\n[budget]\nenabled = yes\ncpu = 0.001%")
+    guest.configure(configuration(), under_test("[budget]\ncpu = 0.001%"))
     guest.run("systemctl reload hyptraced")
 
     def resting(etm):
@@ -300,7 +300,7 @@ def test_the_budget_stops_the_bursts_and_the_duty_cycle_says_so(guest):
     assert etm["total"]["duty_cycle"] > etm["last_10s"]["duty_cycle"] == 0
     assert guest.ctl("status")["daemon"]["budget"]["tracing_duty"] < 0.01
 
-    guest.configure(configuration())
+    guest.configure(configuration(), EMULATED)
     guest.run("systemctl reload hyptraced")
     joined = etm["total"]["joined_windows"]
     etm = until(guest, lambda etm: etm["last_10s"]["duty_cycle"])
@@ -377,5 +377,6 @@ def test_throttling_ends_the_burst_and_lengthens_the_period(guest):
     guest.run(limit.format(100000))
     until(guest, counted("joined_windows", joined + 10))
     etm = find(guest.ctl("status")["collectors"], collector="etm")
+    guest.run("dmesg --clear")
     provider = find(etm["sources"], source="strobing")["provider"]
     assert int(provider.split()[-2]) >= 2 * SLOW["period"]

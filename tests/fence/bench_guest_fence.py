@@ -3,10 +3,13 @@
 With -icount the guest's clock counts instructions, so CPU times are instruction counts.
 """
 
-from fence.fence_guest import SETTINGS, fence_when
+from fence.fence_guest import FENCES_ALONE, fence_when
 from support.bench import report
-from support.guest import COUNT_INSTRUCTIONS, DAEMON_PID, boot
+from support.guest import DAEMON_PID, EVERY_EVENT, Setting
+from support.machine import PKVM
 
+MACHINE = PKVM.but(cpus=1)
+ROOMY = Setting("[fence]\nring_size = 16M", why="the peer has as much")
 EVENTS_PER_FENCE = 3
 # The cost of this small storm is taken from the others', so that neither side's start-up counts.
 BASE = 1_000
@@ -48,13 +51,11 @@ def for_each_event(cost, guest):
     return [(cost(guest, BASE + size) - base) / size / EVENTS_PER_FENCE for size in SIZES]
 
 
-def test_instructions_for_each_event():
-    with boot(cpus=1, qemu=COUNT_INSTRUCTIONS) as guest:
-        guest.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
-        guest.restart(SETTINGS + "ring_size = 16M")
-        ours = for_each_event(daemon_ns, guest)
-        guest.run("systemctl stop hyptraced")
-        theirs = for_each_event(peer_ns, guest)
+def test_instructions_for_each_event(guest):
+    guest.restart(FENCES_ALONE, EVERY_EVENT, ROOMY)
+    ours = for_each_event(daemon_ns, guest)
+    guest.run("systemctl stop hyptraced")
+    theirs = for_each_event(peer_ns, guest)
     for size, *costs in zip(SIZES, ours, theirs, strict=True):
         work = f"live fence collection, each of {size * EVENTS_PER_FENCE:,} events"
         report(work, "trace-cmd record, report", 5, *costs, "insn")

@@ -3,9 +3,14 @@
 import json
 
 from support.cli import find, wait_for
+from support.guest import Setting
 
-# Emulated CPUs stall, so the screen is slow and a long stall still counts as late.
-SETTINGS = "[hyp]\nenabled = no\n[etm]\nenabled = no\n[fence]\nidle_after = 2s\n"
+FENCES_ALONE = Setting(
+    "[hyp]\nenabled = no\n[etm]\nenabled = no", why="each of the many starts takes half as long"
+)
+PATIENT = Setting(
+    "[fence]\nidle_after = 2s", why="a busy host delays timers, and the workload calls that late"
+)
 FRAMES = "frames -r 30 -l 80"
 
 

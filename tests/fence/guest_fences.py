@@ -6,8 +6,9 @@ import re
 import pytest
 
 from fence.fence_guest import (
+    FENCES_ALONE,
     FRAMES,
-    SETTINGS,
+    PATIENT,
     await_provider,
     check_late_frames,
     fence_when,
@@ -15,32 +16,27 @@ from fence.fence_guest import (
     sources,
 )
 from support.cli import find, snapshot, wait_for
-from support.guest import boot, prepare
+from support.guest import EVERY_EVENT, under_test
+from support.machine import prepare
 from support.paths import SOURCE
 
 TRACING = "/sys/kernel/tracing"
-NO_BPF = SETTINGS + "bpf = no"
 
 
-@pytest.fixture(scope="module")
-def guest():
-    module = prepare("build-module", str(SOURCE / "tests/fence/proposed"))
-    with boot(cpus=2, qemu=("-device", "virtio-gpu-pci")) as machine:
-        machine.put(module / "proposed_events.ko")
-        machine.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
-        yield machine
+def setting(text):
+    return under_test(f"[fence]\n{text}")
 
 
-def restart_with_display(guest, settings=SETTINGS):
+def restart_with_display(guest, bpf=True):
     guest.run("modprobe vkms")
-    guest.restart(settings)
-    await_provider(guest, "flips", "BPF fentry" if settings == SETTINGS else "drm_vblank_event")
+    guest.restart(FENCES_ALONE, PATIENT, *([] if bpf else [setting("bpf = no")]))
+    await_provider(guest, "flips", "BPF fentry" if bpf else "drm_vblank_event")
     fence_when(guest, lambda fence: fence["total"]["frames"] == 0)
 
 
 def test_drm_may_load_after_the_daemon(guest):
     assert "drm" not in guest.run("cat /proc/modules")
-    guest.restart(SETTINGS)
+    guest.restart(FENCES_ALONE)
     section = fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)
     assert (section["state"], section["total"]["late_frames"]) == ("running", None)
     states = {name: source["state"] for name, source in sources(guest).items()}
@@ -93,14 +89,14 @@ def test_a_recording_replays_to_the_same_late_frames(guest):
 
 @pytest.mark.parametrize(("mode", "kind"), [("fence", "fence"), ("poll", "held")])
 def test_without_bpf_the_game_is_inferred(guest, mode, kind):
-    restart_with_display(guest, NO_BPF)
+    restart_with_display(guest, bpf=False)
     frames, section = show_frames(guest, f"{FRAMES} -n 40 -m {mode}")
     assert all(late["inferred"] for late in check_late_frames(frames, section, kind))
     assert section["total"]["stuck_flips"] is None
 
 
 def test_a_fence_that_never_signals_is_stuck_until_it_does(guest):
-    guest.restart(SETTINGS)
+    guest.restart(FENCES_ALONE)
     workload = guest.start("fences stuck release")
     (stuck,) = fence_when(guest, lambda fence: fence["total"]["stuck"] == 1)["stuck"]
     assert (stuck["root"]["timeline"], stuck["root"]["process"]) == ("hung", "hung")
@@ -129,7 +125,7 @@ def test_a_commit_that_never_flips_is_stuck(guest):
 
 
 def test_fences_that_nobody_waits_for_are_no_hang_and_their_errors_count(guest):
-    guest.restart(SETTINGS + "stuck_after = 100ms")
+    guest.restart(FENCES_ALONE, setting("stuck_after = 100ms"))
     guest.run("fences abandon 500")
     total = fence_when(guest, lambda fence: fence["total"]["errors"])["total"]
     assert total["stuck_episodes"] == 0
@@ -137,7 +133,7 @@ def test_fences_that_nobody_waits_for_are_no_hang_and_their_errors_count(guest):
 
 def test_waits_that_fire_no_event(guest):
     guest.run("modprobe vgem; modprobe virtio-gpu")
-    guest.restart(SETTINGS)
+    guest.restart(FENCES_ALONE)
     guest.run("fences waits virtio_gpu")
     fence_when(guest, lambda fence: fence["total"]["cpu_waits"] >= 4)
     lines = guest.attempt("timeout 5 hyptracectl stream --fences --history").stdout.splitlines()
@@ -156,7 +152,7 @@ def test_waits_that_fire_no_event(guest):
 
 def test_the_schedulers_own_tests_are_all_accounted_for(guest):
     guest.run("modprobe gpu-sched")
-    guest.restart(SETTINGS + "ring_size = 4M\nstuck_after = 1min")
+    guest.restart(FENCES_ALONE, EVERY_EVENT, setting("ring_size = 4M\nstuck_after = 1min"))
     await_provider(guest, "timeouts", "BPF")
     guest.run(f"""
         mkdir {TRACING}/instances/peer; cd {TRACING}/instances/peer
@@ -187,7 +183,7 @@ def test_the_schedulers_own_tests_are_all_accounted_for(guest):
 
 
 def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
-    guest.restart(SETTINGS + "ring_size = 16K")
+    guest.restart(FENCES_ALONE, EVERY_EVENT, setting("ring_size = 16K"))
     fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)
     guest.run(
         "systemctl kill -s STOP hyptraced; fences storm 3000; systemctl kill -s CONT hyptraced"
@@ -202,7 +198,7 @@ def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
 
 
 def test_a_slow_reader_is_told_what_it_missed(guest):
-    guest.restart(SETTINGS + "ring_size = 8M")
+    guest.restart(FENCES_ALONE, EVERY_EVENT, setting("ring_size = 8M"))
     reader = guest.start("""
         hyptracectl stream --fences --history | { until [ -e drain ]; do sleep 0.1; done; cat; } |
             grep --line-buffered missed || true""")
@@ -223,7 +219,8 @@ def test_the_proposed_events_in_raw_form(guest):
         done""",
         timeout=60,
     )
-    restart_with_display(guest, NO_BPF)
+    restart_with_display(guest, bpf=False)
+    guest.put(prepare("build-module", str(SOURCE / "tests/fence/proposed")) / "proposed_events.ko")
     guest.run("insmod proposed_events.ko")
     await_provider(guest, "commits", "drm_mode_atomic_commit")
     await_provider(guest, "jobs", "before 6.17")

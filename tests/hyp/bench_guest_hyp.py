@@ -7,17 +7,18 @@ merged pipe looks at the ring of every CPU.
 import pytest
 
 from support import bench
-from support.guest import COUNT_INSTRUCTIONS, boot, cpu_reading
+from support.guest import EVERY_EVENT, cpu_reading, under_test
+from support.machine import PKVM
 
+MACHINE = PKVM.but(cpus=1)
 REMOTE = "/sys/kernel/tracing/remotes/hypervisor"
 SIZES = (2_000, 20_000)
 
 
 @pytest.fixture(scope="module")
-def guest():
-    with boot(cpus=1, qemu=COUNT_INSTRUCTIONS) as machine:
-        machine.run("vmload")
-        yield machine
+def guest(booted):
+    booted.run("vmload")
+    return booted
 
 
 def instructions_for_each_event(guest, unit, count, rounds):
@@ -42,7 +43,7 @@ def peer(guest, rounds):
 
 
 def ours(guest, form, rounds):
-    guest.restart(f"[hyp]\nformat = {form}")
+    guest.restart(under_test(f"[hyp]\nformat = {form}"), EVERY_EVENT)
     count = "sleep 0.5; hyptracectl snapshot | jq .hyp.total.events"
     cost = instructions_for_each_event(guest, "hyptraced", count, rounds)
     hyp = guest.ctl("snapshot")["hyp"]
@@ -61,7 +62,7 @@ def test_instructions_for_each_event(guest, rounds):
 
 def test_the_default_budget(guest):
     """The same load would take a fifth of this CPU, which runs an instruction each nanosecond."""
-    guest.restart("[budget]\nenabled = yes")
+    guest.restart()
     read = cpu_reading("hyptraced")
     printed = guest.run(
         f"vmload --seconds 200 --halt-us 500 > /dev/null & sleep 15; {read}; sleep 60; {read}; kill $!",

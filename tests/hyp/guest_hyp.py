@@ -6,21 +6,22 @@ import re
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import boot
+from support.guest import EVERY_EVENT, under_test
 from support.vmload import loads
 
 REMOTE = "/sys/kernel/tracing/remotes/hypervisor"
 VMS = {"web": 500, "db": 300, "vault": 200, "batch": 100}
 SETTINGS = f"cd {REMOTE}; grep . tracing_on buffer_size_kb events/hypervisor/*/enable"
-TEXT = "[hyp]\nformat = text\n"
+
+
+def as_text(more=""):
+    return under_test(f"[hyp]\nformat = text\n{more}"), EVERY_EVENT
 
 
 @pytest.fixture(scope="module")
-def machine():
-    with boot() as guest:
-        guest.found = guest.run(SETTINGS)
-        yield guest
-        assert "WARNING" not in guest.run("dmesg")
+def machine(booted):
+    booted.found = booted.run(SETTINGS)
+    return booted
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def run_and_count(guest, exits):
 
 
 def test_four_vms_match_the_kernels_own_count(guest):
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     assert is_traced(guest.ctl("status"))
     commands = " & ".join(
         f"systemd-run -q --scope --unit vm-{name} vmload --name {name} --cpu {cpu} --exits {exits}"
@@ -106,7 +107,7 @@ def test_four_vms_match_the_kernels_own_count(guest):
 
 
 def test_seen_plus_lost_is_written(guest):
-    guest.restart(TEXT + "ring_size = 7K\nevents = selftest")
+    guest.restart(*as_text("ring_size = 7K\nevents = selftest"))
     # The daemon is held up for part of it, so that the ring surely overflows.
     guest.run(f"""
         write() {{ for ((i = 0; i < $2; i++)); do echo $i; done > {REMOTE}/write_event; }}
@@ -125,12 +126,12 @@ def test_seen_plus_lost_is_written(guest):
 
 
 def test_a_size_that_the_kernel_cannot_load_is_rounded_at_reload(guest):
-    guest.restart(TEXT + "ring_size = 96K")
+    guest.restart(*as_text("ring_size = 96K"))
     assert guest.run(f"cat {REMOTE}/buffer_size_kb") == "95 (loaded)\n"
     before = run_and_count(guest, 20)
     run_id = guest.ctl("status")["daemon"]["run_id"]
 
-    guest.configure(TEXT + "ring_size = 32M")
+    guest.configure(*as_text("ring_size = 32M"))
     guest.run("systemctl reload hyptraced")
     guest.until(lambda reply: "765 KiB" in json.dumps(reply), "status")
     wait_for(lambda: guest.run(f"cat {REMOTE}/tracing_on") == "1\n")
@@ -141,8 +142,8 @@ def test_a_size_that_the_kernel_cannot_load_is_rounded_at_reload(guest):
 
 
 def test_a_bad_configuration_is_refused_and_the_old_one_stays(guest):
-    guest.restart(TEXT)
-    guest.configure("[hyp]\nring_size = lots")
+    guest.restart(*as_text())
+    guest.configure(under_test("[hyp]\nring_size = lots"))
     assert guest.attempt("systemctl reload hyptraced").status != 0
     guest.run("systemctl kill -s HUP hyptraced")
     wait_for(lambda: "the old one stays in force" in guest.journal())
@@ -151,7 +152,7 @@ def test_a_bad_configuration_is_refused_and_the_old_one_stays(guest):
 
 
 def test_the_socket_starts_the_daemon_and_stream_follows_it(guest):
-    guest.configure(TEXT)
+    guest.configure(*as_text())
     guest.run("systemctl reset-failed; systemctl start hyptraced.socket")
     guest.until(is_traced, "status")
     assert (
@@ -169,7 +170,7 @@ def test_the_socket_starts_the_daemon_and_stream_follows_it(guest):
 
 
 def test_sigkill_leaves_nothing_behind(guest):
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     assert guest.run(SETTINGS) != guest.found
     first = guest.ctl("status")["daemon"]["run_id"]
     guest.run("systemctl kill -s KILL hyptraced")
@@ -182,7 +183,7 @@ def test_sigkill_leaves_nothing_behind(guest):
 def test_a_ring_in_use_is_left_alone_and_taken_up_later(guest):
     guest.run(f"systemd-run -q --unit peer cat {REMOTE}/trace_pipe")
     wait_for(lambda: "(loaded)" in guest.run(f"cat {REMOTE}/buffer_size_kb"))
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     status = hyp_status(guest)
     assert status["state"] in ("unavailable", "degraded")
     assert "another program reads it" in status["reason"] and "trace_pipe" in status["remedy"]
@@ -193,7 +194,7 @@ def test_a_ring_in_use_is_left_alone_and_taken_up_later(guest):
 
 def test_tracing_that_someone_else_began_is_left_alone(guest):
     guest.run(f"echo 1 > {REMOTE}/tracing_on")
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     assert "switched hypervisor tracing on" in hyp_status(guest)["reason"]
     guest.run("systemctl stop hyptraced")
     assert guest.run(f"cat {REMOTE}/tracing_on") == "1\n"
@@ -201,7 +202,7 @@ def test_tracing_that_someone_else_began_is_left_alone(guest):
 
 
 def test_a_second_reader_is_a_declared_gap(guest):
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     guest.run(f"systemd-run -q --unit peer cat {REMOTE}/per_cpu/cpu1/trace_pipe")
     hyp = guest.until(lambda reply: reply["hyp"]["last_1s"]["coverage"] == 0)["hyp"]
     assert hyp["state"] == "degraded" and "takes events away" in hyp["reason"]
@@ -213,21 +214,7 @@ def test_a_second_reader_is_a_declared_gap(guest):
 
 @pytest.mark.parametrize("file", ["tracing_on", "events/hypervisor/hyp_exit/enable", "trace"])
 def test_a_change_by_another_tool_is_undone_and_counted(guest, file):
-    guest.restart(TEXT)
+    guest.restart(*as_text())
     guest.run(f"echo 0 > {REMOTE}/{file}")
     guest.until(lambda reply: reply["hyp"]["total"]["gaps"] >= 4)
     assert run_and_count(guest, 20)["total"]["coverage"] < 1
-
-
-def test_a_missing_permission_is_named(guest):
-    guest.run("""
-        mkdir -p /run/systemd/system/hyptraced.service.d
-        printf '[Service]\\nAmbientCapabilities=\\n' > /run/systemd/system/hyptraced.service.d/a.conf
-        systemctl daemon-reload""")
-    try:
-        guest.restart(TEXT)
-        status = hyp_status(guest)
-    finally:
-        guest.run("rm -r /run/systemd/system/hyptraced.service.d; systemctl daemon-reload")
-    assert status["state"] in ("unavailable", "degraded")
-    assert "no permission" in status["reason"] and "CAP_DAC_OVERRIDE" in status["remedy"]

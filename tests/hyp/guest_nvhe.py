@@ -1,20 +1,21 @@
 """Plain nVHE: a ring size that would oops the kernel, and a clock that drops round each VM run."""
 
 from support.cli import find
-from support.guest import boot
+from support.guest import EVERY_EVENT, under_test
+from support.machine import Machine
 from support.vmload import loads
 
+MACHINE = Machine(append="kvm-arm.mode=nvhe")
 
-def test_large_clock_steps_invent_no_time():
-    with boot(append="kvm-arm.mode=nvhe", cpus=2) as guest:
-        guest.restart("[hyp]\nformat = text\nring_size = 96K")
-        printed = guest.run("vmload --name web --cpu 1 --exits 50 --vmm-us 10000")
-        [load] = loads(printed)
-        hyp = guest.until(lambda reply: reply["hyp"]["total"]["clock_steps"] >= 100)["hyp"]
 
-        # Each step is about the uptime, which is far longer than the whole workload.
-        vcpu = find(hyp["vcpus"], tid=load["tid"])["total"]
-        assert vcpu["hyp_ns"] + vcpu["guest_ns"] < load["wall_ns"]
-        assert hyp["total"]["max_stay_ns"] < load["wall_ns"]
-        assert hyp["total"]["covered_ns"] <= 2 * guest.ctl("status")["daemon"]["uptime_ns"]
-        assert "WARNING" not in guest.run("dmesg")
+def test_large_clock_steps_invent_no_time(guest):
+    guest.restart(under_test("[hyp]\nformat = text\nring_size = 96K"), EVERY_EVENT)
+    printed = guest.run("vmload --name web --cpu 1 --exits 50 --vmm-us 10000")
+    [load] = loads(printed)
+    hyp = guest.until(lambda reply: reply["hyp"]["total"]["clock_steps"] >= 100)["hyp"]
+
+    # Each step is about the uptime, which is far longer than the whole workload.
+    vcpu = find(hyp["vcpus"], tid=load["tid"])["total"]
+    assert vcpu["hyp_ns"] + vcpu["guest_ns"] < load["wall_ns"]
+    assert hyp["total"]["max_stay_ns"] < load["wall_ns"]
+    assert hyp["total"]["covered_ns"] <= 2 * guest.ctl("status")["daemon"]["uptime_ns"]

@@ -5,8 +5,10 @@ is the instructions that the kernel and all programs ran together.
 """
 
 from support.bench import report
-from support.guest import COUNT_INSTRUCTIONS, boot
+from support.guest import EVERY_EVENT
+from support.machine import Machine
 
+MACHINE = Machine("7.3", cpus=1)
 SIZES = (2_000, 20_000)
 EVENTS = (
     "-e kvm:kvm_entry -e kvm:kvm_exit -e kvm:kvm_userspace_exit -e kvm:kvm_vcpu_wakeup "
@@ -49,10 +51,10 @@ def instructions(guest, way, exits):
     )
 
 
-def test_instructions_for_each_exit():
-    with boot(kernel="7.3", cpus=1, qemu=COUNT_INSTRUCTIONS) as guest:
-        guest.run("vmload; trace-cmd list -e kvm_exit; hyptracectl --version")
-        cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
+def test_instructions_for_each_exit(guest):
+    guest.configure(EVERY_EVENT)
+    guest.run("vmload; trace-cmd list -e kvm_exit; hyptracectl --version")
+    cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
 
     base = cost.pop("nothing")
     print(

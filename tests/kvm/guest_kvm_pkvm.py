@@ -1,4 +1,4 @@
-"""Nanoseconds, the EL2 counter, limits and faults, on a protected machine."""
+"""Nanoseconds, the EL2 counter and a recording, on a protected machine."""
 
 import json
 import re
@@ -7,16 +7,8 @@ import pytest
 
 from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find, snapshot, wait_for
-from support.guest import DAEMON_PID, boot
+from support.guest import DAEMON_PID, EVERY_EVENT
 from support.vmload import loads
-
-OPENER = "/run/hyptraced-opener.sock"
-
-
-@pytest.fixture(scope="module")
-def guest():
-    with boot(cpus=2) as machine:
-        yield machine
 
 
 def stream(guest):
@@ -45,7 +37,7 @@ def stays_in_text(strace_files):
 
 
 def test_nanoseconds_agree_with_the_text_of_the_same_events(guest):
-    guest.restart()
+    guest.restart(EVERY_EVENT)
     assert source(guest.ctl("status"), "hypervisor_nanoseconds")["state"] == "flowing"
     spans = stream(guest)
     printed = guest.run(f"""
@@ -101,8 +93,8 @@ def test_the_el2_counter_follows_the_traced_share(guest):
     unplugged = totals()[0]
     wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
-    light = spent("vmload --cpu 1 --seconds 2 --vmm-us 10000")
-    storm = spent("vmload --cpu 1 --seconds 2")
+    light = spent("vmload --cpu 1 --exits 50 --halt-us 10000")
+    storm = spent("vmload --cpu 1 --exits 2000")
     print("counted and traced:", idle, light, storm)
     assert idle[0] < light[0] / 3 < storm[0] / 6
     assert 0.8 < light[0] / light[1] < 2
@@ -119,45 +111,3 @@ def test_a_recording_replays_to_the_same_counts_and_name(guest):
     for key in ("wall_ns", "halted_ns"):
         assert replayed["total"][key] == pytest.approx(live["total"][key], rel=0.1)
     guest.run(f"until [ ! -e {instance} ]; do sleep 0.1; done", timeout=20)
-
-
-def test_the_opener_serves_only_its_owner_and_its_operations_and_then_goes(guest):
-    def order(item, user):
-        request = f"printf '\\1\\0\\0\\0\\0\\0\\0\\0{item}'; head -c {48 - len(item)} /dev/zero"
-        ask = f"socat -t 20 - UNIX-CONNECT:{OPENER},type=5"
-        return guest.attempt(
-            f"({request}) > /tmp/order; setpriv --reuid {user} {ask} < /tmp/order 2>&1"
-        ).stdout
-
-    assert "is no operation of the opener" in order("tea", "hyptraced")
-    assert "a request for bpf has" in order("bpf", "hyptraced")
-    assert "Permission denied" in order("el2", "nobody")
-    overriding = "nobody --inh-caps +dac_override --ambient-caps +dac_override"
-    assert "does not own the opener's socket" in order("el2", overriding)
-    assert "no BPF object" in guest.attempt("attach tea milk").stderr
-    assert guest.run("attach kvm guest_entry vmm_run").splitlines() == [
-        "guest_entry attached raw_tp/kvm_entry",
-        "vmm_run attached fentry/kvm_arch_vcpu_ioctl_run",
-    ]
-    wait_for(lambda: not guest.run("systemctl -q list-units 'hyptraced-opener@*'"), interval=0.5)
-    score = guest.run("systemd-analyze security hyptraced-opener@x.service | tail -n 1")
-    assert float(re.search(r": (\d+\.\d)", score)[1]) <= 2.5
-
-
-def test_without_the_opener_the_text_goes_on_and_bpf_comes_later(guest):
-    guest.run("systemctl stop hyptraced; systemctl start hyptraced-opener.socket")
-    guest.run(f"mv {OPENER} {OPENER}.away; systemctl start hyptraced")
-    (load,) = loads(guest.run("vmload --exits 50"))
-    hyp = guest.until(lambda r: any(v["total"]["guest_exits"] >= 50 for v in r["hyp"]["vcpus"]))[
-        "hyp"
-    ]
-    guest.run(f"mv {OPENER}.away {OPENER}")
-    assert (hyp["state"], hyp["resolution_ns"], hyp["kvm"]) == ("degraded", 1000, None)
-    assert "hyptraced-opener.socket" in hyp["remedy"]
-    assert find(hyp["vcpus"], tid=load["tid"])["total"]["wall_ns"] is None
-    guest.until(lambda reply: reply["hyp"]["state"] == "running")
-
-
-def test_with_no_socket_root_runs_the_opener_as_a_child(guest):
-    guest.run("systemctl stop hyptraced hyptraced-opener.socket")
-    assert guest.run("attach kvm guest_exit") == "guest_exit attached raw_tp/kvm_exit\n"

@@ -7,25 +7,27 @@ import pytest
 
 from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find
-from support.guest import DAEMON_PID, PROTECTED, boot
+from support.guest import DAEMON_PID, EMULATED, under_test, use
+from support.machine import PROTECTED, Machine
 from support.vmload import loads
 
 MMIO = {"arm64": "DABT_LOW", "amd64": "npf"}
 HALT = {"arm64": "WFx", "amd64": "hlt"}
 STATES = ("guest", "kernel", "vmm", "halted", "poll", "wait", "blocked")
 PEER = "/sys/kernel/tracing/instances/peer"
+SECONDS_OF_SPINNING = "its VMs spin for seconds, which are billions of instructions"
 RESIDENT_KB = f"awk '/^RssAnon/ {{ print $2 }}' /proc/{DAEMON_PID}/status"
 
 
 @pytest.fixture(scope="class")
 def guest(request):
     """On amd64 the module comes after the daemon; on arm64 a VM is there before it."""
-    kernel, arch, append = request.cls.MACHINE
-    with boot(kernel=kernel, arch=arch, cpus=2, append=append) as machine:
+    kernel, arch = request.cls.MACHINE.kernel, request.cls.MACHINE.arch
+    with use(request.cls.MACHINE, fresh=True) as machine:
         machine.kernel, machine.arch = kernel, arch
         if arch == "arm64":
             machine.run("systemd-run -q -u early vmload --seconds 600 --halt-us 200000")
-        machine.restart()
+        machine.restart(EMULATED)
         machine.at_start = machine.ctl("status")
         machine.hooks = machine.run("attach kvm vmm_run").split()[1:]
         if arch == "amd64":
@@ -58,7 +60,7 @@ class EveryKernel:
 
     def test_the_opener_tells_which_alternative_a_hook_took(self, guest):
         # On amd64 KVM was not loaded yet, so every alternative was tried.
-        probe = "fentry" if (guest.kernel, guest.arch) == ("7.3", "arm64") else "kprobe"
+        probe = "fentry" if guest.kernel != "6.1" and guest.arch == "arm64" else "kprobe"
         state = "absent" if guest.arch == "amd64" else "attached"
         assert guest.hooks == [state, f"{probe}/kvm_arch_vcpu_ioctl_run"]
 
@@ -119,10 +121,10 @@ class EveryKernel:
 
 
 class TestNewAmd64(EveryKernel):
-    MACHINE = ("7.3", "amd64", "")
+    MACHINE = Machine("7.3", "amd64", real_threads=SECONDS_OF_SPINNING)
 
     def test_a_stopped_daemon_loses_nothing_but_what_is_past_the_limit(self, guest):
-        guest.restart("[hyp]\nvcpu_limit = 2")
+        guest.restart(under_test("[hyp]\nvcpu_limit = 2"), EMULATED)
         before = guest.ctl("snapshot")["hyp"]["kvm"]["untracked_exits"]
         runs = loads(
             guest.run("""
@@ -145,7 +147,7 @@ class TestNewAmd64(EveryKernel):
             return next((vm for vm in reply["hyp"]["vms"] if vm["name"] == "steady"), None)
 
         before = steady(guest.until(lambda r: steady(r) and steady(r)["total"]["halts"] > 30))
-        guest.configure("")
+        guest.configure(EMULATED)
         guest.run("systemctl reload hyptraced")
         after = guest.until(lambda r: r["hyp"]["kvm"]["gaps"] == 1 and not steady(r)["ended"])
         guest.run("systemctl stop steady")
@@ -164,11 +166,12 @@ class TestNewAmd64(EveryKernel):
         assert later_kb - resident_kb < 256
 
 
+@pytest.mark.matrix
 class TestNewArm64Protected(EveryKernel):
-    MACHINE = ("7.3", "arm64", PROTECTED)
+    MACHINE = Machine("7.3", append=PROTECTED, real_threads=SECONDS_OF_SPINNING)
 
     def test_the_counter_gives_each_cpus_share_with_no_trace(self, guest):
-        guest.restart()
+        guest.restart(EMULATED)
         guest.run("vmload --cpu 1 --seconds 3")
         hyp = guest.ctl("snapshot")["hyp"]
         quiet, busy = (find(hyp["cpus"], cpu=cpu)["total"] for cpu in (0, 1))
@@ -178,8 +181,9 @@ class TestNewArm64Protected(EveryKernel):
         assert 0.1e9 < busy["el2_ns"] < 3e9
 
 
+@pytest.mark.matrix
 class TestOldArm64(EveryKernel):
-    MACHINE = ("6.1", "arm64", "")
+    MACHINE = Machine("6.1", real_threads=SECONDS_OF_SPINNING)
 
     def test_under_vhe_the_el2_share_is_null(self, guest):
         guest.run("vmload --seconds 1.2")
@@ -192,5 +196,16 @@ class TestOldArm64(EveryKernel):
         guest.until(lambda r: "whole kernel" in source(r, "el2_cycles")["reason"], "status")
 
 
+@pytest.mark.matrix
 class TestOldAmd64(EveryKernel):
-    MACHINE = ("6.1", "amd64", "")
+    MACHINE = Machine("6.1", "amd64", real_threads="on one thread its nested guests hang")
+
+
+@pytest.mark.matrix
+class TestStableArm64(EveryKernel):
+    MACHINE = Machine("6.12", real_threads=SECONDS_OF_SPINNING)
+
+
+@pytest.mark.matrix
+class TestStableAmd64(EveryKernel):
+    MACHINE = Machine("6.12", "amd64", real_threads=SECONDS_OF_SPINNING)

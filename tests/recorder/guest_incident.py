@@ -6,27 +6,22 @@ import pytest
 from pftrace import Trace
 
 from support.cli import wait_for
-from support.guest import boot
+from support.guest import EVERY_EVENT, Setting, no_rules
 
-# Under emulation the hypervisor's rules are always broken.
-CALM = "".join(
-    f"[rule {name}]\nenabled = no\n"
-    for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
+STORM_ASIDE = no_rules(
+    "hyp_share", "long_stay", "vcpu_starved", "hyp_lost", why="the frames' incident must be first"
 )
-STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
+FEW_FRAMES = Setting("[rule missed_frames]\nwarning = 3", why="the workload has 9 late frames")
+STORM = "vmload --name storm --cpu 0 --seconds 100 --halt-us 500 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
 SCHED = "/sys/kernel/tracing/instances/hyptraced-sched"
 FOLDER = "/var/lib/hyptraced/incidents"
 
 
 @pytest.fixture(scope="module")
-def guest():
-    with boot() as running:
-        running.run(
-            "modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug"
-        )
-        running.run(f"mkdir -p {FOLDER}; mount -t tmpfs -o size=12m none {FOLDER}")
-        running.restart(CALM + "[rule missed_frames]\nwarning = 3")
-        yield running
+def guest(booted):
+    booted.run(f"modprobe vkms; mkdir -p {FOLDER}; mount -t tmpfs -o size=12m none {FOLDER}")
+    booted.restart(STORM_ASIDE, FEW_FRAMES, EVERY_EVENT)
+    return booted
 
 
 def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
@@ -43,8 +38,10 @@ def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
 
     guest.run("systemctl kill -s KILL hyptraced; systemctl stop hyptraced")
     assert guest.attempt(f"test -e {SCHED}").status == 1
-    guest.restart(CALM)
+    guest.restart()
     assert guest.ctl("incidents")["incidents"][0] == before[0]
+    why = guest.ctl("incidents 1")["incidents"][0]["why"]["frame"]
+    assert why["missed_vblanks"] and why["cause"]["kind"] and why["evidence"]
     guest.run("hyptracectl export --incident 1 -o incident.pftrace")
     trace = Trace(guest.share / "incident.pftrace")
     planned = {frame["vblank"] for frame in shown if frame["planned"]}

@@ -5,32 +5,24 @@ import json
 import pytest
 
 from support.cli import ctl, find, snapshot, wait_for
-from support.guest import boot
+from support.guest import EVERY_EVENT, Setting, under_test
 
-# Under emulation the hypervisor's rules are always broken.
-CALM = "".join(
-    f"[rule {name}]\nenabled = no\n"
-    for name in ("hyp_share", "long_stay", "vcpu_starved", "hyp_lost")
-)
-STORM = "vmload --name storm --cpu 0 --seconds 100 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
+STORM = "vmload --name storm --cpu 0 --seconds 100 --halt-us 1000 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
 
 
 @pytest.fixture(scope="module")
-def guest():
-    with boot() as running:
-        running.run(
-            "modprobe vkms; mountpoint -q /sys/kernel/debug || mount -t debugfs x /sys/kernel/debug"
-        )
-        yield running
+def guest(booted):
+    booted.run("modprobe vkms")
+    return booted
 
 
-def afresh(guest, configuration):
+def afresh(guest, *settings):
     guest.run("systemctl stop hyptraced; rm -rf /var/lib/hyptraced/incidents")
-    guest.restart(CALM + configuration)
+    guest.restart(*settings)
 
 
 def test_anyone_may_mark_but_not_record(guest):
-    afresh(guest, "[incidents]\nmark_interval = 1h")
+    afresh(guest, under_test("[incidents]\nmark_interval = 1h"))
     user = "setpriv --reuid 1000 --regid $(stat -c %g /run/hyptraced/hyptraced.sock) --clear-groups"
     incident = json.loads(guest.run(f"{user} hyptracectl mark it stuttered"))
     assert (incident["trigger"], incident["text"], incident["uid"]) == (
@@ -62,7 +54,10 @@ def test_a_full_disk_loses_no_older_incident(guest):
     guest.run(
         f"systemctl stop hyptraced; mkdir -p {folder}; mount -t tmpfs -o size=8m none {folder}"
     )
-    guest.restart(CALM + "[incidents]\nmark_interval = 1s\nquota = 4K")
+    guest.restart(
+        under_test("[incidents]\nmark_interval = 1s\nquota = 4K"),
+        Setting("[health]\nenabled = no", why="a rule's incident would take a mark's place"),
+    )
     guest.run("vmload --exits 200")
     first = json.loads(mark(guest).stdout)["id"]
     guest.run(
@@ -87,7 +82,7 @@ def test_a_full_disk_loses_no_older_incident(guest):
 
 
 def test_a_recording_replays_to_the_live_figures(guest):
-    afresh(guest, "")
+    afresh(guest, EVERY_EVENT)
     load = "vmload --name web --exits 500 & frames -n 60; wait"
     guest.run(f"hyptracectl record -o run.txt -- sh -c '{load}'")
     live = guest.ctl("snapshot --detail")
@@ -112,7 +107,7 @@ def test_a_recording_replays_to_the_live_figures(guest):
 
 
 def test_record_ends_as_its_command_or_duration_does(guest):
-    afresh(guest, "")
+    afresh(guest, EVERY_EVENT)
     assert guest.attempt("hyptracectl record -o status.txt -- sh -c 'exit 7'").status == 7
     assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
     assert not list(guest.share.glob("none.txt*"))
@@ -128,16 +123,16 @@ def test_record_ends_as_its_command_or_duration_does(guest):
 
 def test_diff_finds_what_was_planted(guest):
     loads = {
-        "a": "--exits 300 --vmm-us 2000",
-        "same": "--exits 300 --vmm-us 2000",
-        "slower": "--exits 300 --vmm-us 12000",
-        "often": "--exits 1500 --vmm-us 2000",
+        "a": "--exits 300 --vmm-us 200",
+        "same": "--exits 300 --vmm-us 200",
+        "slower": "--exits 300 --vmm-us 1200",
+        "often": "--exits 1500 --vmm-us 200",
     }
     for name, options in loads.items():
         guest.run(f"hyptracectl record -o {name}.txt -- vmload --name web --cpu 2 {options}")
 
     def diff(name, status):
-        # Under emulation, beside other work, two runs differ by far more than on silicon.
+        # The emulated CPUs take turns on one clock, so two runs differ more than on silicon.
         files = guest.share / "a.txt", guest.share / f"{name}.txt"
         run = ctl("diff", "--per", "run", "--threshold", "150%", *files, status=None)
         assert run.returncode == status, run.stdout
@@ -149,7 +144,7 @@ def test_diff_finds_what_was_planted(guest):
 
 
 def test_top_follows_the_daemon_through_a_restart(guest):
-    afresh(guest, "")
+    afresh(guest, EVERY_EVENT)
     top = guest.start(
         "export TERM=xterm LC_ALL=C.UTF-8 LINES=22 COLUMNS=80; "
         "sleep 200 | socat 'EXEC:hyptracectl top,pty,setsid,ctty' STDIO"
@@ -158,8 +153,8 @@ def test_top_follows_the_daemon_through_a_restart(guest):
     guest.run("systemctl stop hyptraced.socket hyptraced")
     wait_for(lambda: "Waiting for the daemon" in top.stdout, 40)
     seen = len(top.stdout)
-    guest.restart(CALM)
-    guest.run("vmload --name web --cpu 1 --halt-us 2000 --seconds 6 & frames -n 200; wait")
+    guest.restart(EVERY_EVENT)
+    guest.run("vmload --name web --cpu 1 --halt-us 20000 --seconds 6 & frames -n 200; wait")
     # The lower blocks are those of the history lines.
     wait_for(
         lambda: "frames/s" in top.stdout[seen:] and set("▁▂▃▄▅▆▇") & set(top.stdout[seen:]), 30

@@ -77,7 +77,9 @@ def test_its_recording_gives_the_same_figures():
     assert (fence["signaled"], fence["frames"]) == (66, 23)
 
 
-@pytest.mark.parametrize("path", sorted(RELEASE.glob("profiles/*")), ids=lambda path: path.name[:12])
+@pytest.mark.parametrize(
+    "path", sorted(RELEASE.glob("profiles/*")), ids=lambda path: path.name[:12]
+)
 def test_its_profiles_open_whole(path):
     head, *rows = map(json.loads, path.read_text().splitlines())
     (listed,) = json.loads(ctl("--file", path, "profile", "--list").stdout)["binaries"]
@@ -94,4 +96,4 @@ def test_its_profiles_open_whole(path):
 
     assert counts("autofdo", r"^\w+-\w+:(\d+)$") == stored("range", 3)
     assert counts("autofdo", r"^\w+->\w+:(\d+)$") == stored("branch", 3)
-    assert sum(counts("folded", r" (\d+)$")) == sum(stored("stack", 1))
+    assert sum(counts("folded", r" (\d+)$")) == sum(stored("stack", -1))

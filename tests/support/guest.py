@@ -43,6 +43,18 @@ def no_budget(*, why):
     return Setting("[budget]\nenabled = no", why=why)
 
 
+def no_rules(*names, why):
+    return Setting("\n".join(f"[rule {name}]\nenabled = no" for name in names), why=why)
+
+
+def under_test(text):
+    return Setting(text, why="the test is about this setting")
+
+
+EVERY_EVENT = no_budget(why="an exact count needs every event, and the budget would thin them")
+EMULATED = no_budget(why="with real threads, CPU time is emulation's and far above the budget")
+
+
 class Job:
     """A bash script (with -e and pipefail) that runs in the guest, as root, in /host."""
 
