@@ -1,10 +1,8 @@
 """Real compositors in the test guest, with their clients' presentation feedback as truth."""
 
 import dataclasses
-import itertools
 import re
 
-PERIOD_US = 1e6 / 60
 RUNTIME = "/run/desktop"
 # For a client's command line.
 CLIENT = f"env XDG_RUNTIME_DIR={RUNTIME} WAYLAND_DISPLAY=wayland-1"
@@ -31,6 +29,8 @@ MUTTER = f"""
         env XDG_RUNTIME_DIR={RUNTIME} dbus-run-session -- \\
         mutter --wayland --no-x11 --display-server --wayland-display=wayland-1"""
 STARTS = {"weston": WESTON, "sway": SWAY, "mutter": MUTTER}
+# Mutter takes the mode that the screen prefers.
+HERTZ = {"weston": 60, "sway": 60, "mutter": 75}
 
 
 @dataclasses.dataclass
@@ -39,16 +39,7 @@ class Frame:
 
     seq: int
     since_last_us: int
-
-    @property
-    def missed(self):
-        return max(round(self.since_last_us / PERIOD_US) - 1, 0)
-
-
-def presented(text):
-    """The Frames in what weston-presentation-shm printed, but the first, which follows none."""
-    found = re.findall(r"p2p +(\d+) us, .* seq (\d+)\n", text)
-    return [Frame(int(seq), int(interval)) for interval, seq in itertools.islice(found, 1, None)]
+    missed: int
 
 
 def animate(seconds, log="/tmp/presented"):
@@ -58,7 +49,7 @@ def animate(seconds, log="/tmp/presented"):
 
 
 class Compositor:
-    """ "weston", "sway" or "mutter" on the virtio-gpu of a Machine with a SCREEN, at 60 Hz."""
+    """One of STARTS, on the virtio-gpu of a Machine with a SCREEN."""
 
     def __init__(self, guest, name):
         self.guest, self.name = guest, name
@@ -70,7 +61,9 @@ class Compositor:
                 systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
             }}
             {STARTS[name]}
-            until [ -e {RUNTIME}/wayland-1 ] && {animate(1)} && grep -q seq /tmp/presented; do
+            # Its first frames wait for the disk and for shaders to be compiled.
+            steady() {{ {animate(1)} && (($(grep -c seq /tmp/presented) > {HERTZ[name] * 4 // 5})); }}
+            until [ -e {RUNTIME}/wayland-1 ] && steady; do
                 systemctl -q is-active compositor || pgrep -x {name} >/dev/null; sleep 0.2
             done
             pgrep -x {name}""",
@@ -84,6 +77,14 @@ class Compositor:
 
     def __exit__(self, *_):
         self.stop()
+
+    def presented(self, log="/tmp/presented"):
+        """The Frames of `animate`, but the first, which follows none."""
+        found = re.findall(r"p2p +(\d+) us, .* seq (\d+)\n", self.guest.run(f"cat {log}"))
+        return [
+            Frame(int(seq), int(us), max(round(int(us) * HERTZ[self.name] / 1e6) - 1, 0))
+            for us, seq in found[1:]
+        ]
 
     def stop(self):
         self.guest.run(f"""
