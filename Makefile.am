@@ -25,7 +25,7 @@ systemdunit_DATA =
 dist_systemdunit_DATA =
 
 # What the daemon, replay and the unit tests link. Unused parts are left out.
-daemon_libraries = libdaemon.a libhyp.a libkvm.a libfence.a libetm.a libipc.a libviews.a \
+daemon_libraries = libdaemon.a libhyp.a libkvm.a libsched.a libfence.a libetm.a libipc.a libviews.a \
 	libprofile.a libformats.a libkernel.a libcore.a libcommon.a
 daemon_system_libraries = $(SYSTEMD_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) \
 	$(LIBBPF_LIBS) $(TRACEEVENT_LIBS) $(ZLIB_LIBS) -lm
@@ -35,6 +35,7 @@ include bpf/local.mk
 include common/local.mk
 include daemon/core/local.mk
 include daemon/kernel/local.mk
+include daemon/sched/local.mk
 include daemon/hyp/local.mk
 include daemon/kvm/local.mk
 include daemon/fence/local.mk

@@ -3,70 +3,33 @@
  * map system call, during which the kernel would skip our kprobe. Raw
  * tracepoints need no types, so most hooks read nothing but their arguments.
  */
-#include "kernel.h"
+#include "sched_maps.h"
+
 #include "kvm_shared.h"
-
-#define TASK_DEAD 0x80
-
-struct task_struct {
-	struct task_struct *group_leader;
-	char comm[16];
-} RELOCATED;
 
 struct kvm_vcpu {
 	int vcpu_id;
 } RELOCATED;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, struct kvm_control);
-} control SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, struct kvm_slot);
-} slots SEC(".maps");
-
-/* By the address of its task_struct, which the scheduler's hooks are given. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, uint64_t);
-	__type(value, uint32_t);
-} slot_of_task SEC(".maps");
+MAPPED_ARRAY(control, struct kvm_control);
+MAPPED_ARRAY(slots, struct kvm_slot);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 64 << 10);
 } notices SEC(".maps");
 
-ACCOUNT_INLINE struct kvm_control *get_control(void)
+SHARED_INLINE struct kvm_control *get_control(void)
 {
-	uint32_t zero = 0;
-
-	return bpf_map_lookup_elem(&control, &zero);
+	return array_at(&control, 0);
 }
 
-ACCOUNT_INLINE struct kvm_slot *find_slot(uint64_t task)
+/* The daemon comes for long exits once a second, so they do not wake it. */
+SHARED_INLINE void notify(struct kvm_control *shared, const struct kvm_slot *slot,
+			  enum notice_kind kind, const struct stall *stall, uint64_t now_ns)
 {
-	uint32_t *index = bpf_map_lookup_elem(&slot_of_task, &task);
-
-	return index ? bpf_map_lookup_elem(&slots, index) : NULL;
-}
-
-/* The daemon comes for long exits and waits once a second, so they do not wake it. */
-ACCOUNT_INLINE void notify(struct kvm_control *shared, const struct kvm_slot *slot,
-			   enum notice_kind kind, const struct stall *stall, uint64_t now_ns)
-{
-	uint32_t cpu = kind == NOTICE_LONG_EXIT ? slot->exit_cpu : bpf_get_smp_processor_id();
-	struct kvm_notice notice = { *stall, now_ns, slot->tid, cpu, kind };
-	bool urgent = kind == NOTICE_CAME_OR_WENT;
+	struct kvm_notice notice = { *stall, now_ns, slot->tid, slot->exit_cpu, kind };
+	bool urgent = kind == NOTICE_CAME;
 
 	if (bpf_ringbuf_output(&notices, &notice, sizeof(notice),
 			       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) &&
@@ -74,74 +37,94 @@ ACCOUNT_INLINE void notify(struct kvm_control *shared, const struct kvm_slot *sl
 		__sync_fetch_and_add(&shared->lost_notices, 1);
 }
 
-struct search {
-	struct kvm_control *shared;
-	uint32_t found;
-};
-
-static long try_slot(uint32_t index, struct search *search)
+/* Of the calling thread; SLOT_LIMIT if there is no room. The daemon takes watches alike. */
+SHARED_INLINE uint32_t take_watch(struct sched_control *sched, uint32_t tid, uint64_t least_ns)
 {
-	uint64_t *state = &search->shared->states[account_index(index, KVM_SLOT_LIMIT)];
+	uint32_t *known = find_watch_index(sched, tid);
+	uint32_t index = known ? *known : slot_take(&sched->slots);
+	struct watch *watch = array_at(&watches, index);
 
-	if (*state != SLOT_FREE || __sync_val_compare_and_swap(state, SLOT_FREE, SLOT_TAKEN))
-		return 0;
-	search->found = index;
-	return 1;
+	if (!watch || known)
+		return index;
+	watch_begin(watch, tid, bpf_ktime_get_boot_ns(), least_ns);
+	watch->clock.state = THREAD_RUNNING;
+	/* No slot has this number, and it keeps the daemon from ending the watch. */
+	watch->vcpu = SLOT_LIMIT;
+	if (bpf_map_update_elem(&watch_of_tid, &tid, &index, BPF_NOEXIST)) {
+		sched->slots.states[bounded(index, SLOT_LIMIT)] = SLOT_FREE;
+		return SLOT_LIMIT;
+	}
+	slot_make_ready(&sched->slots, index);
+	__sync_fetch_and_add(&sched->filter[bounded(tid, WATCH_FILTER)], 1);
+	return index;
 }
 
-ACCOUNT_INLINE struct kvm_slot *take_slot(struct kvm_control *shared, uint64_t task)
+/* A function of its own, so that the verifier follows this rare path once. */
+__attribute__((noinline)) int take_slot(void)
 {
-	struct search search = { shared, KVM_SLOT_LIMIT };
+	struct sched_control *sched = array_at(&watching, 0);
+	struct kvm_control *shared = get_control();
 	uint64_t ids = bpf_get_current_pid_tgid();
 	const struct stall none = { 0 };
 	struct kvm_slot *slot;
-	uint64_t *state;
+	struct watch *watch;
 	uint32_t index;
 
-	if (shared->slots_used >= shared->slot_count)
-		return NULL;
-	bpf_loop(shared->slot_count, try_slot, &search, 0);
-	index = *(volatile uint32_t *)&search.found;
-	state = &shared->states[account_index(index, KVM_SLOT_LIMIT)];
-	slot = bpf_map_lookup_elem(&slots, &index);
+	if (!sched || !shared)
+		return 0;
+	index = slot_take(&shared->slots);
+	slot = array_at(&slots, index);
 	if (!slot)
-		return NULL;
-	if (bpf_map_update_elem(&slot_of_task, &task, &index, BPF_NOEXIST)) {
-		*state = SLOT_FREE;
-		return NULL;
+		return 0;
+	slot->watch = take_watch(sched, ids, shared->long_wait_ns);
+	watch = array_at(&watches, slot->watch);
+	if (!watch) {
+		shared->slots.states[bounded(index, SLOT_LIMIT)] = SLOT_FREE;
+		return 0;
 	}
 
+	watch->vcpu = index + 1;
+	watch->least_ns = shared->long_wait_ns;
 	slot->began_ns = bpf_ktime_get_boot_ns();
 	slot->tid = ids;
 	slot->pid = ids >> 32;
 	bpf_get_current_comm(slot->thread, sizeof(slot->thread));
-	BPF_CORE_READ_STR_INTO(&slot->process, (struct task_struct *)task, group_leader, comm);
-	__sync_fetch_and_add(&shared->slots_used, 1);
-	__sync_lock_test_and_set(state, SLOT_READY);
-	notify(shared, slot, NOTICE_CAME_OR_WENT, &none, slot->began_ns);
-	return slot;
+	BPF_CORE_READ_STR_INTO(&slot->process, (struct task_struct *)bpf_get_current_task(),
+			       group_leader, comm);
+	slot_make_ready(&shared->slots, index);
+	notify(shared, slot, NOTICE_CAME, &none, slot->began_ns);
+	return 1;
+}
+
+SHARED_INLINE struct watch *find_own_watch(void)
+{
+	uint32_t tid = bpf_get_current_pid_tgid();
+	uint32_t *index = bpf_map_lookup_elem(&watch_of_tid, &tid);
+	struct watch *watch = index ? bpf_map_lookup_elem(&watches, index) : NULL;
+
+	return watch && watch->vcpu ? watch : NULL;
 }
 
 /* The calling vCPU's slot, and the present moment. */
-ACCOUNT_INLINE struct kvm_slot *begin(struct kvm_control *shared, struct moment *now)
+SHARED_INLINE struct kvm_slot *begin(struct moment *now)
 {
-	uint64_t task = bpf_get_current_task();
-	struct kvm_slot *slot = find_slot(task) ?: take_slot(shared, task);
-	volatile const struct vcpu_clock *clock;
+	struct watch *watch = find_own_watch();
+	volatile const struct moment *since;
 
-	if (!slot)
+	if (!watch && (!take_slot() || !(watch = find_own_watch())))
 		return NULL;
-	clock = &slot->account.clock;
+	since = &watch->clock.since;
 
 	/* If we are preempted in between, the time off the CPU must not be newer than the time. */
-	now->waited_ns = clock->off.waited_ns;
-	now->slept_ns = clock->off.slept_ns;
+	now->waited_ns = since->waited_ns;
+	now->slept_ns = since->slept_ns;
+	now->stopped_ns = since->stopped_ns;
 	now->ns = bpf_ktime_get_boot_ns();
-	if (now->waited_ns != clock->off.waited_ns) {
-		now->waited_ns = clock->off.waited_ns;
+	if (now->waited_ns != since->waited_ns) {
+		now->waited_ns = since->waited_ns;
 		now->ns = bpf_ktime_get_boot_ns();
 	}
-	return slot;
+	return array_at(&slots, watch->vcpu - 1);
 }
 
 SEC("raw_tp/kvm_entry")
@@ -152,7 +135,7 @@ int guest_entry(void *context)
 	struct kvm_slot *slot;
 	struct moment now;
 
-	if (!shared || !(slot = begin(shared, &now)))
+	if (!shared || !(slot = begin(&now)))
 		return 0;
 	/* The hook on KVM_RUN, which gave the number, has missed one. */
 	slot->account.clock.sums[SUM_UNPAIRED] +=
@@ -163,7 +146,7 @@ int guest_entry(void *context)
 	return 0;
 }
 
-ACCOUNT_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
+SHARED_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
 {
 	struct kvm_control *shared = get_control();
 	struct kvm_slot *slot;
@@ -171,9 +154,9 @@ ACCOUNT_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
 
 	if (!shared)
 		return 0;
-	slot = begin(shared, &now);
+	slot = begin(&now);
 	if (!slot) {
-		if (shared->slot_count)
+		if (shared->slots.count)
 			__sync_fetch_and_add(&shared->untracked_exits, 1);
 		return 0;
 	}
@@ -235,7 +218,7 @@ struct vcpu_vmx___before_tdx {
 } RELOCATED;
 
 /* The raw arguments hold no reason. Both vendors' structs begin with the kvm_vcpu. */
-ACCOUNT_INLINE uint32_t read_reason(void *vcpu, uint32_t family)
+SHARED_INLINE uint32_t read_reason(void *vcpu, uint32_t family)
 {
 	struct vcpu_vmx___before_tdx *older = vcpu;
 	struct vcpu_svm *svm = vcpu;
@@ -263,13 +246,12 @@ int BPF_PROG(guest_exit, void *vcpu, uint32_t family)
 
 #endif
 
-ACCOUNT_INLINE int on_run(struct kvm_vcpu *vcpu)
+SHARED_INLINE int on_run(struct kvm_vcpu *vcpu)
 {
-	struct kvm_control *shared = get_control();
 	struct kvm_slot *slot;
 	struct moment now;
 
-	if (!shared || !(slot = begin(shared, &now)))
+	if (!(slot = begin(&now)))
 		return 0;
 	if (!slot->number)
 		slot->number = BPF_CORE_READ(vcpu, vcpu_id) + 1;
@@ -292,11 +274,10 @@ int BPF_KPROBE(vmm_run__2, struct kvm_vcpu *vcpu)
 SEC("raw_tp/kvm_userspace_exit")
 int vmm_return(void *context)
 {
-	struct kvm_control *shared = get_control();
 	struct kvm_slot *slot;
 	struct moment now;
 
-	if (shared && (slot = begin(shared, &now)))
+	if ((slot = begin(&now)))
 		account_return(&slot->account, &now);
 	return 0;
 }
@@ -304,71 +285,10 @@ int vmm_return(void *context)
 SEC("raw_tp/kvm_vcpu_wakeup")
 int BPF_PROG(halt_end, uint64_t halt_ns, bool slept)
 {
-	struct kvm_control *shared = get_control();
 	struct kvm_slot *slot;
 	struct moment now;
 
-	if (shared && (slot = begin(shared, &now)))
+	if ((slot = begin(&now)))
 		account_halt(&slot->account, &now, halt_ns, slept);
-	return 0;
-}
-
-ACCOUNT_INLINE void switch_out(struct kvm_control *shared, uint64_t task, enum vcpu_place place)
-{
-	struct kvm_slot *slot = find_slot(task);
-	struct stall stall = { 0 };
-	uint64_t now_ns;
-
-	if (!slot)
-		return;
-	now_ns = bpf_ktime_get_boot_ns();
-	account_move(&slot->account, now_ns, place, &stall);
-	if (place != PLACE_GONE)
-		return;
-	bpf_map_delete_elem(&slot_of_task, &task);
-	notify(shared, slot, NOTICE_CAME_OR_WENT, &stall, now_ns);
-}
-
-ACCOUNT_INLINE void switch_in(struct kvm_control *shared, uint64_t task)
-{
-	struct kvm_slot *slot = find_slot(task);
-	struct stall stall = { 0 };
-	uint64_t now_ns;
-
-	if (!slot)
-		return;
-	now_ns = bpf_ktime_get_boot_ns();
-	account_move(&slot->account, now_ns, PLACE_CPU, &stall);
-	if (stall.length_ns >= shared->long_wait_ns)
-		notify(shared, slot, NOTICE_LONG_WAIT, &stall, now_ns);
-}
-
-SEC("raw_tp/sched_switch")
-int BPF_PROG(task_switch, bool preempted, uint64_t previous, uint64_t next, uint32_t state)
-{
-	struct kvm_control *shared = get_control();
-
-	if (!shared || !shared->slots_used)
-		return 0;
-	switch_out(shared, previous,
-		   preempted || !state ? PLACE_RUN_QUEUE :
-		   state & TASK_DEAD   ? PLACE_GONE :
-					 PLACE_ASLEEP);
-	switch_in(shared, next);
-	return 0;
-}
-
-SEC("raw_tp/sched_wakeup")
-int BPF_PROG(task_wakeup, uint64_t task)
-{
-	struct kvm_control *shared = get_control();
-	struct kvm_slot *slot;
-	struct stall stall;
-
-	if (!shared || !shared->slots_used)
-		return 0;
-	slot = find_slot(task);
-	if (slot && slot->account.clock.place == PLACE_ASLEEP)
-		account_move(&slot->account, bpf_ktime_get_boot_ns(), PLACE_RUN_QUEUE, &stall);
 	return 0;
 }

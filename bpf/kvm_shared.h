@@ -3,26 +3,19 @@
 
 #include "kvm_account.h"
 
-#define KVM_SLOT_LIMIT 4096
-
 /* An exit's code is its family, shifted, and its number. */
 #define CODE_FAMILY_SHIFT 32
 enum code_family { FAMILY_ARM_TRAP, FAMILY_VMX, FAMILY_SVM, FAMILY_ARM_OTHER };
 
-/* The kernel takes a free slot and makes it ready; the daemon clears and frees it. */
-enum slot_state { SLOT_FREE, SLOT_TAKEN, SLOT_READY };
-
 /* The one value of the map "control". */
 struct kvm_control {
-	/* From the daemon. No slots until the hook that sees a thread end is attached. */
-	uint64_t slot_count;
+	/* From the daemon. */
 	uint64_t long_exit_ns;
 	uint64_t long_wait_ns;
 
-	uint64_t slots_used;
 	uint64_t untracked_exits;
 	uint64_t lost_notices;
-	uint64_t states[KVM_SLOT_LIMIT];
+	struct slot_table slots;
 };
 
 /* A value of the map "slots". */
@@ -32,12 +25,13 @@ struct kvm_slot {
 	uint32_t pid;
 	uint32_t number; /* KVM's vcpu_id plus 1; 0 until it is known */
 	uint32_t exit_cpu;
+	uint32_t watch; /* its thread's, in the map "watches" */
 	char thread[16];
 	char process[16];
 	struct vcpu_account account;
 };
 
-enum notice_kind { NOTICE_LONG_EXIT, NOTICE_LONG_WAIT, NOTICE_CAME_OR_WENT };
+enum notice_kind { NOTICE_LONG_EXIT, NOTICE_CAME };
 
 /* A record of the ring "notices". */
 struct kvm_notice {

@@ -1,7 +1,10 @@
 # bpf/NAME.bpf.c is embedded in the opener, as the object NAME.
-bpf_objects = bpf/fence.bpf.o bpf/hyp.bpf.o bpf/kvm.bpf.o
-bpf_headers = bpf/kernel.h bpf/hyp_shared.h bpf/kvm_account.h bpf/kvm_shared.h \
-	bpf/fence_record.h bpf/fence_kernel.h bpf/fence_display.h
+bpf_objects = bpf/fence.bpf.o bpf/hyp.bpf.o bpf/kvm.bpf.o bpf/sched.bpf.o
+bpf_headers = bpf/kernel.h bpf/shared.h \
+	bpf/fence_record.h bpf/fence_kernel.h bpf/fence_display.h \
+	bpf/hyp_shared.h \
+	bpf/kvm_account.h bpf/kvm_shared.h \
+	bpf/sched_maps.h bpf/sched_shared.h bpf/sched_state.h
 
 # v3 has the atomic operations, which both architectures compile from Linux 5.18 on.
 bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-protector \

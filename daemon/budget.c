@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "core/memory.h"
+#include "core/worker.h"
 #include "duty.h"
 #include "fence/collector.h"
 
@@ -83,7 +84,8 @@ static bool is_lifted(const struct budget *budget)
 static struct usage read_usage(const struct hub *hub)
 {
 	uint64_t loop_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) -
+			  worker_serving_cpu_ns(hub->environment.worker);
 	/* The other threads are the hypervisor's readers and the decoder's feeder. */
 	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns,
 			       .tracing_ns = all_ns - loop_ns };

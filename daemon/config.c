@@ -27,13 +27,25 @@ struct reader {
 struct section {
 	const struct setting_table *table;
 	void *values;
+	/* Another collector's part of it. */
+	const struct setting_table *more;
+	void *more_values;
 };
 
+/* The tables of one section are kept together. */
 void *config_add(struct config *config, const struct setting_table *table)
 {
-	config->tables[config->count] = table;
-	config->values[config->count] = settings_new(table);
-	return config->values[config->count++];
+	size_t place = config->count++;
+
+	for (size_t i = 0; i + 1 < config->count; i++)
+		if (strcmp(config->tables[i]->section, table->section) == 0)
+			place = i + 1;
+	for (size_t i = config->count - 1; i > place; i--) {
+		config->tables[i] = config->tables[i - 1];
+		config->values[i] = config->values[i - 1];
+	}
+	config->tables[place] = table;
+	return config->values[place] = settings_new(table);
 }
 
 void config_free(struct config *config)
@@ -62,6 +74,17 @@ static PRINTF(2, 3) void fault(struct reader *reader, const char *format, ...)
 		log_error("%s:%u: %s", reader->path, reader->line, message);
 }
 
+static struct section section_at(const struct config *config, size_t index)
+{
+	struct section section = { config->tables[index], config->values[index] };
+
+	if (++index < config->count && !config->tables[index]->help) {
+		section.more = config->tables[index];
+		section.more_values = config->values[index];
+	}
+	return section;
+}
+
 /* @header is "hyp" or, for a named section, "rule long_stay". */
 static struct section find_section(struct reader *reader, const char *header)
 {
@@ -75,7 +98,9 @@ static struct section find_section(struct reader *reader, const char *header)
 		struct section named = { table->named };
 
 		if (!name[0] && strcasecmp(kind, table->section) == 0)
-			return (struct section){ table, config->values[i] };
+			return section_at(config, i);
+		if (!table->help)
+			continue;
 		buffer_printf(&known, " [%s]", table->section);
 		if (!table->named)
 			continue;
@@ -95,14 +120,21 @@ static struct section find_section(struct reader *reader, const char *header)
 	return (struct section){ 0 };
 }
 
-static void fault_unknown_key(struct reader *reader, const struct setting_table *table,
-			      const char *key)
+static void list_keys(struct buffer *known, const struct setting_table *table)
+{
+	for (size_t i = 0; table && i < table->count; i++)
+		if (table->settings[i].help)
+			buffer_printf(known, "%s%s", known->length ? ", " : "",
+				      table->settings[i].key);
+}
+
+static void fault_unknown_key(struct reader *reader, const struct section *section, const char *key)
 {
 	CLEANUP(buffer_free) struct buffer known = { 0 };
 
-	for (size_t i = 0; i < table->count; i++)
-		buffer_printf(&known, "%s%s", i ? ", " : "", table->settings[i].key);
-	fault(reader, "[%s] has no key \"%s\"; its keys are %s", table->section, key,
+	list_keys(&known, section->table);
+	list_keys(&known, section->more);
+	fault(reader, "[%s] has no key \"%s\"; its keys are %s", section->table->section, key,
 	      buffer_string(&known));
 }
 
@@ -126,22 +158,33 @@ static void trim_value(char *value)
 	*end = '\0';
 }
 
+static bool set_key(struct reader *reader, const struct setting *setting, const char *value,
+		    void *values)
+{
+	char wanted[256];
+
+	if (!setting || setting_parse(setting, value[0] ? value : setting->fallback, values, wanted,
+				      sizeof(wanted)) == 0)
+		return true;
+	fault(reader, "%s cannot be \"%.80s\"; %s", setting->key, value, wanted);
+	return false;
+}
+
 /* Always succeeds, so that what inih reports is a fault of syntax. */
 static int take_key(void *argument, const char *header, const char *key, const char *text)
 {
 	struct reader *reader = argument;
 	struct section section = find_section(reader, header);
 	const struct setting *setting = section.values ? setting_find(section.table, key) : NULL;
+	const struct setting *more = section.more ? setting_find(section.more, key) : NULL;
 	char value[CONFIG_LINE_LIMIT_BYTES];
-	char wanted[256];
 
 	TEXT_SET(value, text);
 	trim_value(value);
-	if (section.values && !setting)
-		fault_unknown_key(reader, section.table, key);
-	else if (setting && setting_parse(setting, value[0] ? value : setting->fallback,
-					  section.values, wanted, sizeof(wanted)) < 0)
-		fault(reader, "%s cannot be \"%.80s\"; %s", setting->key, value, wanted);
+	if (section.values && !setting && !more)
+		fault_unknown_key(reader, &section, key);
+	else if (set_key(reader, setting, value, section.values))
+		set_key(reader, more, value, section.more_values);
 	return 1;
 }
 

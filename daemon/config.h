@@ -14,7 +14,10 @@ struct config {
 	size_t count;
 };
 
-/* Adds a section at its defaults. Returns its values, which stay at their address. */
+/*
+ * Adds a section at its defaults. Returns its values, which stay at their address. A table
+ * with no help goes on with an earlier one's section, and its keys with no help are both's.
+ */
 void *config_add(struct config *config, const struct setting_table *table);
 void config_free(struct config *config);
 

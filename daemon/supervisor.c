@@ -12,7 +12,9 @@
 #include "core/worker.h"
 #include "uevents.h"
 
-#define RETRY_NS (10 * NS_PER_S)
+/* A try may start the opener, so what keeps failing is tried less and less. */
+#define FIRST_RETRY_NS (5 * NS_PER_S)
+#define LAST_RETRY_NS (600 * NS_PER_S)
 
 struct supervisor {
 	struct hub *hub;
@@ -22,7 +24,10 @@ struct supervisor {
 	struct event *announce;
 	struct uevents *uevents;
 	uint64_t due_ns;
-	uint64_t retry_ns;
+	struct retry {
+		uint64_t due_ns;
+		uint64_t pause_ns;
+	} retries[HUB_COLLECTOR_LIMIT];
 	/* A hash of each collector's status as it was last logged. */
 	uint64_t logged[HUB_COLLECTOR_LIMIT];
 };
@@ -47,10 +52,25 @@ static void schedule(struct supervisor *supervisor, uint64_t due_ns)
 							   (long)(delay_us % 1000000) }));
 }
 
+static void wake_one(void *owner, const char *name, uint64_t delay_ns)
+{
+	struct supervisor *supervisor = owner;
+	struct collector *collector = name ? hub_find_collector(supervisor->hub, name) : NULL;
+	uint64_t due_ns = clock_now_ns() + delay_ns;
+
+	if (delay_ns == NEVER)
+		return;
+	if (collector)
+		collector->due_ns = MIN(collector->due_ns, due_ns);
+	schedule(supervisor, due_ns);
+}
+
 static void wake(void *owner, uint64_t delay_ns)
 {
-	if (delay_ns != NEVER)
-		schedule(owner, clock_now_ns() + delay_ns);
+	const struct hub *hub = ((struct supervisor *)owner)->hub;
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		wake_one(owner, hub->collectors[i].ops->name, delay_ns);
 }
 
 static void log_status(const char *name, const struct status *status)
@@ -66,34 +86,51 @@ static void log_status(const char *name, const struct status *status)
 		   status->remedy[0] ? ". Remedy: " : "", status->remedy);
 }
 
-/* Logs what changed, and sets the time to try again if something should work. */
-static void review(struct supervisor *supervisor, uint64_t now_ns)
+static void log_change(struct supervisor *supervisor, size_t index, const struct status *status)
 {
+	uint64_t hash =
+		hash_mix(hash_bytes(status->remedy, strlen(status->remedy)), status->state + 1);
+
+	if (hash != supervisor->logged[index])
+		log_status(supervisor->hub->collectors[index].ops->name, status);
+	supervisor->logged[index] = hash;
+}
+
+/* The one policy for trying again what should work. Returns when that is next due. */
+static uint64_t retry(struct retry *retry, struct collector *collector,
+		      const struct status *status, uint64_t now_ns)
+{
+	if (status->state != STATE_UNAVAILABLE && !status->unfinished) {
+		*retry = (struct retry){ 0 };
+		return NEVER;
+	}
+	if (!retry->due_ns) {
+		retry->pause_ns = MIN(MAX(2 * retry->pause_ns, FIRST_RETRY_NS), LAST_RETRY_NS);
+		retry->due_ns = now_ns + retry->pause_ns;
+	}
+	if (now_ns < retry->due_ns)
+		return retry->due_ns;
+	retry->due_ns = 0;
+	collector->ops->start(collector->self, now_ns);
+	return collector->due_ns = now_ns;
+}
+
+static uint64_t review(struct supervisor *supervisor, uint64_t now_ns)
+{
+	uint64_t next_ns = NEVER;
+
 	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
 		const struct status *status = status_of(supervisor, i);
-		uint64_t hash = hash_mix(hash_bytes(status->remedy, strlen(status->remedy)),
-					 status->state + 1);
+		uint64_t due_ns;
 
 		if (status->starting)
 			continue;
-		if (hash != supervisor->logged[i])
-			log_status(supervisor->hub->collectors[i].ops->name, status);
-		supervisor->logged[i] = hash;
-		if (status->state == STATE_UNAVAILABLE)
-			supervisor->retry_ns = MIN(supervisor->retry_ns, now_ns + RETRY_NS);
+		log_change(supervisor, i, status);
+		due_ns = retry(&supervisor->retries[i], &supervisor->hub->collectors[i], status,
+			       now_ns);
+		next_ns = MIN(next_ns, due_ns);
 	}
-}
-
-static void retry(struct supervisor *supervisor, uint64_t now_ns)
-{
-	supervisor->retry_ns = NEVER;
-	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
-		const struct collector *collector = &supervisor->hub->collectors[i];
-		const struct status *status = status_of(supervisor, i);
-
-		if (status->state == STATE_UNAVAILABLE && !status->starting)
-			collector->ops->start(collector->self, now_ns);
-	}
+	return next_ns;
 }
 
 static sigset_t continue_signal(void)
@@ -115,25 +152,25 @@ static bool was_continued(void)
 
 void supervisor_refresh(struct supervisor *supervisor)
 {
-	uint64_t now_ns = clock_now_ns();
-	uint64_t due_ns;
+	struct hub *hub = supervisor->hub;
 
-	if (was_continued())
-		supervisor->hub->environment.continued_ns = now_ns;
-	if (now_ns >= supervisor->retry_ns)
-		retry(supervisor, now_ns);
-	due_ns = hub_tick(supervisor->hub, now_ns);
-	review(supervisor, now_ns);
-	schedule(supervisor, MIN(due_ns, supervisor->retry_ns));
-	event_active(supervisor->announce, 0, 0);
+	hub->now_ns = clock_now_ns();
+	if (was_continued()) {
+		hub->environment.continued_ns = hub->now_ns;
+		wake(supervisor, 0);
+	}
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
 	struct supervisor *supervisor = argument;
+	struct hub *hub = supervisor->hub;
 
 	supervisor->due_ns = NEVER;
 	supervisor_refresh(supervisor);
+	schedule(supervisor, hub_tick(hub, hub->now_ns));
+	schedule(supervisor, review(supervisor, hub->now_ns));
+	event_active(supervisor->announce, 0, 0);
 }
 
 static void on_announce(evutil_socket_t fd, short what, void *argument)
@@ -176,7 +213,7 @@ void supervisor_stop(struct supervisor *supervisor)
 	const struct hub *hub = supervisor->hub;
 
 	uevents_free(TAKE_PTR(supervisor->uevents));
-	for (size_t i = hub->collector_count; i-- > 0;)
+	for (size_t i = 0; i < hub->collector_count; i++)
 		hub->collectors[i].ops->stop(hub->collectors[i].self, clock_now_ns());
 }
 
@@ -203,7 +240,8 @@ void supervisor_configure(struct supervisor *supervisor, struct config *current,
 		if (collector)
 			collector->ops->start(collector->self, clock_now_ns());
 	}
-	supervisor->retry_ns = 0;
+	for (size_t i = 0; i < supervisor->hub->collector_count; i++)
+		supervisor->retries[i] = (struct retry){ .due_ns = 1 };
 	wake(supervisor, 0);
 }
 
@@ -230,10 +268,10 @@ struct supervisor *supervisor_new(struct hub *hub, void (*ticked)(void *owner), 
 		.timer = memory_must(evtimer_new(loop, on_timer, supervisor)),
 		.announce = memory_must(evtimer_new(loop, on_announce, supervisor)),
 		.due_ns = NEVER,
-		.retry_ns = NEVER,
 	};
 	hub->environment.worker = worker_new(loop, on_worked, supervisor);
 	hub->environment.wake = wake;
+	hub->environment.wake_one = wake_one;
 	hub->environment.owner = supervisor;
 	return supervisor;
 }

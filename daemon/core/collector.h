@@ -6,10 +6,13 @@
 #include "core/setting.h"
 #include "core/span.h"
 #include "core/status.h"
+#include "core/stays.h"
 
 struct event_base;
 struct event_shape;
 struct explanation;
+struct proc;
+struct sched;
 struct trace_event;
 struct worker;
 
@@ -30,13 +33,21 @@ struct environment {
 	/* NULL in a replay, where worker_give() does the job at once. */
 	struct worker *worker;
 	struct threads *threads;
+	/* Live only; see kernel/proc.h. */
+	struct proc *proc;
+
+	/* What collectors lend each other, through connect(). */
 	struct activity_source activity;
+	struct sched *sched;
+	struct stay_source stays;
+	const uint64_t *guest_exits;
 
 	/* When the process last woke from SIGSTOP: its readers may still be behind. */
 	uint64_t continued_ns;
 
-	/* Asks for a tick within @delay_ns, as when a source has data. */
+	/* Asks for a tick of every collector within @delay_ns; see environment_wake(). */
 	void (*wake)(void *owner, uint64_t delay_ns);
+	void (*wake_one)(void *owner, const char *collector, uint64_t delay_ns);
 	void *owner;
 
 	/*
@@ -46,6 +57,16 @@ struct environment {
 	void (*tap)(void *tap_owner, uint64_t time_ns, const char *line, size_t length);
 	void *tap_owner;
 };
+
+/* Asks for a tick of the views and of @collector, if that is not NULL, within @delay_ns. */
+static inline void environment_wake(const struct environment *environment, const char *collector,
+				    uint64_t delay_ns)
+{
+	if (environment->wake_one)
+		environment->wake_one(environment->owner, collector, delay_ns);
+	else
+		environment->wake(environment->owner, delay_ns);
+}
 
 /* Something came or went, by the kernel's uevents. */
 struct machine_change {
@@ -71,8 +92,8 @@ struct collector_ops {
 	const char *name;
 	/* Optional: the snapshot's section, and the stream, that hold it if not its own. */
 	const char *section;
-	const struct setting_table *settings;
-	const struct field_table *report_fields;
+	const struct setting_table *settings; /* optional */
+	const struct field_table *report_fields; /* optional, with report() */
 	const struct method *methods; /* optional */
 
 	/*
@@ -81,10 +102,13 @@ struct collector_ops {
 	 */
 	void *(*create)(const struct environment *environment, const void *settings);
 	void (*destroy)(void *self);
+	/* Optional. Once all exist, the last first: lends to the others, or borrows from them. */
+	void (*connect)(void *self, struct environment *environment);
 
 	/*
-	 * Live only. start() probes and sets the status; it is called again every
-	 * 10 s while that is STATE_UNAVAILABLE, and must then do only what is left.
+	 * Live only. start() probes and sets the status; it is called again, less
+	 * and less often, while that is STATE_UNAVAILABLE or unfinished, and must
+	 * then do only what is left.
 	 * stop() leaves the machine as it was found.
 	 */
 	void (*start)(void *self, uint64_t now_ns);
@@ -101,9 +125,9 @@ struct collector_ops {
 	void (*tap_changed)(void *self, uint64_t now_ns);
 
 	/*
-	 * Live: drains the sources, in a bounded slice, and ages the model. It
-	 * also runs before every report. Returns when it next needs to run, or
-	 * NEVER. In a replay @now_ns is the capture's time, and it only ages.
+	 * Live: drains the sources, in a bounded slice, and ages the model. Returns
+	 * when it next needs to run, or NEVER; see also hub_catch_up(). In a replay
+	 * @now_ns is the capture's time, and it only ages.
 	 */
 	uint64_t (*tick)(void *self, uint64_t now_ns);
 
@@ -112,6 +136,8 @@ struct collector_ops {
 	 * that ends with a shape of no name), in time order.
 	 */
 	const struct event_shape *shapes;
+	/* Its events alone do not make a capture usable. */
+	bool supporting;
 	void (*feed)(void *self, const struct trace_event *event);
 	/* @count events, or UNKNOWN, of @cpu were lost just before @time_ns. */
 	void (*gap)(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns);
@@ -137,4 +163,6 @@ struct collector {
 	void *self;
 	/* CPU time of its live ticks, for the budget. */
 	uint64_t tick_cpu_ns;
+	uint64_t ticked_ns;
+	uint64_t due_ns;
 };

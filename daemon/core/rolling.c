@@ -61,25 +61,47 @@ const void *rolling_find(const struct rolling *rolling, uint64_t second)
 	return rolling->seconds[slot] == second ? row_of(rolling, slot) : NULL;
 }
 
+/* Adds @count @amounts from @column on. Each is given out whole, whatever the rounding. */
+static void spread(struct rolling *rolling, size_t column, const uint64_t *amounts, size_t count,
+		   struct interval span)
+{
+	const uint64_t length_ns = span.to_ns - span.from_ns;
+	const uint64_t ring_from_ns = span.to_ns - MIN(span.to_ns, WINDOW_SLOTS * NS_PER_S);
+	uint64_t done_ns = 0;
+
+	do {
+		uint64_t at_ns = MAX(span.from_ns + done_ns, ring_from_ns);
+		uint64_t next_ns = MIN(span.to_ns, at_ns - at_ns % NS_PER_S + NS_PER_S) - span.from_ns;
+		uint64_t *row = (uint64_t *)rolling_at(rolling, span.from_ns + done_ns) + column;
+
+		for (size_t i = 0; i < count; i++) {
+			unsigned __int128 amount = amounts[i];
+
+			row[i] += next_ns - done_ns == length_ns ?
+					  amount :
+					  amount * next_ns / length_ns - amount * done_ns / length_ns;
+		}
+		done_ns = next_ns;
+	} while (done_ns < length_ns);
+}
+
 void rolling_split_span(struct rolling *rolling, size_t offset, struct interval span)
 {
-	const uint64_t ring_ns = WINDOW_SLOTS * NS_PER_S;
-	size_t column = offset / sizeof(uint64_t);
+	if (span.to_ns > span.from_ns)
+		spread(rolling, offset / sizeof(uint64_t), &(uint64_t){ span.to_ns - span.from_ns },
+		       1, span);
+}
 
-	if (span.to_ns <= span.from_ns)
-		return;
-	if (span.to_ns - span.from_ns > ring_ns) {
-		row_of(rolling, RETIRED)[column] += span.to_ns - ring_ns - span.from_ns;
-		span.from_ns = span.to_ns - ring_ns;
-	}
-	while (span.from_ns < span.to_ns) {
-		uint64_t part_ns =
-			MIN(span.to_ns - span.from_ns, NS_PER_S - span.from_ns % NS_PER_S);
-		uint64_t *row = rolling_at(rolling, span.from_ns);
+void rolling_spread(struct rolling *rolling, const void *row, struct interval span)
+{
+	const uint32_t sums = rolling->columns - rolling->maxima;
+	const uint64_t *values = row;
+	uint64_t *middle;
 
-		row[column] += part_ns;
-		span.from_ns += part_ns;
-	}
+	spread(rolling, 0, values, sums, span);
+	middle = rolling_at(rolling, interval_middle(span));
+	for (uint32_t i = sums; i < rolling->columns; i++)
+		middle[i] = MAX(middle[i], values[i]);
 }
 
 void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows)

@@ -55,6 +55,9 @@ static inline void rolling_add_span(struct rolling *rolling, size_t offset, stru
 		rolling_split_span(rolling, offset, span);
 }
 
+/* Adds @row, which came about in @span: sums to each second by its part, maxima to the middle. */
+void rolling_spread(struct rolling *rolling, const void *row, struct interval span);
+
 /* Fills @rows, an array of WINDOW_COUNT. */
 void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows);
 

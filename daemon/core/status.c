@@ -49,3 +49,20 @@ void status_set_running(struct status *status)
 {
 	status_set(status, STATE_RUNNING, NULL, "%s", "");
 }
+
+void status_combine(struct status *status, const struct status *other)
+{
+	static const int severity[] = { [STATE_NOT_APPLICABLE] = 1,
+					[STATE_RUNNING] = 2,
+					[STATE_DEGRADED] = 3,
+					[STATE_UNAVAILABLE] = 4 };
+	const struct status own = *status;
+	bool first = status_is_collecting(&own), second = status_is_collecting(other);
+	const struct status *worse = severity[other->state] > severity[own.state] ? other : &own;
+
+	*status = *worse;
+	if (worse->state == STATE_UNAVAILABLE && (first || second))
+		status_set(status, STATE_DEGRADED, worse->remedy, "%s", worse->reason);
+	snprintf(status->provider, sizeof(status->provider), "%s%s%s", first ? own.provider : "",
+		 first && second ? "; " : "", second ? other->provider : "");
+}

@@ -28,6 +28,8 @@ struct status {
 	const char *state_name;
 	/* start() has work under way; systemd is told READY once nobody has. */
 	bool starting;
+	/* It works, and start() may yet mend a part that failed. */
+	bool unfinished;
 	char provider[96];
 	char reason[256];
 	char remedy[256];
@@ -52,6 +54,9 @@ PRINTF(4, 5)
 void status_set(struct status *status, enum state state, const char *remedy, const char *format,
 		...);
 void status_set_running(struct status *status);
+
+/* For two that share a section: the worse speaks, unless it has nothing to do here. */
+void status_combine(struct status *status, const struct status *other);
 
 static inline bool status_is_collecting(const struct status *status)
 {

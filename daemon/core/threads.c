@@ -129,7 +129,7 @@ static void *use_row(struct table *table, uint32_t id)
 	return row;
 }
 
-const struct thread *threads_get(struct threads *threads, uint32_t tid)
+const struct thread *threads_peek(struct threads *threads, uint32_t tid)
 {
 	static const struct thread_row no_thread;
 	static const struct process_row no_process;
@@ -137,8 +137,6 @@ const struct thread *threads_get(struct threads *threads, uint32_t tid)
 	const struct process_row *process;
 	const struct thread_row *row;
 
-	if (threads->refresh && tid)
-		threads->refresh(threads->owner, tid);
 	row = use_row(threads->by_tid, tid) ?: (const void *)&no_thread;
 	process = use_row(threads->by_pid, row->pid ?: tid) ?: (const void *)&no_process;
 	answer->tid = tid;
@@ -149,4 +147,11 @@ const struct thread *threads_get(struct threads *threads, uint32_t tid)
 	memcpy(answer->cgroup, process->cgroup, sizeof(answer->cgroup));
 	memcpy(answer->vm, process->vm, sizeof(answer->vm));
 	return answer;
+}
+
+const struct thread *threads_get(struct threads *threads, uint32_t tid)
+{
+	if (threads->refresh && tid)
+		threads->refresh(threads->owner, tid);
+	return threads_peek(threads, tid);
 }

@@ -51,6 +51,9 @@ uint64_t threads_generation(const struct threads *threads);
 /* Never NULL. Borrowed until the next call of the table. */
 const struct thread *threads_get(struct threads *threads, uint32_t tid);
 
+/* The same, but it asks /proc nothing. */
+const struct thread *threads_peek(struct threads *threads, uint32_t tid);
+
 /* What users call its process: the VM, or else the process, or else the thread. */
 static inline const char *thread_owner(const struct thread *thread)
 {

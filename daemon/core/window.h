@@ -17,6 +17,11 @@ struct interval {
 	uint64_t to_ns;
 };
 
+static inline uint64_t interval_middle(struct interval span)
+{
+	return span.from_ns + (span.to_ns - span.from_ns) / 2;
+}
+
 static inline uint64_t window_seconds(enum window window)
 {
 	static const uint64_t seconds[] = { [WINDOW_1S] = 1, [WINDOW_10S] = 10, [WINDOW_60S] = 60 };

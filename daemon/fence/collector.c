@@ -126,6 +126,7 @@ static const struct status *status(void *owner)
 		sources_describe_live(&self->live, &self->report.status, &self->sources);
 	else
 		sources_describe_capture(self->model, &self->report.status, &self->sources);
+	self->report.status.unfinished = self->live.hooks_failed;
 	return &self->report.status;
 }
 

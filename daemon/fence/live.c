@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/file.h"
+#include "common/text.h"
 #include "fence/shapes.h"
 
 #define DOMAIN "fence"
 #define BIT(source) (1ULL << (source))
 /* Further behind than this, a ring may yet turn out to have overflowed. */
 #define CAUGHT_UP_NS (10 * TRACE_SLACK_NS)
-#define RETRY_NS (60 * NS_PER_S)
 
 static struct trace_event own_event(enum fence_event kind, uint64_t value, uint64_t time_ns)
 {
@@ -29,13 +28,14 @@ static void name_process(struct live *live, const struct trace_event *cause)
 	size_t slot = cause->tgid % NAMED_PROCESSES;
 	uint32_t minute = cause->time_ns / (60 * NS_PER_S);
 	struct trace_event event;
-	char name[32];
+	char name[THREAD_NAME_BYTES];
 
 	if (live->named[slot].tgid == cause->tgid && live->named[slot].minute == minute)
 		return;
 	live->named[slot].tgid = cause->tgid;
 	live->named[slot].minute = minute;
-	if (file_read(name, sizeof(name), "/proc/%u/comm", cause->tgid) <= 0)
+	TEXT_SET(name, threads_get(live->environment->threads, cause->tgid)->name);
+	if (!name[0])
 		return;
 	event = own_event(EVENT_PROCESS, cause->tgid, cause->time_ns);
 	event_set_text(&event, SLOT_REASON, name);
@@ -132,14 +132,14 @@ static void review_sources(struct live *live)
 	}
 	event = sources_event(live, live->paused ? before_ns : clock_now_ns());
 	trace_source_inject(live->source, &event);
-	live->environment->wake(live->environment->owner, 2 * TRACE_SLACK_NS);
+	environment_wake(live->environment, DOMAIN, 2 * TRACE_SLACK_NS);
 }
 
 static void on_attached(void *owner)
 {
 	struct live *live = owner;
 
-	live->retry_ns = hooks_sources(live->hooks) ? NEVER : clock_now_ns() + RETRY_NS;
+	live->hooks_failed = !hooks_sources(live->hooks);
 	review_sources(live);
 }
 
@@ -156,6 +156,8 @@ void live_start(struct live *live, uint64_t now_ns)
 	};
 
 	live->source = live->source ?: trace_source_new(live->environment, &source);
+	if (live->hooks_failed && !hooks_busy(live->hooks))
+		hooks_attach(live->hooks);
 	if (live->tracing)
 		return;
 	if (live->settings->bpf && !live->hooks &&
@@ -188,7 +190,7 @@ void live_stop(struct live *live, uint64_t now_ns)
 	drain_hooks(live, now_ns);
 	hooks_free(TAKE_PTR(live->hooks));
 	trace_source_free(TAKE_PTR(live->source));
-	live->tracing = false;
+	live->tracing = live->hooks_failed = false;
 	live->sources = 0;
 	event = own_event(EVENT_SOURCES, BIT(SOURCE_BLIND), now_ns);
 	trace_tap_event(live->environment, &event);
@@ -240,10 +242,6 @@ uint64_t live_tick(struct live *live, uint64_t now_ns)
 
 	if (!live->source)
 		return NEVER;
-	if (live->hooks && live->retry_ns && now_ns >= live->retry_ns) {
-		live->retry_ns = NEVER;
-		hooks_attach(live->hooks);
-	}
 	drain_hooks(live, now_ns);
 	progress = trace_source_drain(live->source, now_ns);
 	live->released_ns = progress.released_ns;

@@ -19,7 +19,7 @@ struct live {
 	uint64_t sources;
 	const char *jobs_provider;
 	uint64_t released_ns;
-	uint64_t retry_ns;
+	bool hooks_failed;
 	/* The processes whose names the model has been told, and in which minute. */
 	struct {
 		uint32_t tgid;

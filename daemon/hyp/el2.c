@@ -40,7 +40,7 @@ struct el2 {
 	struct opener_call *call;
 	bool open;
 	uint64_t reopen_ns;
-	uint64_t pause_ns;
+	bool failed;
 	uint64_t cycles;
 	uint64_t first_ns;
 	uint64_t read_ns;
@@ -75,19 +75,6 @@ void el2_free(struct el2 *el2)
 	free(el2);
 }
 
-static void add_fine(struct counter *counter, struct row news, struct interval span)
-{
-	for (uint64_t at_ns = span.from_ns; at_ns < span.to_ns;) {
-		uint64_t next_ns = MIN(span.to_ns, at_ns - at_ns % NS_PER_S + NS_PER_S);
-		double part = ratio(next_ns - at_ns, span.to_ns - span.from_ns);
-		struct row *row = rolling_at(&counter->rolling, at_ns);
-
-		row->el2_ns += (uint64_t)((double)news.el2_ns * part);
-		row->counted_ns += (uint64_t)((double)news.counted_ns * part);
-		at_ns = next_ns;
-	}
-}
-
 static void read_counter(struct el2 *el2, struct counter *counter, struct interval span)
 {
 	struct reading now;
@@ -102,7 +89,7 @@ static void read_counter(struct el2 *el2, struct counter *counter, struct interv
 	counter->last = now;
 
 	if (span.to_ns - span.from_ns <= FINE_NS) {
-		add_fine(counter, news, span);
+		rolling_spread(&counter->rolling, &news, span);
 	} else {
 		counter->coarse.el2_ns += news.el2_ns;
 		counter->coarse.counted_ns += news.counted_ns;
@@ -136,6 +123,7 @@ void el2_stop(struct el2 *el2)
 	opener_cancel(TAKE_PTR(el2->call));
 	close_all(el2);
 	el2->reopen_ns = NEVER;
+	el2->failed = false;
 }
 
 /* The top speed, so that a share is of what the CPU could do; else what the opener measured. */
@@ -170,18 +158,16 @@ static void on_opened(void *owner, struct opener_answer *answer)
 	struct el2 *el2 = owner;
 
 	el2->call = NULL;
-	el2->environment->wake(el2->environment->owner, 0);
+	environment_wake(el2->environment, "hyp", 0);
 	if (answer->error || answer->size != sizeof(*body)) {
 		TEXT_SET(el2->reason, answer->message);
 		el2->remedy = answer->error == -ENODEV ? NULL : OPENER_REMEDY;
-		el2->pause_ns = opener_next_pause_ns(el2->pause_ns);
-		if (el2->remedy)
-			el2->reopen_ns = clock_now_ns() + el2->pause_ns;
+		el2->failed = el2->remedy;
 		return;
 	}
 
 	close_all(el2);
-	el2->pause_ns = 0;
+	el2->failed = false;
 	el2->counters = el2->counters ?: memory_reserve(CPU_LIMIT * sizeof(struct counter));
 	for (size_t i = 0; i < MIN(answer->fd_count, CPU_LIMIT); i++)
 		adopt(el2, body->cpus[i] % CPU_LIMIT, &answer->fds[i], body->measured_khz);
@@ -197,7 +183,7 @@ void el2_start(struct el2 *el2)
 {
 	struct utsname machine;
 
-	if (uname(&machine) < 0 || strcmp(machine.machine, "aarch64") != 0 ||
+	if (el2->call || uname(&machine) < 0 || strcmp(machine.machine, "aarch64") != 0 ||
 	    !file_exists("/sys/class/misc/kvm"))
 		return;
 	if (!el2->reason[0])
@@ -299,5 +285,10 @@ bool el2_was_tried(const struct el2 *el2)
 
 bool el2_is_starting(const struct el2 *el2)
 {
-	return el2->call && !el2->open && !el2->pause_ns;
+	return el2->call && !el2->open && !el2->failed;
+}
+
+bool el2_has_failed(const struct el2 *el2)
+{
+	return el2->failed;
 }

@@ -43,3 +43,5 @@ void el2_read(const struct el2 *el2, unsigned int cpu, uint64_t now_ns,
 struct source_status el2_status(const struct el2 *el2);
 bool el2_was_tried(const struct el2 *el2);
 bool el2_is_starting(const struct el2 *el2);
+/* The opener failed, so el2_start() is worth another try. */
+bool el2_has_failed(const struct el2 *el2);

@@ -16,7 +16,7 @@ static void add_away_span(struct hyp_model *model, const struct hyp_cpu *cpu, st
 	*span_ring_add(model->tally.spans) = (struct span){
 		.start_ns = time.from_ns,
 		.end_ns = time.to_ns,
-		.pid = vcpu ? vcpu->identity.tid : 0,
+		.pid = vcpu ? vcpu->tid : 0,
 		.process = vcpu ? vcpu->span_process : 0,
 		.cpu = cpu->number,
 		.kind = kind,

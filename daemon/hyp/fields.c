@@ -1,6 +1,5 @@
 /* The tables that describe the structs of report.h. */
 #include "hyp/report.h"
-#include "kvm/report.h"
 
 #define SUM(parent, member, ...) FIELD_AS(#member, parent, sums.member, NUMBER, __VA_ARGS__)
 
@@ -90,7 +89,8 @@ static const struct field stay_rows[] = {
 	FIELD(struct hyp_stay_report, cpu, NUMBER, "Its CPU."),
 	FIELD(struct hyp_stay_report, reason, STRING, "Its reason."),
 	FIELD(struct hyp_stay_report, tid, NUMBER, "The vCPU that it was for."),
-	FIELD(struct hyp_stay_report, process, STRING, "The name of that vCPU's process."),
+	FIELD(struct hyp_stay_report, process, TEXT, "The name of that vCPU's process."),
+	FIELD(struct hyp_stay_report, vm, TEXT, "The name of its VM."),
 };
 static const struct field_table stay_fields =
 	FIELD_TABLE("HypStay", struct hyp_stay_report, stay_rows);
@@ -116,15 +116,6 @@ static const struct field rows[] = {
 	      .metric = "cpu"),
 	FIELD(struct hyp_report, reasons, LIST, "Stays by reason: 64 reasons, then \"(others)\".",
 	      .table = &reason_fields, .metric = "reason"),
-	FIELD(struct hyp_report, kvm, POINTER, "All VMs together, as the host sees them.",
-	      .table = &kvm_figures_fields, .metric = "kvm"),
-	FIELD(struct hyp_report, vms, LIST,
-	      "VMs that run, and the last few that ended; with detail, all that are kept.",
-	      .table = &vm_figures_fields),
-	FIELD(struct hyp_report, vcpus, LIST, "Their vCPUs.", .table = &vcpu_figures_fields),
-	FIELD(struct hyp_report, vcpus_unlisted, NUMBER, "vCPUs that only detail lists."),
-	FIELD(struct hyp_report, vcpus_evicted, NUMBER,
-	      "vCPUs forgotten to make room for newer ones."),
 	FIELD(struct hyp_report, longest, LIST, "The 10 longest stays since start.",
 	      .table = &stay_fields),
 	FIELD(struct hyp_report, longest_last_60s, LIST,

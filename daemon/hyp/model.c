@@ -4,12 +4,12 @@
 #include "core/memory.h"
 #include "hyp/model_parts.h"
 
-struct hyp_model *hyp_model_new(struct span_ring *spans, void (*identify)(struct hyp_identity *))
+struct hyp_model *hyp_model_new(struct span_ring *spans, const struct environment *environment)
 {
 	struct hyp_model *model = memory_reserve(sizeof(*model));
 
 	hyp_tally_init(&model->tally, spans);
-	model->tally.identify = identify;
+	model->tally.environment = environment;
 	model->started_ns = NEVER;
 	return model;
 }

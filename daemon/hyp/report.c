@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "core/memory.h"
 
 struct hyp_reporter {
@@ -186,6 +187,14 @@ void hyp_report_add_vcpu(const struct hyp_reporter *reporter, const struct hyp_v
 	}
 }
 
+static void name_stay(struct hyp_stay_report *stay, struct threads *threads)
+{
+	const struct thread *thread = threads_peek(threads, stay->tid);
+
+	TEXT_SET(stay->process, thread->process);
+	TEXT_SET(stay->vm, thread->vm);
+}
+
 static struct field_list report_stays(const struct hyp_model *model,
 				      const struct hyp_stay stays[HYP_LONGEST],
 				      struct hyp_stay_report out[HYP_LONGEST])
@@ -194,7 +203,6 @@ static struct field_list report_stays(const struct hyp_model *model,
 
 	for (; count < HYP_LONGEST && stays[count].reason; count++) {
 		const struct hyp_stay *stay = &stays[count];
-		const struct hyp_vcpu_tally *vcpu = table_find(model->tally.vcpus, &stay->tid);
 
 		out[count] = (struct hyp_stay_report){
 			.start_ns = stay->time.from_ns,
@@ -202,8 +210,9 @@ static struct field_list report_stays(const struct hyp_model *model,
 			.cpu = stay->cpu,
 			.reason = stay->reason->name,
 			.tid = stay->tid ? stay->tid : UNKNOWN,
-			.process = vcpu ? vcpu->identity.process : NULL,
 		};
+		if (stay->tid && model->tally.environment)
+			name_stay(&out[count], model->tally.environment->threads);
 	}
 	return (struct field_list){ out, count };
 }

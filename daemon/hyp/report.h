@@ -5,8 +5,6 @@
 #include "hyp/el2.h"
 #include "hyp/model.h"
 
-struct kvm_figures;
-
 /* Of one CPU, or of all, in one window. */
 struct hyp_residency {
 	struct hyp_cpu_sums sums;
@@ -19,15 +17,6 @@ struct hyp_residency {
 	double stays_per_second;
 	struct quantiles lengths;
 	struct el2_window el2;
-};
-
-/* Of one reason, vCPU or VM in one window. */
-struct hyp_part {
-	struct hyp_stay_sums sums;
-	double hyp_share;
-	double guest_share;
-	double stays_per_second;
-	struct quantiles lengths;
 };
 
 struct hyp_cpu_report {
@@ -46,7 +35,8 @@ struct hyp_stay_report {
 	uint64_t cpu;
 	const char *reason;
 	uint64_t tid;
-	const char *process;
+	char process[THREAD_NAME_BYTES];
+	char vm[VM_NAME_BYTES];
 };
 
 struct hyp_report {
@@ -56,14 +46,9 @@ struct hyp_report {
 	const struct histogram *lengths;
 	struct field_list cpus;
 	struct field_list reasons;
-	const struct kvm_figures *kvm;
-	struct field_list vms;
-	struct field_list vcpus;
 	struct field_list longest;
 	struct field_list longest_last_60s;
 	struct field_list other_events;
-	uint64_t vcpus_unlisted;
-	uint64_t vcpus_evicted;
 	uint64_t odd_lines;
 	uint64_t coarse_events;
 };
@@ -75,7 +60,7 @@ struct hyp_reporter;
 struct hyp_reporter *hyp_reporter_new(void);
 void hyp_reporter_free(struct hyp_reporter *reporter);
 
-/* All but the status and the guests. Borrowed until the next report or event. */
+/* All but the status. Borrowed until the next report or event. */
 struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_model *model,
 			      const struct el2 *el2, uint64_t now_ns);
 

@@ -9,23 +9,11 @@ static const struct setting setting_rows[] = {
 		.min = 1024, .max = 1ULL << 30),
 	SETTING(struct hyp_settings, "events", source.events, TEXT, "",
 		"The hypervisor's events to switch on, separated by spaces; empty for those that "
-		"make "
-		"up a stay. Others are counted under their own names."),
+		"make up a stay. Others are counted under their own names."),
 	SETTING(struct hyp_settings, "format", source.format, CHOICE, "auto",
 		"auto has nanoseconds, from raw pages or through BPF, where the kernel allows; "
 		"text never does.",
 		.choices = (const char *const[]){ "auto", "text", NULL }),
-	SETTING(struct hyp_settings, "kvm", kvm.enabled, BOOL, "yes",
-		"Whether BPF sums each VM's time as the host sees it. The kvm module cannot be "
-		"unloaded meanwhile."),
-	SETTING(struct hyp_settings, "vcpu_limit", kvm.vcpu_limit, NUMBER, "0",
-		"How many vCPUs it follows at once, at 34 KiB of kernel memory each. 0 is four for "
-		"each CPU, and 64 at least.",
-		.max = KVM_VCPU_LIMIT),
-	SETTING(struct hyp_settings, "long_exit", kvm.limits.long_exit_ns, DURATION, "1ms",
-		"An exit that takes this long, halts and waits apart, is a span.", .min = 1),
-	SETTING(struct hyp_settings, "long_wait", kvm.limits.long_wait_ns, DURATION, "5ms",
-		"A vCPU's wait for a CPU that takes this long is a span.", .min = 1),
 	SETTING(struct hyp_settings, "el2_counter", el2_counter, BOOL, "yes",
 		"Whether to count the cycles at EL2, which takes each CPU's cycle counter. It is "
 		"given back under VHE."),

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "hyp/source.h"
-#include "kvm/kvm.h"
 
 struct hyp_settings {
 	bool enabled;
 	struct hyp_source_settings source;
-	struct kvm_settings kvm;
 	bool el2_counter;
 };
 

@@ -5,9 +5,7 @@
 #include "common/text.h"
 #include "core/memory.h"
 #include "hyp/reason.h"
-
-/* After this long without an event, a thread number may have become another's. */
-#define REIDENTIFY_NS (2 * NS_PER_S)
+#include "kernel/proc.h"
 
 /* Spares the making of a name for each of Android's hypercalls and SMCs. */
 struct numbered_reason {
@@ -67,16 +65,19 @@ struct hyp_reason_tally *hyp_tally_reason(struct hyp_tally *tally, const struct 
 
 static void identify(const struct hyp_tally *tally, struct hyp_vcpu_tally *vcpu)
 {
-	struct hyp_identity now = { .tid = vcpu->identity.tid };
+	const struct thread *thread = threads_get(tally->environment->threads, vcpu->tid);
 
-	if (tally->identify)
-		tally->identify(&now);
-	if (now.pid && vcpu->identity.pid && now.pid != vcpu->identity.pid)
+	/* Its number has gone to a thread of another process. */
+	if (thread->pid && vcpu->pid && thread->pid != vcpu->pid) {
 		memset(vcpu, 0, sizeof(*vcpu));
-	if (now.pid)
-		vcpu->identity = now;
-	if (!vcpu->sums.rows)
-		rolling_init(&vcpu->sums, vcpu->rows, sizeof(vcpu->rows[0]), 1);
+		vcpu->tid = thread->tid;
+	}
+	vcpu->pid = thread->pid ?: vcpu->pid;
+	if (!thread->vm[0]) {
+		proc_name_vm(tally->environment, vcpu->tid);
+		thread = threads_get(tally->environment->threads, vcpu->tid);
+	}
+	vcpu->span_process = span_ring_name(tally->spans, thread_owner(thread));
 }
 
 struct hyp_vcpu_tally *hyp_tally_find_vcpu(struct hyp_tally *tally, uint32_t tid, uint64_t time_ns)
@@ -85,10 +86,10 @@ struct hyp_vcpu_tally *hyp_tally_find_vcpu(struct hyp_tally *tally, uint32_t tid
 	bool added;
 	struct hyp_vcpu_tally *vcpu = table_get(tally->vcpus, &tid, &added);
 
-	if (added || second_ns > vcpu->seen_ns + REIDENTIFY_NS)
+	if (tally->environment && (added || second_ns != vcpu->seen_ns))
 		identify(tally, vcpu);
-	if (added || second_ns != vcpu->seen_ns)
-		vcpu->span_process = span_ring_name(tally->spans, vcpu->identity.process);
+	if (!vcpu->sums.rows)
+		rolling_init(&vcpu->sums, vcpu->rows, sizeof(vcpu->rows[0]), 1);
 	vcpu->seen_ns = second_ns;
 	return vcpu;
 }

@@ -1,6 +1,7 @@
 /* tally.h: what the stays of one reason, one vCPU or the whole machine add up to. */
 #pragma once
 
+#include "core/collector.h"
 #include "core/rolling.h"
 #include "core/rolling_histogram.h"
 #include "core/span.h"
@@ -20,14 +21,6 @@ enum hyp_span_kind {
 	HYP_SPAN_SECOND
 };
 
-struct hyp_stay_sums {
-	uint64_t stays;
-	uint64_t hyp_ns;
-	uint64_t guest_exits; /* vCPUs only */
-	uint64_t guest_ns; /* vCPUs only */
-	uint64_t max_stay_ns;
-};
-
 struct hyp_reason_tally {
 	char name[HYP_NAME_BYTES];
 	uint32_t span_label;
@@ -36,17 +29,9 @@ struct hyp_reason_tally {
 	struct rolling_histogram lengths;
 };
 
-/* All but tid are 0 or empty where they are not known. */
-struct hyp_identity {
-	uint32_t tid;
-	uint32_t pid;
-	char thread[16];
-	char process[16];
-	char cgroup[200];
-};
-
 struct hyp_vcpu_tally {
-	struct hyp_identity identity; /* begins with the key */
+	uint32_t tid;
+	uint32_t pid; /* 0 if it is not known */
 	uint64_t seen_ns; /* the start of the second in which it last ran */
 	uint32_t span_process;
 	struct rolling sums;
@@ -67,8 +52,8 @@ struct hyp_stay {
 };
 
 struct hyp_tally {
-	/* The caller's; it fills in who identity->tid is, if it can. May be NULL. */
-	void (*identify)(struct hyp_identity *identity);
+	/* For who a vCPU is. May be NULL. */
+	const struct environment *environment;
 	struct span_ring *spans;
 
 	struct hyp_reason_tally *reasons[HYP_REASON_LIMIT + 1];
@@ -96,7 +81,7 @@ struct hyp_vcpu_tally *hyp_tally_find_vcpu(struct hyp_tally *tally, uint32_t tid
 static inline struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uint32_t tid,
 						    uint64_t time_ns, struct hyp_vcpu_tally **cache)
 {
-	if (!*cache || (*cache)->identity.tid != tid || time_ns - (*cache)->seen_ns >= NS_PER_S)
+	if (!*cache || (*cache)->tid != tid || time_ns - (*cache)->seen_ns >= NS_PER_S)
 		*cache = hyp_tally_find_vcpu(tally, tid, time_ns);
 	return *cache;
 }

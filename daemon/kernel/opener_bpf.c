@@ -15,7 +15,9 @@ struct opener_bpf {
 	bool again;
 	struct opener_bpf_request request;
 	struct opener_bpf_answer known;
+	/* Until the first answer, the borrowed ones. */
 	int maps[OPENER_BPF_MAPS];
+	size_t borrowed_count;
 	int links[OPENER_BPF_HOOKS];
 };
 
@@ -54,6 +56,12 @@ void opener_bpf_size_map(struct opener_bpf *bpf, const char *map, uint32_t entri
 		size->entries = entries;
 		return;
 	}
+}
+
+void opener_bpf_borrow_map(struct opener_bpf *bpf, const struct opener_bpf *lender, const char *map)
+{
+	TEXT_SET(bpf->request.borrowed[bpf->borrowed_count], map);
+	bpf->maps[bpf->borrowed_count++] = opener_bpf_map(lender, map);
 }
 
 static bool is_whole(const struct opener_answer *answer)
@@ -122,7 +130,7 @@ static void ask(struct opener_bpf *bpf)
 					    .body = request,
 					    .size = sizeof(*request),
 					    .fds = bpf->maps,
-					    .fd_count = bpf->known.map_count };
+					    .fd_count = bpf->known.map_count ?: bpf->borrowed_count };
 
 	request->build = bpf->known.build;
 	request->attached[0] = '\0';
@@ -170,6 +178,19 @@ const struct opener_hook *opener_bpf_hook(const struct opener_bpf *bpf, const ch
 	return index < 0 ? &untried : &bpf->known.hooks[index];
 }
 
+bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
+			struct status *status)
+{
+	const struct opener_hook *hook = opener_bpf_hook(bpf, name);
+
+	if (hook->state != HOOK_ATTACHED)
+		status_set(status, loss ? STATE_DEGRADED : STATE_UNAVAILABLE,
+			   "Use Linux 6.1 or later; see journalctl -u 'hyptraced-opener@*'.",
+			   "BPF cannot attach to %s (%s), so %s", hook->section,
+			   strerror(-hook->error), loss ?: "nothing is seen");
+	return hook->state == HOOK_ATTACHED;
+}
+
 static int find_map(const struct opener_bpf *bpf, const char *name)
 {
 	for (unsigned int i = 0; i < bpf->known.map_count; i++)
@@ -183,6 +204,13 @@ int opener_bpf_map(const struct opener_bpf *bpf, const char *name)
 	int index = find_map(bpf, name);
 
 	return index < 0 ? -ENOENT : bpf->maps[index];
+}
+
+size_t opener_bpf_entries(const struct opener_bpf *bpf, const char *name)
+{
+	int index = find_map(bpf, name);
+
+	return index < 0 ? 0 : bpf->known.maps[index].entries;
 }
 
 void *opener_bpf_mmap(const struct opener_bpf *bpf, const char *name, size_t value_bytes,

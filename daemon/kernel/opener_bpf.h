@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "core/status.h"
 #include "kernel/opener.h"
 #include "kernel/opener_bpf_wire.h"
 
@@ -25,6 +26,9 @@ void opener_bpf_free(struct opener_bpf *bpf);
 /* Before the first attach, for at most 4 maps: max_entries, or a ring's bytes. */
 void opener_bpf_size_map(struct opener_bpf *bpf, const char *map, uint32_t entries);
 
+/* Likewise: uses the map of that name of @lender, which must last until the first @done. */
+void opener_bpf_borrow_map(struct opener_bpf *bpf, const struct opener_bpf *lender, const char *map);
+
 /*
  * Attaches those of @hooks (names between spaces; NULL for all) that are not yet
  * attached, on the same maps as before: call it again when a module loads. If a
@@ -42,8 +46,13 @@ static inline bool opener_bpf_attached(const struct opener_bpf *bpf, const char 
 	return opener_bpf_hook(bpf, name)->state == HOOK_ATTACHED;
 }
 
+/* True if it is attached. If not, @status is degraded by @loss or, without one, unavailable. */
+bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
+			struct status *status);
+
 /* A borrowed descriptor, or -ENOENT. Global variables are in ".bss" and ".data". */
 int opener_bpf_map(const struct opener_bpf *bpf, const char *name);
+size_t opener_bpf_entries(const struct opener_bpf *bpf, const char *name);
 
 /*
  * Maps the first @count values of a BPF_F_MMAPABLE array or of ".bss", to read

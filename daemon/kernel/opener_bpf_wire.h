@@ -35,6 +35,8 @@ struct opener_bpf_request {
 	char wanted[1024];
 	char attached[2048];
 	struct opener_map sizes[4];
+	/* Of the first request: the maps of another object that come with it, by name. */
+	char borrowed[4][OPENER_NAME_BYTES];
 };
 
 /* The descriptors: each map, then a link for each hook that is HOOK_ATTACHED. */

@@ -5,11 +5,12 @@
 #include "common/text.h"
 #include "core/memory.h"
 #include "core/table.h"
+#include "kernel/proc.h"
 
 #define KVM_RUN_COMMAND 0xae80
 
-enum kind { NAMING, ENTRY, EXIT, RUN, RETURN, HALT, SWITCH, WAKEUP };
-enum slot { WORD, CLASS_WORD, NUMBER, TID, NEXT_TID, PID, LENGTH, SLEPT, COMMAND, VMM, KEPT };
+enum kind { NAMING, ENTRY, EXIT, RUN, RETURN, HALT };
+enum slot { WORD, CLASS_WORD, NUMBER, TID, PID, LENGTH, SLEPT, COMMAND, VMM, KEPT };
 
 /* Slots from KEPT up are not read here: they keep a recording whole for other tools. */
 const struct event_shape kvm_shapes[] = {
@@ -51,34 +52,19 @@ const struct event_shape kvm_shapes[] = {
 	  "fd: %x, cmd: %x, arg: %x",
 	  { { "fd", NO_SLOT }, { "cmd", COMMAND }, { "arg", NO_SLOT } },
 	  .filter = "cmd == 0xae80" },
-	{ "sched",
-	  "sched_switch",
-	  SWITCH,
-	  "prev_comm=%s prev_pid=%u prev_prio=%d prev_state=%y ==> "
-	  "next_comm=%s next_pid=%u next_prio=%d",
-	  { { "prev_comm", KEPT },
-	    { "prev_pid", TID },
-	    { "prev_prio", KEPT + 1 },
-	    { "prev_state", WORD },
-	    { "next_comm", KEPT + 2 },
-	    { "next_pid", NEXT_TID },
-	    { "next_prio", KEPT + 3 } } },
-	{ "sched",
-	  "sched_wakeup",
-	  WAKEUP,
-	  "comm=%s pid=%u prio=%d target_cpu=%u",
-	  { { "comm", KEPT }, { "pid", TID }, { "prio", KEPT + 1 }, { "target_cpu", KEPT + 2 } } },
 	{ 0 },
 };
 
-struct followed_thread {
+struct followed_vcpu {
 	uint32_t tid;
 	uint32_t exit_cpu;
 	struct kvm_vcpu *vcpu;
 	struct vcpu_account *account;
+	struct watch *watch;
 };
 
 struct kvm_events {
+	const struct environment *environment;
 	struct kvm_model *model;
 	const struct kvm_limits *limits;
 	struct table *threads;
@@ -86,18 +72,20 @@ struct kvm_events {
 	uint64_t count;
 };
 
-static void sample(struct kvm_events *events, const struct followed_thread *thread, uint64_t now_ns)
+static void sample(struct kvm_events *events, const struct followed_vcpu *thread, uint64_t now_ns)
 {
-	kvm_model_sample(events->model, thread->vcpu, thread->account, now_ns);
+	events->model->sight |= sched_sight(events->environment->sched);
+	kvm_model_sample(events->model, thread->vcpu, thread->account, thread->watch, now_ns);
 }
 
 static void end_thread(void *owner, void *entry)
 {
 	struct kvm_events *events = owner;
-	struct followed_thread *thread = entry;
+	struct followed_vcpu *thread = entry;
 
 	sample(events, thread, events->now_ns);
 	kvm_model_end(events->model, thread->vcpu);
+	thread->watch->vcpu = 0;
 	free(thread->account);
 }
 
@@ -106,14 +94,15 @@ static unsigned int reason_of(void *source, uint64_t code)
 	return code;
 }
 
-struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limits *limits)
+struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model, const struct kvm_limits *limits)
 {
 	struct kvm_events *events = memory_new(1, sizeof(*events));
 
+	events->environment = environment;
 	events->model = model;
 	events->limits = limits;
 	events->threads =
-		table_new(KVM_ENDED_LIMIT, sizeof(uint32_t), sizeof(struct followed_thread));
+		table_new(KVM_VCPU_LIMIT, sizeof(uint32_t), sizeof(struct followed_vcpu));
 	table_on_evict(events->threads, end_thread, events);
 	model->reason_of = reason_of;
 	return events;
@@ -121,7 +110,7 @@ struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limi
 
 void kvm_events_free(struct kvm_events *events)
 {
-	struct followed_thread *thread;
+	struct followed_vcpu *thread;
 
 	if (!events)
 		return;
@@ -133,7 +122,7 @@ void kvm_events_free(struct kvm_events *events)
 
 static void sample_all(struct kvm_events *events, uint64_t now_ns)
 {
-	struct followed_thread *thread;
+	struct followed_vcpu *thread;
 
 	TABLE_FOR_EACH(events->threads, thread)
 		sample(events, thread, now_ns);
@@ -160,15 +149,15 @@ void kvm_events_sample(struct kvm_events *events, uint64_t now_ns)
 
 void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
 {
-	struct followed_thread *thread;
+	struct followed_vcpu *thread;
 
 	events->model->gaps++;
+	/* A recording of the first release tells one gap for both kinds of event. */
+	sched_gap(events->environment->sched, time_ns);
 	TABLE_FOR_EACH(events->threads, thread) {
 		thread->account->clock.phase = PHASE_UNKNOWN;
 		thread->account->clock.halting = false;
 		thread->account->open_row = 0;
-		if (thread->account->clock.place != PLACE_GONE)
-			thread->account->clock.place = PLACE_CPU;
 		/* What was given out of the open phase stays, so the sums go on from there. */
 		for (size_t i = 0; i < SUM_TIMES; i++)
 			thread->account->clock.sums[i] =
@@ -176,19 +165,20 @@ void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
 	}
 }
 
-static void name_by_thread(struct kvm_vcpu *vcpu, const char *comm)
+static void name_vcpu(const struct kvm_events *events, struct kvm_vcpu *vcpu, const char *comm)
 {
-	struct vm_clues clues = { "", 0, "", "", vcpu->thread, kvm_vcpu_vm(vcpu) };
-
-	TEXT_SET(vcpu->thread, strcmp(comm, "<...>") == 0 ? "" : comm);
-	vcpu->vm = vm_name_from(&clues);
+	threads_note(events->environment->threads, vcpu->tid, vcpu->pid, comm);
+	proc_name_vm(events->environment, vcpu->tid);
+	kvm_vcpu_name(vcpu, threads_get(events->environment->threads, vcpu->tid));
+	if (!vcpu->vm.name[0])
+		snprintf(vcpu->vm.name, sizeof(vcpu->vm.name), "vm-%u", vcpu->tid);
 }
 
-static struct followed_thread *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
+static struct followed_vcpu *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
 					  const char *comm)
 {
 	bool added;
-	struct followed_thread *thread = table_get(events->threads, &tid, &added);
+	struct followed_vcpu *thread = table_get(events->threads, &tid, &added);
 
 	if (!added)
 		return thread;
@@ -198,7 +188,10 @@ static struct followed_thread *get_thread(struct kvm_events *events, uint32_t ti
 		return NULL;
 	}
 	thread->account = memory_new(1, sizeof(*thread->account));
-	name_by_thread(thread->vcpu, comm);
+	thread->watch = sched_follow(events->environment->sched, tid);
+	thread->watch->vcpu = true;
+	thread->watch->least_ns = events->limits->long_wait_ns;
+	name_vcpu(events, thread->vcpu, comm);
 	return thread;
 }
 
@@ -215,7 +208,7 @@ static const char *exit_name(const struct trace_event *event, char *room, size_t
 	return strcmp(word, "TRAP") == 0 ? event_text(event, CLASS_WORD) ?: word : word;
 }
 
-static void feed_exit(struct kvm_events *events, struct followed_thread *thread,
+static void feed_exit(struct kvm_events *events, struct followed_vcpu *thread,
 		      const struct moment *now, const struct trace_event *event)
 {
 	char room[KVM_REASON_BYTES];
@@ -228,16 +221,21 @@ static void feed_exit(struct kvm_events *events, struct followed_thread *thread,
 		     halts);
 }
 
-static void feed_own(struct kvm_events *events, struct followed_thread *thread,
+static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
 		     const struct trace_event *event)
 {
 	struct vcpu_account *account = thread->account;
+	struct thread_clock *clock = &thread->watch->clock;
 	struct stall stall = { 0 };
 	struct moment now;
 
 	/* Its own event proves that the thread runs, also if no switch said so. */
-	account->clock.place = PLACE_CPU;
-	now = account_moment(&account->clock, events->now_ns);
+	if (clock->state != THREAD_RUNNING) {
+		clock->state = THREAD_RUNNING;
+		clock->cpu = event->cpu;
+		clock->since.ns = events->now_ns;
+	}
+	now = thread_moment(clock, events->now_ns);
 	if (event_number(event, NUMBER) != UNKNOWN)
 		thread->vcpu->number = (uint32_t)event_number(event, NUMBER);
 
@@ -254,72 +252,47 @@ static void feed_own(struct kvm_events *events, struct followed_thread *thread,
 			     event_number(event, SLEPT));
 
 	if (stall.length_ns >= events->limits->long_exit_ns)
-		kvm_model_stall(events->model, thread->vcpu, false, &stall, thread->exit_cpu,
+		kvm_model_exit(events->model, thread->vcpu, &stall, thread->exit_cpu,
 				now.ns);
 }
 
-static void move(struct kvm_events *events, const struct trace_event *event, enum slot who,
-		 enum vcpu_place place)
+void kvm_events_end(struct kvm_events *events, uint32_t tid)
 {
-	uint32_t tid = event_number(event, who);
-	struct followed_thread *thread = table_find(events->threads, &tid);
-	struct stall stall;
+	struct followed_vcpu *thread = table_find(events->threads, &tid);
 
-	if (!thread ||
-	    (event->shape->kind == WAKEUP && thread->account->clock.place != PLACE_ASLEEP))
-		return;
-	account_move(thread->account, events->now_ns, place, &stall);
-	if (stall.length_ns >= events->limits->long_wait_ns)
-		kvm_model_stall(events->model, thread->vcpu, true, &stall, event->cpu,
-				events->now_ns);
-	if (place == PLACE_GONE) {
-		end_thread(events, thread);
-		table_remove(events->threads, thread);
-	}
-}
-
-static void feed_switch(struct kvm_events *events, const struct trace_event *event)
-{
-	char state = *(event_text(event, WORD) ?: "");
-
-	move(events, event, TID,
-	     state == 'R'		  ? PLACE_RUN_QUEUE :
-	     state == 'X' || state == 'Z' ? PLACE_GONE :
-					    PLACE_ASLEEP);
-	move(events, event, NEXT_TID, PLACE_CPU);
+	advance(events, thread->watch->clock.since.ns);
+	end_thread(events, thread);
+	table_remove(events->threads, thread);
 }
 
 static void feed_naming(struct kvm_events *events, const struct trace_event *event)
 {
+	struct threads *threads = events->environment->threads;
 	uint64_t number = event_number(event, NUMBER);
-	struct followed_thread *thread =
+	struct followed_vcpu *thread =
 		get_thread(events, event_number(event, TID), event_number(event, PID), event->comm);
 
 	if (!thread)
 		return;
 	thread->vcpu->pid = event_number(event, PID);
 	thread->vcpu->number = number > UINT32_MAX ? thread->vcpu->number : number;
-	thread->vcpu->vm.vmm = vmm_name_find(event_text(event, VMM));
-	TEXT_SET(thread->vcpu->vm.name, event_text(event, WORD));
+	threads_note(threads, thread->tid, thread->vcpu->pid, "");
+	threads_note_vm(threads, kvm_vcpu_vm(thread->vcpu), event_text(event, WORD),
+			vmm_name_find(event_text(event, VMM)));
+	kvm_vcpu_name(thread->vcpu, threads_get(threads, thread->tid));
 }
 
 void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
 {
 	static const unsigned int sights[] = { [RETURN] = SEES_RETURNS,
-					       [HALT] = SEES_HALTS,
-					       [SWITCH] = SEES_SWITCHES,
-					       [WAKEUP] = SEES_WAKEUPS };
+					       [HALT] = SEES_HALTS };
 	enum kind kind = event->shape->kind;
-	struct followed_thread *thread;
+	struct followed_vcpu *thread;
 
 	advance(events, event->time_ns);
 	events->model->sight |= sights[kind];
 	if (kind == NAMING) {
 		feed_naming(events, event);
-	} else if (kind == SWITCH) {
-		feed_switch(events, event);
-	} else if (kind == WAKEUP) {
-		move(events, event, TID, PLACE_RUN_QUEUE);
 	} else if (kind != RUN || (uint32_t)event_number(event, COMMAND) == KVM_RUN_COMMAND) {
 		events->count++;
 		events->model->resolution_ns = event->resolution_ns;

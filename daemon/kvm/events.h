@@ -1,4 +1,4 @@
-/* events.h: KVM's and the scheduler's tracepoints, from a capture into the model. */
+/* events.h: KVM's tracepoints, from a capture into the model. */
 #pragma once
 
 #include "kernel/event.h"
@@ -14,11 +14,14 @@ extern const struct event_shape kvm_shapes[];
 
 struct kvm_events;
 
-/* Both are borrowed. */
-struct kvm_events *kvm_events_new(struct kvm_model *model, const struct kvm_limits *limits);
+/* All are borrowed. */
+struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model, const struct kvm_limits *limits);
 void kvm_events_free(struct kvm_events *events);
 
 void kvm_events_feed(struct kvm_events *events, const struct trace_event *event);
+
+/* As the scheduler tells of a vCPU. */
+void kvm_events_end(struct kvm_events *events, uint32_t tid);
 
 /* Events were lost: what each vCPU was doing is unknown until its next event. */
 void kvm_events_gap(struct kvm_events *events, uint64_t time_ns);

@@ -154,4 +154,20 @@ static const struct field machine_rows[] = {
 	FIELD_WINDOWS(struct kvm_figures, windows, &machine_window_fields),
 	EXITS(struct kvm_figures, machine_exit_fields, .metric = ""),
 };
-const struct field_table kvm_figures_fields = FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);
+static const struct field_table kvm_figures_fields = FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);
+
+static const struct field list_rows[] = {
+	FIELD_AS("kvm", struct kvm_lists, machine, POINTER,
+		 "All VMs together, as the host sees them.", .table = &kvm_figures_fields,
+		 .metric = "kvm"),
+	FIELD_AS("vms", struct kvm_lists, vm_list, LIST,
+		 "VMs that run, and the last few that ended; with detail, all that are kept.",
+		 .table = &vm_figures_fields),
+	FIELD_AS("vcpus", struct kvm_lists, vcpu_list, LIST, "Their vCPUs.",
+		 .table = &vcpu_figures_fields),
+	FIELD_AS("vcpus_unlisted", struct kvm_lists, unlisted_vcpus, NUMBER,
+		 "vCPUs that only detail lists."),
+	FIELD_AS("vcpus_evicted", struct kvm_lists, forgotten_vcpus, NUMBER,
+		 "vCPUs forgotten to make room for newer ones."),
+};
+const struct field_table kvm_lists_fields = FIELD_TABLE("Vms", struct kvm_lists, list_rows);

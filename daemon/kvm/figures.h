@@ -1,7 +1,7 @@
 /* figures.h: the KVM model's sums as they are reported, for a vCPU, a VM or the machine. */
 #pragma once
 
-#include "hyp/report.h"
+#include "core/stays.h"
 #include "kvm/model.h"
 
 /* UNKNOWN or NAN where the source cannot tell. */

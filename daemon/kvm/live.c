@@ -5,14 +5,13 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "core/log.h"
 #include "core/memory.h"
-#include "kernel/source.h"
+#include "kernel/recorded.h"
 #include "kvm/slots.h"
 #include "kvm_shared.h"
 
-/* A gap in a recording goes to the collector of this name. */
-#define DOMAIN "hyp"
+/* Reports that come faster than this share one reading of many vCPUs. */
+#define SAMPLE_NS_PER_VCPU (100 * NS_PER_US)
 
 struct kvm_live {
 	const struct environment *environment;
@@ -22,9 +21,8 @@ struct kvm_live {
 	uint32_t slot_count;
 	struct opener_bpf *bpf;
 	struct kvm_slots *slots;
-	struct trace_source *tap;
-	uint64_t retry_ns;
-	uint64_t pause_ns;
+	struct recorded recorded;
+	bool awaits_sched;
 };
 
 static const struct hook {
@@ -35,8 +33,6 @@ static const struct hook {
 } hooks[] = {
 	{ "guest_entry" },
 	{ "guest_exit" },
-	{ "task_switch", SEES_SWITCHES },
-	{ "task_wakeup", SEES_WAKEUPS, "waits for a CPU are unknown" },
 	{ "halt_end", SEES_HALTS, "polling counts as exit handling" },
 	{ "vmm_return", SEES_RETURNS, "the VMM's time counts as the kernel's" },
 	{ "vmm_run", 0, "the kernel's way back into the guest counts as the VMM's time" },
@@ -48,15 +44,17 @@ struct kvm_live *kvm_live_new(const struct environment *environment, struct kvm_
 	struct kvm_live *live = memory_new(1, sizeof(*live));
 
 	*live = (struct kvm_live){ environment, model, limits, status };
+	live->recorded = (struct recorded){ environment, "kvm", kvm_shapes };
 	return live;
 }
 
 static void unload(struct kvm_live *live)
 {
-	trace_source_free(TAKE_PTR(live->tap));
+	recorded_follow(&live->recorded, false, 0);
 	kvm_slots_free(TAKE_PTR(live->slots));
 	opener_bpf_free(TAKE_PTR(live->bpf));
-	live->status->starting = false;
+	sched_drop_vcpus(live->environment->sched);
+	live->status->starting = live->awaits_sched = false;
 }
 
 void kvm_live_free(struct kvm_live *live)
@@ -71,27 +69,17 @@ static void tap_names(void *owner, const struct kvm_vcpu *vcpu)
 	const struct kvm_live *live = owner;
 	struct trace_event event;
 
-	if (!live->tap)
+	if (!live->recorded.source)
 		return;
 	event = kvm_naming_event(vcpu, vcpu->sampled_ns);
-	trace_source_inject(live->tap, &event);
+	trace_source_inject(live->recorded.source, &event);
 }
 
 void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns)
 {
-	const struct trace_source_config config = { .domain = DOMAIN, .shapes = kvm_shapes };
-
-	if (!live->environment->tap || !live->slots)
-		trace_source_free(TAKE_PTR(live->tap));
-	if (!live->environment->tap || !live->slots || live->tap)
+	if (!recorded_follow(&live->recorded, live->slots, now_ns))
 		return;
-
 	kvm_slots_sample(live->slots, now_ns);
-	live->tap = trace_source_new(live->environment, &config);
-	if (trace_source_start(live->tap) < 0) {
-		log_warning("KVM's events are not recorded: %s", trace_source_reason(live->tap));
-		trace_tap_gap(live->environment, DOMAIN, 0, UNKNOWN, now_ns);
-	}
 	for (size_t i = 0; i < live->model->vcpu_count; i++)
 		if (live->model->vcpus[i]->ended_ns == NEVER)
 			tap_names(live, live->model->vcpus[i]);
@@ -99,33 +87,18 @@ void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns)
 
 void kvm_live_cpus_changed(struct kvm_live *live)
 {
-	if (live->tap)
-		trace_source_refresh(live->tap);
-}
-
-void kvm_live_restore(const struct environment *environment)
-{
-	trace_source_restore(environment, DOMAIN);
+	recorded_refresh(&live->recorded);
 }
 
 /* Sets the status by the hooks, and returns whether the needed ones are there. */
 static bool judge_hooks(struct kvm_live *live)
 {
 	status_set_running(live->status);
-	live->model->sight = 0;
+	live->model->sight = sched_sight(live->environment->sched);
 	for (const struct hook *hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		const struct opener_hook *outcome = opener_bpf_hook(live->bpf, hook->name);
-
-		if (outcome->state == HOOK_ATTACHED) {
+		if (opener_bpf_require(live->bpf, hook->name, hook->loss, live->status))
 			live->model->sight |= hook->sight;
-			continue;
-		}
-		status_set(
-			live->status, hook->loss ? STATE_DEGRADED : STATE_UNAVAILABLE,
-			"Use Linux 6.1 or later, with BTF; see journalctl -u 'hyptraced-opener@*'.",
-			"BPF cannot attach to %s (%s), so %s", outcome->section,
-			strerror(-outcome->error), hook->loss ?: "no VM is seen");
-		if (!hook->loss)
+		else if (!hook->loss)
 			return false;
 	}
 	return true;
@@ -137,7 +110,7 @@ static void on_attached(void *owner, int error, const char *message)
 	uint64_t now_ns = clock_now_ns();
 
 	live->status->starting = false;
-	live->environment->wake(live->environment->owner, 0);
+	environment_wake(live->environment, "kvm", 0);
 	if (error) {
 		status_set(live->status, STATE_UNAVAILABLE, OPENER_REMEDY, "no VM is seen: %s",
 			   message);
@@ -149,8 +122,6 @@ static void on_attached(void *owner, int error, const char *message)
 				   "the maps of the KVM programs cannot be read");
 	}
 	if (!live->slots) {
-		live->pause_ns = opener_next_pause_ns(live->pause_ns);
-		live->retry_ns = now_ns + live->pause_ns;
 		unload(live);
 		return;
 	}
@@ -159,11 +130,43 @@ static void on_attached(void *owner, int error, const char *message)
 	kvm_live_tap_changed(live, now_ns);
 }
 
+static void load(struct kvm_live *live, const struct opener_bpf *sched)
+{
+	live->bpf = opener_bpf_new(live->environment->loop, "kvm", on_attached, live);
+	opener_bpf_size_map(live->bpf, "slots", live->slot_count);
+	opener_bpf_borrow_map(live->bpf, sched, "watching");
+	opener_bpf_borrow_map(live->bpf, sched, "watches");
+	opener_bpf_borrow_map(live->bpf, sched, "watch_of_tid");
+	opener_bpf_attach(live->bpf, NULL);
+}
+
+/* It cannot do without the scheduler's programs, so their fault is its own. */
+static void share_fault(struct kvm_live *live)
+{
+	const struct status *sched = sched_status(live->environment->sched);
+
+	status_set(live->status, sched->state, sched->remedy, "%s", sched->reason);
+	live->status->starting = live->awaits_sched = false;
+}
+
+void kvm_live_sched_loaded(struct kvm_live *live)
+{
+	struct sched *sched = live->environment->sched;
+
+	if (!live->awaits_sched)
+		return;
+	live->awaits_sched = false;
+	if (status_is_collecting(sched_status(sched)))
+		load(live, sched_programs(sched, live->slot_count));
+	else
+		share_fault(live);
+}
+
 void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
 {
 	uint32_t cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 
-	if (live->bpf || clock_now_ns() < live->retry_ns)
+	if (live->bpf || live->awaits_sched)
 		return;
 	/* On x86 this comes with the vendor's module, whose types the programs need. */
 	if (!file_exists("/sys/class/misc/kvm")) {
@@ -173,12 +176,11 @@ void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
 
 	if (live->status->state != STATE_UNAVAILABLE)
 		status_set(live->status, STATE_UNAVAILABLE, NULL, "the KVM programs are loading");
-	live->status->starting = true;
-	live->slot_count = MIN(vcpu_limit ?: MAX(64, 4 * cpus), KVM_SLOT_LIMIT);
-	live->bpf = opener_bpf_new(live->environment->loop, "kvm", on_attached, live);
-	opener_bpf_size_map(live->bpf, "slots", live->slot_count);
-	opener_bpf_size_map(live->bpf, "slot_of_task", live->slot_count);
-	opener_bpf_attach(live->bpf, NULL);
+	live->status->starting = live->awaits_sched = true;
+	live->slot_count = MIN(vcpu_limit ?: MAX(64, 4 * cpus), KVM_VCPU_LIMIT);
+	sched_programs(live->environment->sched, live->slot_count);
+	if (!sched_status(live->environment->sched)->starting)
+		kvm_live_sched_loaded(live);
 }
 
 void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
@@ -187,23 +189,31 @@ void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
 		kvm_live_tick(live, now_ns);
 		live->model->gaps++;
 	}
-	live->retry_ns = live->pause_ns = 0;
 	unload(live);
+}
+
+/* Returns when the next sample is due. */
+static uint64_t sample(struct kvm_live *live, uint64_t now_ns)
+{
+	live->model->observed.to_ns = now_ns;
+	if (!kvm_slots_sample(live->slots, now_ns))
+		return NEVER;
+	return now_ns - now_ns % NS_PER_S + NS_PER_S;
+}
+
+void kvm_live_sample(struct kvm_live *live, uint64_t now_ns)
+{
+	const struct kvm_model *model = live->model;
+	uint64_t fresh_ns = (model->vcpu_count - model->ended_count) * SAMPLE_NS_PER_VCPU;
+
+	if (live->slots && now_ns >= model->observed.to_ns + fresh_ns)
+		sample(live, now_ns);
 }
 
 uint64_t kvm_live_tick(struct kvm_live *live, uint64_t now_ns)
 {
-	uint64_t next_ns = NEVER;
+	uint64_t sample_ns = live->slots ? sample(live, now_ns) : NEVER;
+	uint64_t recorded_ns = recorded_drain(&live->recorded, now_ns);
 
-	if (!live->slots)
-		return NEVER;
-	live->model->observed.to_ns = now_ns;
-	if (kvm_slots_sample(live->slots, now_ns))
-		next_ns = now_ns - now_ns % NS_PER_S + NS_PER_S;
-	if (live->tap) {
-		uint64_t tap_ns = trace_source_drain(live->tap, now_ns).next_ns;
-
-		next_ns = MIN(next_ns, tap_ns);
-	}
-	return next_ns;
+	return MIN(sample_ns, recorded_ns);
 }

@@ -17,10 +17,15 @@ void kvm_live_free(struct kvm_live *live);
 void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit);
 void kvm_live_stop(struct kvm_live *live, uint64_t now_ns);
 
+/* As the scheduler tells. */
+void kvm_live_sched_loaded(struct kvm_live *live);
+
+/* Brings the sums up to now, for a report. */
+void kvm_live_sample(struct kvm_live *live, uint64_t now_ns);
+
 /* Returns when it next needs to run, or NEVER. */
 uint64_t kvm_live_tick(struct kvm_live *live, uint64_t now_ns);
 
 /* While someone records, the same tracepoints go through ftrace to the tap. */
 void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns);
 void kvm_live_cpus_changed(struct kvm_live *live);
-void kvm_live_restore(const struct environment *environment);

@@ -7,7 +7,7 @@ libkvm_a_SOURCES = \
 	daemon/kvm/kvm.c daemon/kvm/kvm.h \
 	daemon/kvm/live.c daemon/kvm/live.h \
 	daemon/kvm/model.c daemon/kvm/model.h \
-	daemon/kvm/name.c daemon/kvm/name.h \
+	daemon/kvm/name.c daemon/kernel/vm_name.h \
 	daemon/kvm/reasons.c daemon/kvm/reasons.h \
 	daemon/kvm/report.c daemon/kvm/report.h \
 	daemon/kvm/sample.c \

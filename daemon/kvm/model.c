@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "core/memory.h"
+#include "kvm/span_kinds.h"
 
 /* Unlike memory_reserve(), this may fail: it runs long after the start. */
 static void *map_pages(size_t bytes)
@@ -132,6 +133,7 @@ struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t
 		return NULL;
 	vcpu->began_ns = vcpu->sampled_ns ? vcpu->began_ns : now_ns;
 	vcpu->ended_ns = NEVER;
+	model->named = UNKNOWN;
 	vcpu->sampled_ns = now_ns;
 	model->observed.from_ns = MIN(model->observed.from_ns, now_ns);
 	return vcpu;
@@ -150,21 +152,73 @@ void kvm_model_end(struct kvm_model *model, struct kvm_vcpu *vcpu)
 	forget(model, kvm_vcpu_vm(oldest), NULL);
 }
 
-void kvm_model_stall(struct kvm_model *model, const struct kvm_vcpu *vcpu, bool is_wait,
-		     const struct stall *stall, unsigned int cpu, uint64_t now_ns)
+bool kvm_model_runs(const struct kvm_model *model, uint32_t pid)
 {
-	const char *reason =
-		is_wait ? "wait" :
-			  model->reasons[model->reason_of(model->source, stall->code)]->name;
+	for (size_t i = 0; i < model->vcpu_count; i++)
+		if (model->vcpus[i]->pid == pid && model->vcpus[i]->ended_ns == NEVER)
+			return true;
+	return false;
+}
 
-	*span_ring_add(model->spans) = (struct span){
-		.start_ns = stall->began_ns,
-		.end_ns = now_ns,
-		.values = { vcpu->number, is_wait ? 0 : stall->length_ns },
+bool kvm_vcpu_name(struct kvm_vcpu *vcpu, const struct thread *thread)
+{
+	bool changed = strcmp(vcpu->vm.name, thread->vm) != 0;
+
+	/* The table has dropped it, or its number is another's. */
+	if (!thread->vm[0] || (vcpu->pid && thread->pid != vcpu->pid))
+		return false;
+	TEXT_SET(vcpu->thread, thread->name);
+	TEXT_SET(vcpu->vm.name, thread->vm);
+	TEXT_SET(vcpu->vm.process, thread->process);
+	TEXT_SET(vcpu->vm.cgroup, thread->cgroup);
+	vcpu->vm.vmm = thread->vmm;
+	return changed;
+}
+
+void kvm_model_name(struct kvm_model *model, struct threads *threads,
+		    void (*named)(void *owner, const struct kvm_vcpu *vcpu), void *owner)
+{
+	if (model->named == threads_generation(threads))
+		return;
+	model->named = threads_generation(threads);
+	for (size_t i = 0; i < model->vcpu_count; i++) {
+		struct kvm_vcpu *vcpu = model->vcpus[i];
+
+		if (kvm_vcpu_name(vcpu, threads_peek(threads, vcpu->tid)) && named)
+			named(owner, vcpu);
+	}
+}
+
+static struct span *add_span(struct kvm_model *model, const struct kvm_vcpu *vcpu,
+			     struct interval when, unsigned int cpu, const char *label)
+{
+	struct span *span = span_ring_add(model->spans);
+
+	*span = (struct span){
+		.start_ns = when.from_ns,
+		.end_ns = when.to_ns,
+		.values = { vcpu->number },
 		.pid = vcpu->tid,
 		.process = span_ring_name(model->spans, vcpu->vm.name),
-		.label = span_ring_name(model->spans, reason),
+		.label = span_ring_name(model->spans, label),
 		.cpu = cpu,
-		.kind = model->first_span_kind + is_wait,
 	};
+	return span;
+}
+
+void kvm_model_exit(struct kvm_model *model, const struct kvm_vcpu *vcpu, const struct stall *stall,
+		    unsigned int cpu, uint64_t now_ns)
+{
+	const char *reason = model->reasons[model->reason_of(model->source, stall->code)]->name;
+	struct span *span =
+		add_span(model, vcpu, (struct interval){ stall->began_ns, now_ns }, cpu, reason);
+
+	span->kind = KVM_SPAN_LONG_EXIT;
+	span->values[EXIT_HANDLING_NS] = stall->length_ns;
+}
+
+void kvm_model_wait(struct kvm_model *model, const struct kvm_vcpu *vcpu, struct interval when,
+		    unsigned int cpu)
+{
+	add_span(model, vcpu, when, cpu, "wait")->kind = KVM_SPAN_LONG_WAIT;
 }

@@ -9,7 +9,8 @@
 #include "core/rolling.h"
 #include "core/span.h"
 #include "kvm/exit_times.h"
-#include "kvm/name.h"
+#include "sched/sched.h"
+#include "kernel/vm_name.h"
 
 #define KVM_VCPU_LIMIT 4096
 /* How many ended vCPUs a model can be asked to keep. */
@@ -18,12 +19,10 @@
 #define KVM_REASON_LIMIT 128
 #define KVM_REASON_BYTES 40
 
-/* What the source can see. Without one, some figures are unknown. */
+/* What the source can see, besides enum sched_sight. Without one, some figures are unknown. */
 enum kvm_sight {
-	SEES_SWITCHES = 1 << 0,
-	SEES_WAKEUPS = 1 << 1,
-	SEES_HALTS = 1 << 2,
-	SEES_RETURNS = 1 << 3,
+	SEES_HALTS = 1 << 4,
+	SEES_RETURNS = 1 << 5,
 };
 
 struct vcpu_row {
@@ -87,8 +86,8 @@ struct kvm_model {
 	void *source;
 
 	struct span_ring *spans;
-	/* The index of "long_exit" among the ring's kinds; "long_wait" is the next. */
-	uint8_t first_span_kind;
+	/* The generation of the table of threads that the names are of. */
+	uint64_t named;
 
 	struct interval observed;
 	uint64_t exits;
@@ -123,16 +122,30 @@ struct kvm_vcpu *kvm_model_find(const struct kvm_model *model, uint32_t tid);
 struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t pid,
 				 uint64_t now_ns);
 
-/* The kernel may be writing @account meanwhile. Its recent maxima are set back. */
-void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
-		      uint64_t now_ns);
+/* True if a vCPU of this process has not ended. */
+bool kvm_model_runs(const struct kvm_model *model, uint32_t pid);
+
+/* Copies the names that have changed. @named, which may be NULL, sees those vCPUs. */
+void kvm_model_name(struct kvm_model *model, struct threads *threads,
+		    void (*named)(void *owner, const struct kvm_vcpu *vcpu), void *owner);
+/* True if they have. */
+bool kvm_vcpu_name(struct kvm_vcpu *vcpu, const struct thread *thread);
+
+/*
+ * The kernel may be writing @account and @watch meanwhile. Their recent maxima
+ * are set back. True if the thread has ended.
+ */
+bool kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
+		      struct watch *watch, uint64_t now_ns);
 
 /* After the last sample. It may free any ended vCPU, also this one. */
 void kvm_model_end(struct kvm_model *model, struct kvm_vcpu *vcpu);
 
-/* Adds the span of a long exit or wait that ended at @now_ns. */
-void kvm_model_stall(struct kvm_model *model, const struct kvm_vcpu *vcpu, bool is_wait,
-		     const struct stall *stall, unsigned int cpu, uint64_t now_ns);
+/* Add the span of a long exit that ended at @now_ns, and of a long wait. */
+void kvm_model_exit(struct kvm_model *model, const struct kvm_vcpu *vcpu, const struct stall *stall,
+		    unsigned int cpu, uint64_t now_ns);
+void kvm_model_wait(struct kvm_model *model, const struct kvm_vcpu *vcpu, struct interval when,
+		    unsigned int cpu);
 
 /* vCPUs of one process are one VM; one whose process is unknown is its own. */
 static inline uint32_t kvm_vcpu_vm(const struct kvm_vcpu *vcpu)

@@ -19,7 +19,7 @@ struct kvm_report {
 		struct quantiles windows[WINDOW_COUNT];
 	} recent[KVM_REASON_LIMIT];
 
-	struct buffer vms, vcpus, exits;
+	struct buffer vms, vcpus, exits, threads;
 	struct exit_figures *next_exit;
 	size_t chosen_count;
 	const struct kvm_vcpu *chosen[KVM_VCPU_LIMIT + KVM_ENDED_LIMIT + 1];
@@ -38,6 +38,7 @@ void kvm_report_free(struct kvm_report *report)
 	buffer_free(&report->vms);
 	buffer_free(&report->vcpus);
 	buffer_free(&report->exits);
+	buffer_free(&report->threads);
 	memory_release(report, sizeof(*report));
 }
 
@@ -104,7 +105,7 @@ static uint64_t listed_from_ns(const struct kvm_model *model, uint64_t now_ns)
 			ended_ns = older_ns;
 		}
 	}
-	return MAX(newest[ARRAY_SIZE(newest) - 1], account_less(now_ns, LISTED_ENDED_NS));
+	return MAX(newest[ARRAY_SIZE(newest) - 1], less(now_ns, LISTED_ENDED_NS));
 }
 
 /* How many vCPUs from @vcpus on are of one VM. */
@@ -204,11 +205,13 @@ struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_mod
 	struct kvm_lists lists = { &report->machine };
 
 	if (make_room(&report->vms, (report->chosen_count + spare_vcpus) * sizeof(*lists.vms)) &&
+	    make_room(&report->threads, spare_vcpus * sizeof(struct thread)) &&
 	    make_room(&report->exits, exits * sizeof(struct exit_figures)) &&
 	    make_room(&report->vcpus,
 		      (report->chosen_count + spare_vcpus) * sizeof(*lists.vcpus))) {
 		lists.vms = (struct vm_figures *)report->vms.data;
 		lists.vcpus = (struct vcpu_figures *)report->vcpus.data;
+		lists.spare_threads = (struct thread *)report->threads.data;
 		report->next_exit = (struct exit_figures *)report->exits.data;
 	} else {
 		report->chosen_count = 0;

@@ -41,16 +41,28 @@ struct kvm_figures {
 	struct field_list exits;
 };
 
-extern const struct field_table vcpu_figures_fields, vm_figures_fields, kvm_figures_fields;
+extern const struct field_table vcpu_figures_fields, vm_figures_fields, kvm_lists_fields;
 
 /* Borrowed until the next fill or change of the model. @vcpus is NULL without memory. */
 struct kvm_lists {
 	struct kvm_figures *machine;
-	struct vm_figures *vms;
-	size_t vm_count;
-	/* Those of one VM are together, in the order of @vms. */
-	struct vcpu_figures *vcpus;
-	size_t vcpu_count;
+	/* Each pair is a struct field_list. A VM's vCPUs are together, in the order of @vms. */
+	union {
+		struct {
+			struct vm_figures *vms;
+			size_t vm_count;
+		};
+		struct field_list vm_list;
+	};
+	union {
+		struct {
+			struct vcpu_figures *vcpus;
+			size_t vcpu_count;
+		};
+		struct field_list vcpu_list;
+	};
+	/* Room for the names of the spare vCPUs. */
+	struct thread *spare_threads;
 	uint64_t unlisted_vcpus;
 	uint64_t forgotten_vcpus;
 };

@@ -3,20 +3,16 @@
 
 #include "kvm/model.h"
 
-/* A writer that was preempted halfway is not waited for: the next sample catches up. */
-static bool copy_clock(struct vcpu_clock *copy, const struct vcpu_clock *clock)
+/* Both as of one instant. */
+static bool copy_clocks(struct vcpu_clock *clock, struct thread_clock *thread,
+			const struct vcpu_account *account, const struct watch *watch)
 {
-	for (int tries = 0; tries < 100; tries++) {
-		uint32_t own = __atomic_load_n(&clock->sequence, __ATOMIC_ACQUIRE);
-		uint32_t place = __atomic_load_n(&clock->place_sequence, __ATOMIC_ACQUIRE);
-
-		memcpy(copy, clock, sizeof(*copy));
-		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		if (!((own | place) & 1) &&
-		    own == __atomic_load_n(&clock->sequence, __ATOMIC_RELAXED) &&
-		    place == __atomic_load_n(&clock->place_sequence, __ATOMIC_RELAXED))
+	for (int tries = 0; tries < 10; tries++)
+		if (sequence_copy(clock, &account->clock, sizeof(*clock), &account->clock.sequence) &&
+		    sequence_copy(thread, &watch->clock, offsetof(struct thread_clock, waker),
+				  &watch->clock.sequence) &&
+		    clock->sequence == __atomic_load_n(&account->clock.sequence, __ATOMIC_ACQUIRE))
 			return true;
-	}
 	return false;
 }
 
@@ -24,11 +20,11 @@ static bool copy_clock(struct vcpu_clock *copy, const struct vcpu_clock *clock)
  * A guest may run, halt or starve for minutes with no event, so the open phase
  * counts too, as far as later events cannot give its time to another state.
  */
-static void add_open_phase(struct vcpu_clock *clock, uint64_t now_ns)
+static void add_open_phase(struct vcpu_clock *clock, const struct thread_clock *thread, uint64_t now_ns)
 {
-	struct moment now = account_moment(clock, MAX(now_ns, clock->off.ns));
+	struct moment now = thread_moment(thread, MAX(now_ns, thread->since.ns));
 	struct moment part = account_open_part(clock, &now);
-	bool old = account_less(now.ns, clock->since.ns) >= ACCOUNT_UNDECIDED_NS;
+	bool old = less(now.ns, clock->since.ns) >= ACCOUNT_UNDECIDED_NS;
 
 	if (clock->phase == PHASE_KERNEL)
 		part.ns = 0;
@@ -39,7 +35,7 @@ static void add_open_phase(struct vcpu_clock *clock, uint64_t now_ns)
 /* How far @value is past *@seen, which then catches up. */
 static uint64_t take_new(uint64_t *seen, uint64_t value)
 {
-	uint64_t more = account_less(value, *seen);
+	uint64_t more = less(value, *seen);
 
 	*seen += more;
 	return more;
@@ -48,43 +44,6 @@ static uint64_t take_new(uint64_t *seen, uint64_t value)
 static uint64_t take_maximum(uint64_t *recent)
 {
 	return *recent ? __atomic_exchange_n(recent, 0, __ATOMIC_RELAXED) : 0;
-}
-
-static uint64_t middle(struct interval span)
-{
-	return span.from_ns + (span.to_ns - span.from_ns) / 2;
-}
-
-/* Sums go to each second by its part of @span, maxima to the middle one. */
-static void spread(struct rolling *rolling, const void *row, struct interval span)
-{
-	const uint64_t ring_ns = WINDOW_SLOTS * NS_PER_S;
-	const uint32_t sums = rolling->columns - rolling->maxima;
-	uint64_t left[sizeof(struct vcpu_row) / sizeof(uint64_t)];
-
-	memcpy(left, row, rolling->columns * sizeof(uint64_t));
-	for (uint64_t at_ns = span.from_ns;
-	     at_ns / NS_PER_S < account_less(span.to_ns, 1) / NS_PER_S;) {
-		uint64_t next_ns = MAX(at_ns, account_less(span.to_ns, ring_ns));
-		uint64_t *second = rolling_at(rolling, at_ns);
-
-		next_ns += NS_PER_S - next_ns % NS_PER_S;
-		for (uint32_t i = 0; i < sums; i++) {
-			uint64_t kept = (unsigned __int128)left[i] * (span.to_ns - next_ns) /
-					(span.to_ns - at_ns);
-
-			second[i] += left[i] - kept;
-			left[i] = kept;
-		}
-		at_ns = next_ns;
-	}
-	for (uint32_t i = 0; i < rolling->columns; i++) {
-		uint64_t *second = rolling_at(
-			rolling,
-			i < sums ? MAX(span.from_ns, account_less(span.to_ns, 1)) : middle(span));
-
-		second[i] = i < sums ? second[i] + left[i] : MAX(second[i], left[i]);
-	}
 }
 
 static struct exit_tally *find_tally(struct kvm_vcpu *vcpu, unsigned int reason)
@@ -146,9 +105,9 @@ static struct reason_row sample_row(struct kvm_model *model, struct exit_tally *
 				   take_maximum(&row->recent_max_ns) };
 
 	if (news.count || news.time_ns || news.max_ns) {
-		spread(&tally->rolling, &news, span);
-		spread(&reason->tally.rolling, &news, span);
-		sample_buckets(reason, tally, seen->buckets, row->buckets, middle(span));
+		rolling_spread(&tally->rolling, &news, span);
+		rolling_spread(&reason->tally.rolling, &news, span);
+		sample_buckets(reason, tally, seen->buckets, row->buckets, interval_middle(span));
 	}
 	return news;
 }
@@ -156,8 +115,8 @@ static struct reason_row sample_row(struct kvm_model *model, struct exit_tally *
 static void add_row(struct kvm_model *model, struct kvm_vcpu *vcpu, const struct vcpu_row *row,
 		    struct interval span)
 {
-	spread(&vcpu->rolling, row, span);
-	spread(&model->rolling, row, span);
+	rolling_spread(&vcpu->rolling, row, span);
+	rolling_spread(&model->rolling, row, span);
 }
 
 /* A long phase that was not given out while it was open reaches back past the last sample. */
@@ -170,23 +129,24 @@ static void sample_times(struct kvm_model *model, struct kvm_vcpu *vcpu,
 	for (size_t i = 0; i < SUM_TIMES; i++)
 		length_ns += news.sums[i] = take_new(&vcpu->seen[i], clock->sums[i]);
 	if (length_ns > span.to_ns - span.from_ns + ACCOUNT_UNDECIDED_NS)
-		span.from_ns = account_less(span.to_ns, length_ns);
+		span.from_ns = less(span.to_ns, length_ns);
 	add_row(model, vcpu, &news, span);
 }
 
-void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
-		      uint64_t now_ns)
+bool kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
+struct watch *watch,		      uint64_t now_ns)
 {
 	struct vcpu_row news = { 0 };
+	struct thread_clock thread;
 	struct vcpu_clock clock;
 	struct interval span;
 
-	if (!copy_clock(&clock, &account->clock))
-		return;
-	now_ns = MAX(vcpu->sampled_ns, clock.place == PLACE_GONE ? clock.off.ns : now_ns);
+	if (!copy_clocks(&clock, &thread, account, watch))
+		return false;
+	now_ns = MAX(vcpu->sampled_ns, thread.state == THREAD_GONE ? thread.since.ns : now_ns);
 	/* Without the scheduler's events, a thread that has ended would seem to run on. */
 	if (model->sight & SEES_SWITCHES)
-		add_open_phase(&clock, now_ns);
+		add_open_phase(&clock, &thread, now_ns);
 	span = (struct interval){ vcpu->sampled_ns, now_ns };
 	sample_times(model, vcpu, &clock, span);
 
@@ -200,8 +160,9 @@ void kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcp
 		news.exits += exits.count;
 		news.max_exit_ns = MAX(news.max_exit_ns, exits.max_ns);
 	}
-	news.max_wait_ns = take_maximum(&account->recent_max_wait_ns);
+	news.max_wait_ns = take_maximum(&watch->recent_max_wait_ns);
 	add_row(model, vcpu, &news, span);
 	model->exits += news.exits;
 	vcpu->sampled_ns = now_ns;
+	return thread.state == THREAD_GONE;
 }

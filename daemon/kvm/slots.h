@@ -7,7 +7,7 @@
 struct kvm_slots;
 
 /*
- * Lets the programs begin. @named sees each vCPU once it has its names. NULL if
+ * Lets the programs begin. @named sees each vCPU when its name changes. NULL if
  * the maps cannot be mapped. @bpf must outlive it.
  */
 struct kvm_slots *kvm_slots_new(const struct environment *environment, struct kvm_model *model,

@@ -109,17 +109,23 @@ static void keep_worst(void *owner, const struct field *field, const void *objec
 	}
 }
 
-static const struct status *status_behind(const struct hub *hub, const struct rule *rule)
+/* That of the collector whose report holds the rule's field; for a section's own, the section's. */
+static const struct status *status_behind(const struct health_view *view, const void *snapshot,
+					  const struct rule *rule)
 {
-	for (size_t i = 0; i < hub->collector_count; i++) {
-		const struct collector *collector = &hub->collectors[i];
-		size_t length = strlen(collector->ops->name);
+	size_t length = strcspn(rule->field, ".");
+	const struct field *section = field_find(snapshot_fields(view->snapshot), rule->field, length);
 
-		if (strncmp(rule->field, collector->ops->name, length) == 0 &&
-		    rule->field[length] == '.')
-			return collector->ops->status(collector->self);
+	if (!section || !hub_find_collector(view->hub, section->name))
+		return NULL;
+	for (size_t i = 0; i < view->hub->collector_count; i++) {
+		const struct collector *guest = &view->hub->collectors[i];
+
+		if (strcmp(guest->ops->section ?: "", section->name) == 0 &&
+		    field_path_find(guest->ops->report_fields, rule->field + length + 1))
+			return guest->ops->status(guest->self);
 	}
-	return NULL;
+	return field_child(section, snapshot);
 }
 
 static void format_value(char *out, size_t size, const char *field, double value)
@@ -190,7 +196,7 @@ static void announce(struct health_view *view, const struct rule_report *report,
 static enum verdict judge(struct health_view *view, size_t index, const void *snapshot)
 {
 	const struct rule *rule = &view->rules->rules[index];
-	const struct status *status = status_behind(view->hub, rule);
+	const struct status *status = status_behind(view, snapshot, rule);
 	struct rule_report *report = &view->reports[index];
 	struct rule_state *state = &view->states[index];
 	struct reading reading = { rule, report };
@@ -282,8 +288,16 @@ static uint64_t tick(void *self, uint64_t now_ns)
 
 const void *health_take(struct health_view *view)
 {
-	if (!view->hub->environment.live)
+	uint64_t now_ns = view->hub->now_ns;
+
+	if (!view->hub->environment.live) {
 		judge_all(view);
+	} else if (now_ns >= view->next_ns) {
+		uint64_t due_ns = tick(view, now_ns);
+
+		if (due_ns != NEVER)
+			environment_wake(&view->hub->environment, NULL, due_ns - now_ns);
+	}
 	return &view->report;
 }
 

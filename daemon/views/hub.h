@@ -58,13 +58,21 @@ struct hub {
 	/* The replay has reached the end of it. */
 	bool ended;
 
+	/* Inside hub_tick(); what is done outside it is for a client. */
+	bool ticking;
 	/* CPU time spent on clients, which the budget leaves out: polling changes nothing. */
 	uint64_t serving_cpu_ns;
 	struct budget_report budget;
 };
 
-/* Ticks every collector, then every view. Returns when the next tick is due. */
+/* Ticks the collectors that are due, then every view. Returns when the next tick is. */
 uint64_t hub_tick(struct hub *hub, uint64_t now_ns);
+
+/*
+ * Before figures are read: ages the models that have slept for half a second, as
+ * on an idle machine. However often clients call, no collector does more work.
+ */
+void hub_catch_up(struct hub *hub);
 
 void hub_raise_alarm(struct hub *hub, const struct alarm *alarm);
 
@@ -74,6 +82,7 @@ enum hub_scope { HUB_ALL, HUB_RECORDED };
 bool hub_is_starting(const struct hub *hub, enum hub_scope scope);
 
 /* NULL if there is none of that name. */
+struct collector *hub_find_collector(const struct hub *hub, const char *name);
 void *hub_collector(const struct hub *hub, const char *name);
 void *hub_view(const struct hub *hub, const char *name);
 const struct span_ring *hub_spans(const struct hub *hub, const char *name);

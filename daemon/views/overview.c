@@ -9,7 +9,7 @@ struct overview_view {
 };
 
 static const struct field collector_rows[] = {
-	FIELD(struct collector_overview, collector, STRING, "hyp, fence or etm.",
+	FIELD(struct collector_overview, collector, STRING, "hyp, fence, etm, kvm or sched.",
 	      .flags = FIELD_LABEL),
 	FIELD_STATUS(struct collector_overview, status),
 	FIELD(struct collector_overview, collecting, BOOL, "It is running or degraded.",
@@ -25,7 +25,7 @@ const struct field_table collector_overview_fields =
 
 static const struct field rows[] = {
 	FIELD_ORIGIN(struct overview, origin),
-	FIELD(struct overview, collectors, LIST, "One for each domain.",
+	FIELD(struct overview, collectors, LIST, "One for each collector.",
 	      .table = &collector_overview_fields, .metric = "collector"),
 };
 static const struct field_table overview_fields = FIELD_TABLE("Status", struct overview, rows);

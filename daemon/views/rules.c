@@ -123,10 +123,14 @@ static const struct field *find_field(const char *path,
 
 	if (strncmp(path, "daemon.", strlen("daemon.")) == 0)
 		return field_path_find(&daemon_fields, path + length + 1);
-	for (size_t i = 0; i < count && path[length]; i++)
-		if (strlen(collectors[i]->name) == length &&
-		    memcmp(path, collectors[i]->name, length) == 0)
-			return field_path_find(collectors[i]->report_fields, path + length + 1);
+	for (size_t i = 0; i < count && path[length]; i++) {
+		const char *section = collectors[i]->section ?: collectors[i]->name;
+		const struct field *field =
+			field_path_find(collectors[i]->report_fields, path + length + 1);
+
+		if (field && strlen(section) == length && memcmp(path, section, length) == 0)
+			return field;
+	}
 	return NULL;
 }
 

@@ -1,7 +1,12 @@
 #include "views/snapshot.h"
 
+#include <assert.h>
+#include <string.h>
+
 #include "core/memory.h"
 #include "views/origin.h"
+
+#define SECTION_FIELD_LIMIT 48
 
 struct snapshot {
 	struct origin origin;
@@ -10,9 +15,18 @@ struct snapshot {
 
 static const struct field fixed_fields[] = { FIELD_ORIGIN(struct snapshot, origin) };
 
+/* A section that holds a second collector's report too, behind the first's. */
+struct joined {
+	const struct collector *guest;
+	struct field fields[SECTION_FIELD_LIMIT];
+	struct field_table table;
+	char *both;
+};
+
 struct snapshot_view {
 	struct hub *hub;
 	struct snapshot snapshot;
+	struct joined joined[HUB_COLLECTOR_LIMIT];
 	struct field fields[ARRAY_SIZE(fixed_fields) + HUB_COLLECTOR_LIMIT];
 	struct field_table table;
 };
@@ -22,15 +36,39 @@ const struct field_table *snapshot_fields(const struct snapshot_view *view)
 	return &view->table;
 }
 
+static bool has_section(const struct collector_ops *ops)
+{
+	return ops->report_fields && !ops->section;
+}
+
+/* Every section's report begins with its status. */
+static const void *report_section(const struct collector *collector, struct joined *joined,
+				  const struct report_request *request)
+{
+	const void *report = collector->ops->report(collector->self, request);
+	const struct collector *guest = joined->guest;
+	size_t size = collector->ops->report_fields->size;
+
+	if (!guest)
+		return report;
+	memcpy(joined->both, report, size);
+	memcpy(joined->both + size, guest->ops->report(guest->self, request),
+	       guest->ops->report_fields->size);
+	status_combine((struct status *)joined->both, guest->ops->status(guest->self));
+	return joined->both;
+}
+
 const void *snapshot_take(struct snapshot_view *view, bool detail, bool root)
 {
-	const struct hub *hub = view->hub;
+	struct hub *hub = view->hub;
 	struct report_request request = { .now_ns = hub->now_ns, .detail = detail, .root = root };
 
+	hub_catch_up(hub);
 	origin_read(&view->snapshot.origin, hub);
 	for (size_t i = 0; i < hub->collector_count; i++)
-		view->snapshot.reports[i] =
-			hub->collectors[i].ops->report(hub->collectors[i].self, &request);
+		if (has_section(hub->collectors[i].ops))
+			view->snapshot.reports[i] =
+				report_section(&hub->collectors[i], &view->joined[i], &request);
 	return &view->snapshot;
 }
 
@@ -64,6 +102,37 @@ static const struct method methods[] = {
 	{ 0 },
 };
 
+static const struct field_table *join(struct joined *joined, const struct hub *hub,
+				      const struct collector_ops *ops)
+{
+	const struct field_table *own = ops->report_fields, *more;
+
+	for (size_t i = 0; i < hub->collector_count; i++)
+		if (strcmp(hub->collectors[i].ops->section ?: "", ops->name) == 0)
+			joined->guest = &hub->collectors[i];
+	if (!joined->guest)
+		return own;
+	more = joined->guest->ops->report_fields;
+	joined->table = (struct field_table){ own->name, own->size + more->size, joined->fields,
+					      own->count + more->count };
+	assert(joined->table.count <= SECTION_FIELD_LIMIT);
+	for (size_t i = 0; i < joined->table.count; i++) {
+		joined->fields[i] = i < own->count ? own->fields[i] : more->fields[i - own->count];
+		joined->fields[i].offset += i < own->count ? 0 : own->size;
+	}
+	joined->both = memory_new(1, joined->table.size);
+	return &joined->table;
+}
+
+static void destroy(void *self)
+{
+	struct snapshot_view *view = self;
+
+	for (size_t i = 0; i < HUB_COLLECTOR_LIMIT; i++)
+		free(view->joined[i].both);
+	free(view);
+}
+
 static void *create(struct hub *hub, const void *settings)
 {
 	struct snapshot_view *view = memory_new(1, sizeof(*view));
@@ -74,12 +143,14 @@ static void *create(struct hub *hub, const void *settings)
 	for (size_t i = 0; i < hub->collector_count; i++) {
 		const struct collector_ops *ops = hub->collectors[i].ops;
 
+		if (!has_section(ops))
+			continue;
 		view->fields[count++] = (struct field){
 			.name = ops->name,
 			.help = "That collector's state and figures.",
 			.metric = ops->name,
 			.type = FIELD_POINTER,
-			.table = ops->report_fields,
+			.table = join(&view->joined[i], hub, ops),
 			.offset = offsetof(struct snapshot, reports) + i * sizeof(void *),
 			.size = sizeof(void *),
 		};
@@ -94,5 +165,5 @@ const struct view_ops snapshot_view = {
 	.name = "snapshot",
 	.methods = methods,
 	.create = create,
-	.destroy = free,
+	.destroy = destroy,
 };

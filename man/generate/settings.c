@@ -9,12 +9,16 @@
 
 static void describe_section(FILE *out, const struct setting_table *table, const char *name)
 {
-	fprintf(out, ".SH [%s%s]\n", table->section, name);
-	roff_text(out, "%s", table->help);
+	if (table->help) {
+		fprintf(out, ".SH [%s%s]\n", table->section, name);
+		roff_text(out, "%s", table->help);
+	}
 	for (const struct setting *setting = table->settings;
 	     setting < table->settings + table->count; setting++) {
 		char term[96];
 
+		if (!setting->help)
+			continue;
 		snprintf(term, sizeof(term), "%s =", setting->key);
 		roff_term(out, term, setting->fallback);
 		roff_text(out, "%s", setting->help);
@@ -81,10 +85,13 @@ void generate_config_file(FILE *out, const struct product *product)
 	for (size_t i = 0; i < product->config.count; i++) {
 		const struct setting_table *table = product->config.tables[i];
 
-		fprintf(out, "\n[%s]\n", table->section);
+		if (table->help)
+			fprintf(out, "\n[%s]\n", table->section);
 		for (size_t j = 0; j < table->count; j++) {
 			const struct setting *setting = &table->settings[j];
 
+			if (!setting->help)
+				continue;
 			write_comment(out, setting->help);
 			fprintf(out, "#%s =%s%s\n", setting->key, setting->fallback[0] ? " " : "",
 				setting->fallback);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "kvm/name.h"
+#include "kernel/vm_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -18,6 +18,8 @@ struct rig {
 	struct kvm_report *report;
 	struct kvm_vcpu *vcpu;
 	struct vcpu_account account;
+	struct watch watch;
+	struct ended ended;
 	struct stall stall;
 	struct moment moment;
 	uint64_t now_ns;
@@ -58,7 +60,7 @@ static int tear_down(void **state)
 static const struct moment *after(struct rig *rig, uint64_t delay_ns)
 {
 	rig->now_ns += delay_ns;
-	rig->moment = account_moment(&rig->account.clock, rig->now_ns);
+	rig->moment = thread_moment(&rig->watch.clock, rig->now_ns);
 	return &rig->moment;
 }
 
@@ -72,14 +74,15 @@ static void leave(struct rig *rig, uint64_t delay_ns, uint64_t code, bool halts)
 	account_exit(&rig->account, after(rig, delay_ns), code, halts);
 }
 
-static void move(struct rig *rig, uint64_t delay_ns, enum vcpu_place place)
+static void move(struct rig *rig, uint64_t delay_ns, enum thread_state state)
 {
-	account_move(&rig->account, after(rig, delay_ns)->ns, place, &rig->stall);
+	rig->ended = (struct ended){ 0 };
+	thread_move(&rig->watch, after(rig, delay_ns)->ns, state, 0, NULL, 0, &rig->ended);
 }
 
 static const struct vcpu_figures *look(struct rig *rig, uint64_t delay_ns)
 {
-	kvm_model_sample(rig->model, rig->vcpu, &rig->account, after(rig, delay_ns)->ns);
+	kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch, after(rig, delay_ns)->ns);
 	return kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0).vcpus;
 }
 
@@ -100,9 +103,9 @@ static void an_exit_to_the_vmm_is_split_and_leaves_out_the_wait(void **state)
 	enter(rig, 0);
 	leave(rig, 50 * US, 1, false);
 	account_return(&rig->account, after(rig, 2 * US));
-	move(rig, 10 * US, PLACE_RUN_QUEUE);
-	move(rig, MS, PLACE_CPU);
-	assert_int_equal(rig->stall.length_ns, MS);
+	move(rig, 10 * US, THREAD_WAITING);
+	move(rig, MS, THREAD_RUNNING);
+	assert_int_equal(rig->ended.wait_ns, MS);
 	account_run(&rig->account, after(rig, 20 * US));
 	enter(rig, 3 * US);
 
@@ -123,9 +126,9 @@ static void a_halt_is_no_overhead_and_polling_is_apart(void **state)
 	const struct vcpu_figures *vcpu;
 
 	leave(rig, 0, 1, true);
-	move(rig, 204 * US, PLACE_ASLEEP);
-	move(rig, 5 * MS, PLACE_RUN_QUEUE);
-	move(rig, 40 * US, PLACE_CPU);
+	move(rig, 204 * US, THREAD_ASLEEP);
+	move(rig, 5 * MS, THREAD_WAITING);
+	move(rig, 40 * US, THREAD_RUNNING);
 	account_halt(&rig->account, after(rig, 0), 5240 * US, true);
 	enter(rig, 3 * US);
 
@@ -140,8 +143,8 @@ static void sleep_with_no_halt_is_blocked_and_costs_the_exit(void **state)
 	const struct vcpu_figures *vcpu;
 
 	leave(rig, 0, 1, false);
-	move(rig, 0, PLACE_ASLEEP);
-	move(rig, 8 * MS, PLACE_CPU);
+	move(rig, 0, THREAD_ASLEEP);
+	move(rig, 8 * MS, THREAD_RUNNING);
 	enter(rig, 0);
 
 	vcpu = look(rig, 0);
@@ -157,7 +160,7 @@ static void a_vcpu_that_still_starves_shows_in_every_window(void **state)
 
 	enter(rig, 0);
 	leave(rig, 20 * NS_PER_S, 1, false);
-	move(rig, 0, PLACE_RUN_QUEUE);
+	move(rig, 0, THREAD_WAITING);
 	look(rig, 0);
 
 	vcpu = look(rig, 5 * NS_PER_S);
@@ -234,9 +237,9 @@ static void random_round(struct rig *rig, bool polls)
 	leave(rig, dawdle(rig, polls), halts ? 0 : 1 + random() % 5, halts);
 	began_ns = rig->now_ns;
 	if (random() % 2) {
-		move(rig, dawdle(rig, polls), PLACE_ASLEEP);
-		move(rig, dawdle(rig, polls), PLACE_RUN_QUEUE);
-		move(rig, dawdle(rig, polls), PLACE_CPU);
+		move(rig, dawdle(rig, polls), THREAD_ASLEEP);
+		move(rig, dawdle(rig, polls), THREAD_WAITING);
+		move(rig, dawdle(rig, polls), THREAD_RUNNING);
 	}
 	if (halts)
 		account_halt(&rig->account, after(rig, 0), (rig->now_ns - began_ns) * 9 / 10, true);
@@ -305,7 +308,7 @@ static void ended_vms_are_forgotten_but_stay_in_the_sums(void **state)
 		memset(&rig->account.clock, 0, sizeof(rig->account.clock));
 		rig->account.rows[0].count = 0;
 		leave(rig, MS, 1, false);
-		kvm_model_sample(rig->model, rig->vcpu, &rig->account, rig->now_ns);
+		kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch, rig->now_ns);
 		kvm_model_end(rig->model, rig->vcpu);
 	}
 	lists = kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0);

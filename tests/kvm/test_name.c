@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "kvm/name.h"
+#include "kernel/vm_name.h"
 
 #include <cmocka.h>
 

@@ -23,6 +23,8 @@ struct loader {
 	struct opener_bpf_request request;
 	struct opener_bpf_answer *answer;
 	const struct embedded_object *source;
+	const int *borrowed;
+	size_t borrowed_count;
 	bool have_maps;
 	int maps[OPENER_BPF_MAPS];
 	int links[OPENER_BPF_HOOKS];
@@ -41,8 +43,11 @@ static const char *map_name(const struct bpf_map *map)
 	return strchr(bpf_map__name(map), '.') ?: bpf_map__name(map);
 }
 
-static int resize(const struct loader *loader, struct bpf_map *map)
+static int prepare_map(const struct loader *loader, struct bpf_map *map)
 {
+	for (size_t i = 0; i < loader->borrowed_count; i++)
+		if (strncmp(loader->request.borrowed[i], map_name(map), OPENER_NAME_BYTES) == 0)
+			return bpf_map__reuse_fd(map, loader->borrowed[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(loader->request.sizes); i++) {
 		const struct opener_map *size = &loader->request.sizes[i];
 		uint64_t entry_bytes = bpf_map__key_size(map) + bpf_map__value_size(map);
@@ -74,7 +79,7 @@ static struct bpf_object *open_object(const struct loader *loader)
 	bpf_object__for_each_map(map, object)
 		if (is_shared(map) && !result)
 			result = loader->have_maps ? bpf_map__reuse_fd(map, loader->maps[index++]) :
-						     resize(loader, map);
+						     prepare_map(loader, map);
 	errno = -result;
 	return result ? NULL : object;
 }
@@ -307,8 +312,11 @@ static int take_request(struct loader *loader, struct op_request *op)
 	if (result)
 		return op_fail(op, result, "cannot open the BPF object %s at this size: %s",
 			       request->object, strerror(-result));
-	if (!request->build)
+	if (!request->build) {
+		loader->borrowed = op->given_fds;
+		loader->borrowed_count = MIN(op->given_count, ARRAY_SIZE(request->borrowed));
 		return 0;
+	}
 	if (request->build != loader->answer->build || op->given_count != loader->answer->map_count)
 		return op_fail(op, -ESTALE, "hyptraced was upgraded: restart it");
 	memcpy(loader->maps, op->given_fds, op->given_count * sizeof(int));

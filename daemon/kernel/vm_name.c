@@ -1,4 +1,4 @@
-#include "kvm/name.h"
+#include "kernel/vm_name.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -168,7 +168,8 @@ static const char *name_in_cgroup(char *part, const char *parent, bool is_daemon
 	return part + 8 + (skipped && part[7 + skipped] == '-' ? skipped : 0);
 }
 
-void cgroup_path_from(char *path, size_t size, const char *cgroups)
+/* From the text of /proc/PID/cgroup: the unified hierarchy's path, or else the first one's. */
+static void cgroup_path_from(char *path, size_t size, const char *cgroups)
 {
 	const char *unified = strncmp(cgroups, "0::", 3) == 0 ? cgroups : strstr(cgroups, "\n0::");
 	const char *start = strchr(unified ?: cgroups, '/') ?: "";
@@ -219,15 +220,15 @@ static bool is_child_of_init(uint32_t pid)
 	return strstr(status, "\nPPid:\t1\n");
 }
 
-struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread)
+struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread, bool is_vm)
 {
 	char arguments[ARGUMENTS_LIMIT_BYTES] = "";
 	char cgroups[4096] = "";
-	ssize_t length = file_read(arguments, sizeof(arguments), "/proc/%u/cmdline", pid);
+	ssize_t length = is_vm ? file_read(arguments, sizeof(arguments), "/proc/%u/cmdline", pid) : 0;
 	struct vm_clues clues = { arguments, MAX(length, 0), cgroups, process, thread, pid };
 
 	file_read(cgroups, sizeof(cgroups), "/proc/%u/cgroup", pid);
-	clues.is_daemon = is_child_of_init(pid);
+	clues.is_daemon = is_vm && is_child_of_init(pid);
 	return vm_name_from(&clues);
 }
 

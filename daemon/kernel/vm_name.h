@@ -1,4 +1,4 @@
-/* name.h: a VM's name as its operator knows it. The process chose it, so it is untrusted. */
+/* vm_name.h: a VM's name as its operator knows it. The process chose it, so it is untrusted. */
 #pragma once
 
 #include "core/threads.h"
@@ -24,11 +24,8 @@ struct vm_clues {
 
 struct vm_name vm_name_from(const struct vm_clues *clues);
 
-/* Reads the clues of a running process; of one that has ended, the two names are left. */
-struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread);
+/* Reads the clues from /proc, which may block. Unless @is_vm, only the cgroup is of use. */
+struct vm_name vm_name_read(uint32_t pid, const char *process, const char *thread, bool is_vm);
 
 /* Our own string for the VMM called @name, or NULL. */
 const char *vmm_name_find(const char *name);
-
-/* From the text of /proc/PID/cgroup: the unified hierarchy's path, or else the first one's. */
-void cgroup_path_from(char *path, size_t size, const char *cgroups);

@@ -1,0 +1,189 @@
+#include "kernel/proc.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "core/memory.h"
+#include "core/table.h"
+#include "core/worker.h"
+#include "kernel/vm_name.h"
+
+/* A thread may rename itself, and its number may go to another. */
+#define TRUSTED_NS NS_PER_S
+#define CGROUP_TRUSTED_NS (60 * NS_PER_S)
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NAMESPACE 0xeffffffc
+
+struct reading {
+	uint32_t tid;
+	uint32_t pid;
+	uint64_t read_ns;
+	uint64_t cgroup_ns;
+	char name[THREAD_NAME_BYTES];
+};
+
+struct question {
+	uint32_t pid;
+	bool is_vm;
+	char process[THREAD_NAME_BYTES];
+	char thread[THREAD_NAME_BYTES];
+};
+
+struct proc {
+	const struct environment *environment;
+	bool usable;
+	struct table *readings;
+	struct table *questions;
+	struct work work;
+	struct question asked;
+	struct vm_name answer;
+};
+
+static bool read_status(struct reading *reading)
+{
+	char status[320] = "";
+	const char *name = status + strlen("Name:\t");
+	const char *pid;
+
+	file_read(status, sizeof(status), "/proc/%u/status", reading->tid);
+	pid = strstr(status, "\nTgid:\t");
+	if (!pid)
+		return false;
+	/* /proc adds a worker's present job to its name; ftrace does not. */
+	text_copy(reading->name, sizeof(reading->name), name,
+		  strcspn(name, strncmp(name, "kworker/", 8) ? "\n" : "-+\n"));
+	reading->pid = strtoul(pid + strlen("\nTgid:\t"), NULL, 10);
+	return true;
+}
+
+/* Returns its process, or 0 if it was not read. */
+static uint32_t read_thread(struct proc *proc, uint32_t tid, uint64_t now_ns)
+{
+	struct threads *threads = proc->environment->threads;
+	bool added;
+	struct reading *reading = table_get(proc->readings, &tid, &added);
+	struct reading before = *reading;
+
+	if (!added && now_ns < reading->read_ns + TRUSTED_NS)
+		return 0;
+	reading->read_ns = now_ns;
+	if (!read_status(reading))
+		return 0;
+	if (before.pid && before.pid != reading->pid)
+		threads_forget(threads, tid);
+	threads_note(threads, tid, reading->pid, reading->name);
+	return reading->pid;
+}
+
+static void refresh(void *self, uint32_t tid)
+{
+	uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
+	uint32_t pid = read_thread(self, tid, now_ns);
+
+	if (pid && pid != tid)
+		read_thread(self, pid, now_ns);
+}
+
+static void read_process(void *self)
+{
+	struct proc *proc = self;
+	const struct question *asked = &proc->asked;
+
+	proc->answer = vm_name_read(asked->pid, asked->process, asked->thread, asked->is_vm);
+}
+
+static void ask_next(struct proc *proc)
+{
+	struct question *next = table_oldest(proc->questions);
+
+	if (!next || proc->work.pending)
+		return;
+	proc->asked = *next;
+	table_remove(proc->questions, next);
+	worker_give(proc->environment->worker, &proc->work);
+}
+
+static void take_answer(void *self)
+{
+	struct proc *proc = self;
+	struct threads *threads = proc->environment->threads;
+
+	threads_note_cgroup(threads, proc->asked.pid, proc->answer.cgroup);
+	/* Without a cgroup the process has ended, and its first name is the better one. */
+	if (proc->asked.is_vm && proc->answer.cgroup[0])
+		threads_note_vm(threads, proc->asked.pid, proc->answer.name, proc->answer.vmm);
+	ask_next(proc);
+}
+
+static void ask(struct proc *proc, const struct thread *thread, bool is_vm)
+{
+	struct question *question;
+
+	if (!proc || !proc->usable || !thread->pid)
+		return;
+	question = table_get(proc->questions, &thread->pid, NULL);
+	question->is_vm |= is_vm;
+	TEXT_SET(question->process, thread->process);
+	TEXT_SET(question->thread, thread->name);
+	ask_next(proc);
+}
+
+void proc_find_cgroup(const struct environment *environment, uint32_t tid)
+{
+	const struct thread *thread = threads_get(environment->threads, tid);
+	struct reading *reading =
+		environment->proc ? table_find(environment->proc->readings, &tid) : NULL;
+
+	if (!reading || reading->read_ns < reading->cgroup_ns)
+		return;
+	reading->cgroup_ns = reading->read_ns + CGROUP_TRUSTED_NS;
+	ask(environment->proc, thread, false);
+}
+
+void proc_name_vm(const struct environment *environment, uint32_t tid)
+{
+	const struct thread thread = *threads_get(environment->threads, tid);
+	const struct vm_clues clues = { "", 0, "", thread.process, thread.name, thread.pid ?: tid };
+	const struct vm_name first = vm_name_from(&clues);
+
+	if (!thread.vm[0] && (thread.pid || thread.name[0]))
+		threads_note_vm(environment->threads, clues.pid, first.name, first.vmm);
+	ask(environment->proc, &thread, true);
+}
+
+struct proc *proc_new(const struct environment *environment)
+{
+	struct proc *proc = memory_new(1, sizeof(*proc));
+	struct stat namespace;
+
+	proc->environment = environment;
+	proc->usable = stat("/proc/self/ns/pid", &namespace) < 0 ||
+		       namespace.st_ino == INITIAL_PID_NAMESPACE;
+	proc->readings = table_new(THREAD_TABLE_LIMIT, sizeof(uint32_t), sizeof(struct reading));
+	proc->questions = table_new(THREAD_TABLE_LIMIT / 2, sizeof(uint32_t), sizeof(proc->asked));
+	proc->work = (struct work){ read_process, take_answer, proc };
+	if (proc->usable)
+		threads_on_get(environment->threads, refresh, proc);
+	return proc;
+}
+
+void proc_free(struct proc *proc)
+{
+	if (!proc)
+		return;
+	while (table_count(proc->questions))
+		table_remove(proc->questions, table_oldest(proc->questions));
+	worker_finish(proc->environment->worker, &proc->work);
+	threads_on_get(proc->environment->threads, NULL, NULL);
+	table_free(proc->readings);
+	table_free(proc->questions);
+	free(proc);
+}
+
+bool proc_is_usable(const struct proc *proc)
+{
+	return !proc || proc->usable;
+}

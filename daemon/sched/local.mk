@@ -1,0 +1,3 @@
+noinst_LIBRARIES += libsched.a
+libsched_a_SOURCES = \
+	x
