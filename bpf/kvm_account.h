@@ -93,7 +93,7 @@ SHARED_INLINE uint64_t account_bucket(uint64_t ns)
 
 /* The open phase up to @now: how long it ran, waited and slept. */
 SHARED_INLINE struct moment account_open_part(const struct vcpu_clock *clock,
-					       const struct moment *now)
+					      const struct moment *now)
 {
 	struct moment part = { .waited_ns = now->waited_ns - clock->since.waited_ns,
 			       .slept_ns = now->slept_ns - clock->since.slept_ns };
@@ -118,7 +118,7 @@ SHARED_INLINE uint64_t account_add_part(struct vcpu_clock *clock, const struct m
 }
 
 SHARED_INLINE void account_turn(struct vcpu_account *account, const struct moment *now,
-				 enum vcpu_phase next)
+				enum vcpu_phase next)
 {
 	struct moment part = account_open_part(&account->clock, now);
 
@@ -141,7 +141,7 @@ SHARED_INLINE uint64_t account_find_row(struct vcpu_account *account, uint64_t c
 }
 
 SHARED_INLINE void account_exit(struct vcpu_account *account, const struct moment *now,
-				 uint64_t code, bool halts)
+				uint64_t code, bool halts)
 {
 	struct vcpu_clock *clock = &account->clock;
 	uint8_t *hint = &account->row_hints[code % sizeof(account->row_hints)];
@@ -177,7 +177,7 @@ SHARED_INLINE void account_close_exit(struct vcpu_account *account, struct stall
 }
 
 SHARED_INLINE void account_entry(struct vcpu_account *account, const struct moment *now,
-				  struct stall *stall)
+				 struct stall *stall)
 {
 	struct vcpu_clock *clock = &account->clock;
 
@@ -215,7 +215,7 @@ SHARED_INLINE void account_return(struct vcpu_account *account, const struct mom
  * the time off the CPU. If the sleep was not seen, the whole halt counts as one.
  */
 SHARED_INLINE void account_halt(struct vcpu_account *account, const struct moment *now,
-				 uint64_t halt_ns, bool slept)
+				uint64_t halt_ns, bool slept)
 {
 	struct vcpu_clock *clock = &account->clock;
 	struct moment part = account_open_part(clock, now);
@@ -226,8 +226,7 @@ SHARED_INLINE void account_halt(struct vcpu_account *account, const struct momen
 	if (on_cpu_ns > part.ns)
 		on_cpu_ns = part.ns;
 	if (clock->phase != PHASE_UNKNOWN) {
-		clock->sums[bounded(slept && !off_ns ? SUM_HALTED : SUM_POLL, 8)] +=
-			on_cpu_ns;
+		clock->sums[bounded(slept && !off_ns ? SUM_HALTED : SUM_POLL, 8)] += on_cpu_ns;
 		clock->since.ns += on_cpu_ns;
 	}
 	/* A hypercall can halt too. Its first long sleep was already given out as blocked. */

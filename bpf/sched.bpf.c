@@ -173,7 +173,8 @@ int BPF_PROG(task_switch, bool preempted, struct task_struct *previous, struct t
 	now_ns = bpf_ktime_get_boot_ns();
 	watch = find_watch(shared, previous->pid);
 	if (watch)
-		switch_out(shared, watch, previous, now_ns, state_after(previous, preempted, state));
+		switch_out(shared, watch, previous, now_ns,
+			   state_after(previous, preempted, state));
 	watch = find_watch(shared, next->pid);
 	if (watch)
 		move(shared, watch, next, now_ns, THREAD_RUNNING, bpf_get_smp_processor_id());

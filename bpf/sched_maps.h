@@ -57,8 +57,9 @@ SHARED_INLINE void *array_at(void *array, uint32_t index)
 
 SHARED_INLINE uint32_t *find_watch_index(const struct sched_control *shared, uint32_t tid)
 {
-	return shared->filter[bounded(tid, WATCH_FILTER)] ? bpf_map_lookup_elem(&watch_of_tid, &tid) :
-							    NULL;
+	return shared->filter[bounded(tid, WATCH_FILTER)] ?
+		       bpf_map_lookup_elem(&watch_of_tid, &tid) :
+		       NULL;
 }
 
 SHARED_INLINE struct watch *find_watch(const struct sched_control *shared, uint32_t tid)

@@ -123,7 +123,8 @@ struct ended {
 #define THROTTLE_UNSEEN UINT64_MAX
 
 /* The history is left as it is: it is long, and @written says that it is empty. */
-SHARED_INLINE void watch_begin(struct watch *watch, uint32_t tid, uint64_t now_ns, uint64_t least_ns)
+SHARED_INLINE void watch_begin(struct watch *watch, uint32_t tid, uint64_t now_ns,
+			       uint64_t least_ns)
 {
 	__builtin_memset(watch, 0, __builtin_offsetof(struct watch, history));
 	watch->task.tid = tid;
@@ -170,7 +171,8 @@ SHARED_INLINE struct culprit *find_culprit(struct thread_clock *clock, const str
 SHARED_INLINE void blame(const struct thread_clock *clock, struct culprit *culprit,
 			 uint64_t from_ns, uint64_t to_ns)
 {
-	uint64_t ns = less(to_ns, from_ns > clock->blamed_from_ns ? from_ns : clock->blamed_from_ns);
+	uint64_t ns =
+		less(to_ns, from_ns > clock->blamed_from_ns ? from_ns : clock->blamed_from_ns);
 
 	if (ns)
 		__sync_fetch_and_add(&culprit->ns, ns);
@@ -221,8 +223,8 @@ SHARED_INLINE void end_wait(struct thread_clock *clock, const struct cpu_runs *r
 			    uint64_t throttled_ns, struct ended *ended)
 {
 	struct past_stretch *rest = &ended->rest;
-	struct blaming blaming = { clock, runs, runs->written, rest->from_ns, rest->to_ns,
-				   UINT64_MAX };
+	struct blaming blaming = { clock,	  runs,	       runs->written,
+				   rest->from_ns, rest->to_ns, UINT64_MAX };
 
 	if (throttled_ns == THROTTLE_UNSEEN)
 		blaming.telling_idle_ns = clock->was_preempted ? IDLE_WAKE_NS / 10 : IDLE_WAKE_NS;

@@ -21,11 +21,7 @@
 
 /* They start, stop and go in this order, so one may use those after it. */
 static const struct collector_ops *const collectors[] = {
-	&hyp_collector,
-	&fence_collector,
-	&etm_collector,
-	&kvm_collector,
-	&sched_collector,
+	&hyp_collector, &fence_collector, &etm_collector, &kvm_collector, &sched_collector,
 };
 
 /* A view may look up those before it when it is created. */

@@ -97,8 +97,8 @@ static void log_change(struct supervisor *supervisor, size_t index, const struct
 }
 
 /* The one policy for trying again what should work. Returns when that is next due. */
-static uint64_t retry(struct retry *retry, struct collector *collector,
-		      const struct status *status, uint64_t now_ns)
+static uint64_t retry(struct retry *retry, struct collector *collector, const struct status *status,
+		      uint64_t now_ns)
 {
 	if (status->state != STATE_UNAVAILABLE && !status->unfinished) {
 		*retry = (struct retry){ 0 };

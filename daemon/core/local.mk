@@ -16,6 +16,7 @@ libcore_a_SOURCES = \
 	daemon/core/setting.c daemon/core/setting.h \
 	daemon/core/span.c daemon/core/span.h \
 	daemon/core/status.c daemon/core/status.h \
+	daemon/core/stays.h \
 	daemon/core/table.c daemon/core/table.h \
 	daemon/core/threads.c daemon/core/threads.h \
 	daemon/core/window.h \

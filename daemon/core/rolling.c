@@ -71,15 +71,17 @@ static void spread(struct rolling *rolling, size_t column, const uint64_t *amoun
 
 	do {
 		uint64_t at_ns = MAX(span.from_ns + done_ns, ring_from_ns);
-		uint64_t next_ns = MIN(span.to_ns, at_ns - at_ns % NS_PER_S + NS_PER_S) - span.from_ns;
+		uint64_t next_ns =
+			MIN(span.to_ns, at_ns - at_ns % NS_PER_S + NS_PER_S) - span.from_ns;
 		uint64_t *row = (uint64_t *)rolling_at(rolling, span.from_ns + done_ns) + column;
 
 		for (size_t i = 0; i < count; i++) {
 			unsigned __int128 amount = amounts[i];
 
-			row[i] += next_ns - done_ns == length_ns ?
-					  amount :
-					  amount * next_ns / length_ns - amount * done_ns / length_ns;
+			row[i] +=
+				next_ns - done_ns == length_ns ?
+					amount :
+					amount * next_ns / length_ns - amount * done_ns / length_ns;
 		}
 		done_ns = next_ns;
 	} while (done_ns < length_ns);

@@ -6,8 +6,6 @@ libhyp_a_SOURCES = \
 	daemon/hyp/event.h \
 	daemon/hyp/feed.c \
 	daemon/hyp/fields.c \
-	daemon/hyp/guests.c daemon/hyp/guests.h \
-	daemon/hyp/identity.c daemon/hyp/identity.h \
 	daemon/hyp/inotify.c daemon/hyp/inotify.h \
 	daemon/hyp/line_cache.c daemon/hyp/line_cache.h \
 	daemon/hyp/model.c daemon/hyp/model.h \

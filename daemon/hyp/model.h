@@ -94,7 +94,8 @@ struct hyp_model {
 	bool names_vcpus;
 };
 
-/* @environment, which says who a vCPU is, may be NULL. A CPU takes its memory when it first occurs. */
+/* @environment, which says who a vCPU is, may be NULL. A CPU takes its memory when it first occurs.
+ */
 struct hyp_model *hyp_model_new(struct span_ring *spans, const struct environment *environment);
 void hyp_model_free(struct hyp_model *model);
 

@@ -81,8 +81,8 @@ struct notices *notices_new(const struct environment *environment, const char *c
 	*notices = (struct notices){ environment, collector, take, owner };
 	notices->ring = ring_buffer__new(fd, on_record, notices, NULL);
 	/* The ring is readable whenever it holds anything, so only its edges count. */
-	notices->readable =
-		event_new(environment->loop, fd, EV_READ | EV_PERSIST | EV_ET, on_readable, notices);
+	notices->readable = event_new(environment->loop, fd, EV_READ | EV_PERSIST | EV_ET,
+				      on_readable, notices);
 	if (notices->ring && notices->readable && event_add(notices->readable, NULL) == 0)
 		return notices;
 	notices_free(notices);

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libkernel.a
 libkernel_a_SOURCES = \
 	daemon/kernel/binding.c daemon/kernel/binding.h \
+	daemon/kernel/bpf_maps.c daemon/kernel/bpf_maps.h \
 	daemon/kernel/bytes.h \
 	daemon/kernel/event.c daemon/kernel/event.h \
 	daemon/kernel/heap.h \
@@ -13,8 +14,11 @@ libkernel_a_SOURCES = \
 	daemon/kernel/opener_wire.c daemon/kernel/opener_wire.h \
 	daemon/kernel/page.c daemon/kernel/page.h \
 	daemon/kernel/pattern.c daemon/kernel/pattern.h \
+	daemon/kernel/proc.c daemon/kernel/proc.h \
 	daemon/kernel/queue.c daemon/kernel/queue.h \
+	daemon/kernel/recorded.c daemon/kernel/recorded.h \
 	daemon/kernel/ring.c daemon/kernel/ring.h \
 	daemon/kernel/source.c daemon/kernel/source.h \
 	daemon/kernel/symbols.c daemon/kernel/symbols.h \
-	daemon/kernel/tasks.c daemon/kernel/tasks.h
+	daemon/kernel/tasks.c daemon/kernel/tasks.h \
+	daemon/kernel/vm_name.c daemon/kernel/vm_name.h

@@ -130,7 +130,8 @@ static void ask(struct opener_bpf *bpf)
 					    .body = request,
 					    .size = sizeof(*request),
 					    .fds = bpf->maps,
-					    .fd_count = bpf->known.map_count ?: bpf->borrowed_count };
+					    .fd_count =
+						    bpf->known.map_count ?: bpf->borrowed_count };
 
 	request->build = bpf->known.build;
 	request->attached[0] = '\0';

@@ -27,7 +27,8 @@ void opener_bpf_free(struct opener_bpf *bpf);
 void opener_bpf_size_map(struct opener_bpf *bpf, const char *map, uint32_t entries);
 
 /* Likewise: uses the map of that name of @lender, which must last until the first @done. */
-void opener_bpf_borrow_map(struct opener_bpf *bpf, const struct opener_bpf *lender, const char *map);
+void opener_bpf_borrow_map(struct opener_bpf *bpf, const struct opener_bpf *lender,
+			   const char *map);
 
 /*
  * Attaches those of @hooks (names between spaces; NULL for all) that are not yet

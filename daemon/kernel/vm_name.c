@@ -224,7 +224,8 @@ struct vm_name vm_name_read(uint32_t pid, const char *process, const char *threa
 {
 	char arguments[ARGUMENTS_LIMIT_BYTES] = "";
 	char cgroups[4096] = "";
-	ssize_t length = is_vm ? file_read(arguments, sizeof(arguments), "/proc/%u/cmdline", pid) : 0;
+	ssize_t length =
+		is_vm ? file_read(arguments, sizeof(arguments), "/proc/%u/cmdline", pid) : 0;
 	struct vm_clues clues = { arguments, MAX(length, 0), cgroups, process, thread, pid };
 
 	file_read(cgroups, sizeof(cgroups), "/proc/%u/cgroup", pid);

@@ -66,7 +66,8 @@ static void *create(const struct environment *environment, const void *settings)
 	kvm->settings = settings;
 	kvm->report = kvm_report_new();
 	kvm->model = kvm_model_new(environment->live ? LIVE_ENDED_VCPUS : KVM_ENDED_LIMIT);
-	kvm->model->spans = span_ring_new(SPAN_CAPACITY, kvm_span_kinds, ARRAY_SIZE(kvm_span_kinds));
+	kvm->model->spans =
+		span_ring_new(SPAN_CAPACITY, kvm_span_kinds, ARRAY_SIZE(kvm_span_kinds));
 	if (environment->live) {
 		kvm->live =
 			kvm_live_new(environment, kvm->model, &kvm->settings->limits, &kvm->status);
@@ -197,12 +198,13 @@ static const struct status *status(void *self)
 	enum source_state state = events ? SOURCE_FLOWING : SOURCE_SILENT;
 	bool collecting = status_is_collecting(&kvm->status);
 
-	kvm->source = (struct source_status){ "kvm",
-					      source_state_name(collecting ? state : SOURCE_MISSING),
-					      collecting ? kvm->status.provider : NULL,
-					      kvm->status.reason,
-					      kvm->status.remedy,
-					      events };
+	kvm->source =
+		(struct source_status){ "kvm",
+					source_state_name(collecting ? state : SOURCE_MISSING),
+					collecting ? kvm->status.provider : NULL,
+					kvm->status.reason,
+					kvm->status.remedy,
+					events };
 	kvm->status.sources = (struct field_list){ &kvm->source, 1 };
 	return &kvm->status;
 }

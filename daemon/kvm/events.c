@@ -94,15 +94,15 @@ static unsigned int reason_of(void *source, uint64_t code)
 	return code;
 }
 
-struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model, const struct kvm_limits *limits)
+struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model,
+				  const struct kvm_limits *limits)
 {
 	struct kvm_events *events = memory_new(1, sizeof(*events));
 
 	events->environment = environment;
 	events->model = model;
 	events->limits = limits;
-	events->threads =
-		table_new(KVM_VCPU_LIMIT, sizeof(uint32_t), sizeof(struct followed_vcpu));
+	events->threads = table_new(KVM_VCPU_LIMIT, sizeof(uint32_t), sizeof(struct followed_vcpu));
 	table_on_evict(events->threads, end_thread, events);
 	model->reason_of = reason_of;
 	return events;
@@ -175,7 +175,7 @@ static void name_vcpu(const struct kvm_events *events, struct kvm_vcpu *vcpu, co
 }
 
 static struct followed_vcpu *get_thread(struct kvm_events *events, uint32_t tid, uint32_t pid,
-					  const char *comm)
+					const char *comm)
 {
 	bool added;
 	struct followed_vcpu *thread = table_get(events->threads, &tid, &added);
@@ -252,8 +252,7 @@ static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
 			     event_number(event, SLEPT));
 
 	if (stall.length_ns >= events->limits->long_exit_ns)
-		kvm_model_exit(events->model, thread->vcpu, &stall, thread->exit_cpu,
-				now.ns);
+		kvm_model_exit(events->model, thread->vcpu, &stall, thread->exit_cpu, now.ns);
 }
 
 void kvm_events_end(struct kvm_events *events, uint32_t tid)
@@ -284,8 +283,7 @@ static void feed_naming(struct kvm_events *events, const struct trace_event *eve
 
 void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
 {
-	static const unsigned int sights[] = { [RETURN] = SEES_RETURNS,
-					       [HALT] = SEES_HALTS };
+	static const unsigned int sights[] = { [RETURN] = SEES_RETURNS, [HALT] = SEES_HALTS };
 	enum kind kind = event->shape->kind;
 	struct followed_vcpu *thread;
 

@@ -15,7 +15,8 @@ extern const struct event_shape kvm_shapes[];
 struct kvm_events;
 
 /* All are borrowed. */
-struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model, const struct kvm_limits *limits);
+struct kvm_events *kvm_events_new(const struct environment *environment, struct kvm_model *model,
+				  const struct kvm_limits *limits);
 void kvm_events_free(struct kvm_events *events);
 
 void kvm_events_feed(struct kvm_events *events, const struct trace_event *event);

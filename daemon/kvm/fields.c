@@ -154,7 +154,8 @@ static const struct field machine_rows[] = {
 	FIELD_WINDOWS(struct kvm_figures, windows, &machine_window_fields),
 	EXITS(struct kvm_figures, machine_exit_fields, .metric = ""),
 };
-static const struct field_table kvm_figures_fields = FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);
+static const struct field_table kvm_figures_fields =
+	FIELD_TABLE("Kvm", struct kvm_figures, machine_rows);
 
 static const struct field list_rows[] = {
 	FIELD_AS("kvm", struct kvm_lists, machine, POINTER,

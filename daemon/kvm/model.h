@@ -8,9 +8,9 @@
 
 #include "core/rolling.h"
 #include "core/span.h"
+#include "kernel/vm_name.h"
 #include "kvm/exit_times.h"
 #include "sched/sched.h"
-#include "kernel/vm_name.h"
 
 #define KVM_VCPU_LIMIT 4096
 /* How many ended vCPUs a model can be asked to keep. */

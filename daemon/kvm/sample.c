@@ -8,7 +8,8 @@ static bool copy_clocks(struct vcpu_clock *clock, struct thread_clock *thread,
 			const struct vcpu_account *account, const struct watch *watch)
 {
 	for (int tries = 0; tries < 10; tries++)
-		if (sequence_copy(clock, &account->clock, sizeof(*clock), &account->clock.sequence) &&
+		if (sequence_copy(clock, &account->clock, sizeof(*clock),
+				  &account->clock.sequence) &&
 		    sequence_copy(thread, &watch->clock, offsetof(struct thread_clock, waker),
 				  &watch->clock.sequence) &&
 		    clock->sequence == __atomic_load_n(&account->clock.sequence, __ATOMIC_ACQUIRE))
@@ -20,7 +21,8 @@ static bool copy_clocks(struct vcpu_clock *clock, struct thread_clock *thread,
  * A guest may run, halt or starve for minutes with no event, so the open phase
  * counts too, as far as later events cannot give its time to another state.
  */
-static void add_open_phase(struct vcpu_clock *clock, const struct thread_clock *thread, uint64_t now_ns)
+static void add_open_phase(struct vcpu_clock *clock, const struct thread_clock *thread,
+			   uint64_t now_ns)
 {
 	struct moment now = thread_moment(thread, MAX(now_ns, thread->since.ns));
 	struct moment part = account_open_part(clock, &now);
@@ -134,7 +136,7 @@ static void sample_times(struct kvm_model *model, struct kvm_vcpu *vcpu,
 }
 
 bool kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcpu_account *account,
-struct watch *watch,		      uint64_t now_ns)
+		      struct watch *watch, uint64_t now_ns)
 {
 	struct vcpu_row news = { 0 };
 	struct thread_clock thread;

@@ -136,8 +136,8 @@ static void sample_slot(struct kvm_slots *slots, size_t index, uint64_t now_ns)
 
 	if (slot->number)
 		slots->vcpus[index]->number = slot->number - 1;
-	if (!watch || !kvm_model_sample(slots->model, slots->vcpus[index], &slot->account, watch,
-					now_ns))
+	if (!watch ||
+	    !kvm_model_sample(slots->model, slots->vcpus[index], &slot->account, watch, now_ns))
 		return;
 	kvm_model_end(slots->model, TAKE_PTR(slots->vcpus[index]));
 	watch->vcpu = 0;

@@ -74,7 +74,8 @@ static void each_stretch(void *self, uint32_t tid, struct interval when, stretch
 	uint64_t reached_ns = when.to_ns < sched->now_ns + NS_PER_S ? when.to_ns : 0;
 
 	sched_model_each(&sched->model, tid, watch, when,
-			 sched->live ? clock_now_ns() : MAX(sched->now_ns, reached_ns), visit, owner);
+			 sched->live ? clock_now_ns() : MAX(sched->now_ns, reached_ns), visit,
+			 owner);
 }
 
 static bool knows_trouble(void *self, uint32_t tid, struct interval when)
@@ -170,9 +171,10 @@ static const struct status *status(void *self)
 				     events);
 	sched->sources[1] = describe(sched, "wakers", SEES_WAKERS,
 				     "without sched_waking, who woke a thread is unknown", UNKNOWN);
-	sched->status.sources = (struct field_list){
-		sched->sources, status_is_collecting(&sched->status) ? ARRAY_SIZE(sched->sources) : 0
-	};
+	sched->status.sources =
+		(struct field_list){ sched->sources, status_is_collecting(&sched->status) ?
+							     ARRAY_SIZE(sched->sources) :
+							     0 };
 	return &sched->status;
 }
 

@@ -204,10 +204,10 @@ static void feed_switch(struct sched_events *events, const struct trace_event *e
 static void note_waker(struct sched_events *events, struct watch *watch,
 		       const struct trace_event *event)
 {
-	const struct watch *waker = event->in_interrupt ?
-					    NULL :
-					    watch_of(events, event->pid, event->tgid,
-						     strcmp(event->comm, "<...>") ? event->comm : "");
+	const struct watch *waker =
+		event->in_interrupt ? NULL :
+				      watch_of(events, event->pid, event->tgid,
+					       strcmp(event->comm, "<...>") ? event->comm : "");
 
 	events->model->sight |= SEES_WAKERS;
 	thread_note_waker(&watch->clock, waker ? &waker->task : &(struct task_id){ 0 }, !waker);

@@ -59,15 +59,15 @@ void sched_model_add(struct sched_model *model, const struct task_id *task,
 	if (stretch_is_trouble(rest, least_ns))
 		add_span(model, task, rest);
 	if (ended->wait_ns >= least_ns && model->listener.waited)
-		model->listener.waited(model->listener.owner, task->tid,
-				       (struct interval){ rest->to_ns - ended->wait_ns, rest->to_ns },
-				       rest->cpu);
+		model->listener.waited(
+			model->listener.owner, task->tid,
+			(struct interval){ rest->to_ns - ended->wait_ns, rest->to_ns }, rest->cpu);
 }
 
 void sched_model_lose(struct sched_model *model, struct interval when)
 {
-	model->losses = (struct interval){ model->gaps ? model->losses.from_ns : when.from_ns,
-					   when.to_ns };
+	model->losses =
+		(struct interval){ model->gaps ? model->losses.from_ns : when.from_ns, when.to_ns };
 	model->gaps++;
 }
 
@@ -202,7 +202,8 @@ bool sched_model_knows_trouble(const struct sched_model *model, const struct wat
 
 	if (!watch || watch->began_ns > when.from_ns || !(model->sight & SEES_WAKEUPS))
 		return false;
-	if (model->gaps && model->losses.from_ns <= when.to_ns && when.from_ns <= model->losses.to_ns)
+	if (model->gaps && model->losses.from_ns <= when.to_ns &&
+	    when.from_ns <= model->losses.to_ns)
 		return false;
 	return !first || span_ring_get(ring, first)->end_ns <= when.from_ns ||
 	       watch->written < WATCH_STRETCHES ||

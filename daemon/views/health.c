@@ -114,7 +114,8 @@ static const struct status *status_behind(const struct health_view *view, const 
 					  const struct rule *rule)
 {
 	size_t length = strcspn(rule->field, ".");
-	const struct field *section = field_find(snapshot_fields(view->snapshot), rule->field, length);
+	const struct field *section =
+		field_find(snapshot_fields(view->snapshot), rule->field, length);
 
 	if (!section || !hub_find_collector(view->hub, section->name))
 		return NULL;

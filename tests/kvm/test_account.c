@@ -82,7 +82,8 @@ static void move(struct rig *rig, uint64_t delay_ns, enum thread_state state)
 
 static const struct vcpu_figures *look(struct rig *rig, uint64_t delay_ns)
 {
-	kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch, after(rig, delay_ns)->ns);
+	kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch,
+			 after(rig, delay_ns)->ns);
 	return kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0).vcpus;
 }
 
