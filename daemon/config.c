@@ -240,8 +240,7 @@ static char *next_line(char *out, int size, void *argument)
 
 	if (!read_whole_line(reader, line))
 		return NULL;
-	if (strncmp(start, "\xef\xbb\xbf", 3) == 0)
-		start += 3;
+	start += text_bom(start, strlen(start));
 	start += strspn(start, " \t");
 	if (*start == '#' || *start == ';')
 		start = "";

@@ -136,6 +136,8 @@ struct collector_ops {
 	 * that ends with a shape of no name), in time order.
 	 */
 	const struct event_shape *shapes;
+	/* It has no shapes, and gives the tap lines of another form. */
+	bool taps_lines;
 	/* Its events alone do not make a capture usable. */
 	bool supporting;
 	void (*feed)(void *self, const struct trace_event *event);

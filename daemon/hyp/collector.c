@@ -259,6 +259,7 @@ const struct collector_ops hyp_collector = {
 	.changed = changed,
 	.pause = pause_tracing,
 	.tick = tick,
+	.taps_lines = true,
 	.finish = finish,
 	.status = status,
 	.report = report,

@@ -74,13 +74,20 @@ struct sched_events *sched_events_new(struct sched_model *model)
 	struct sched_events *events = memory_new(1, sizeof(*events));
 
 	events->model = model;
-	events->watches = table_new(SCHED_CAPTURE_THREADS, sizeof(uint32_t), sizeof(struct watch));
-	events->runs = memory_reserve(CPU_LIMIT * sizeof(*events->runs));
-	table_on_evict(events->watches, tell_end, events);
 	model->runs_of = runs_of;
 	model->source = events;
 	model->infers_throttling = true;
 	return events;
+}
+
+/* Most captures have no scheduler events, and some are read under a limit on address space. */
+static void reserve(struct sched_events *events)
+{
+	if (events->watches)
+		return;
+	events->watches = table_new(SCHED_CAPTURE_THREADS, sizeof(uint32_t), sizeof(struct watch));
+	events->runs = memory_reserve(CPU_LIMIT * sizeof(*events->runs));
+	table_on_evict(events->watches, tell_end, events);
 }
 
 void sched_events_free(struct sched_events *events)
@@ -94,14 +101,16 @@ void sched_events_free(struct sched_events *events)
 
 struct watch *sched_events_find(const struct sched_events *events, uint32_t tid)
 {
-	return table_find(events->watches, &tid);
+	return events->watches ? table_find(events->watches, &tid) : NULL;
 }
 
 struct watch *sched_events_follow(struct sched_events *events, uint32_t tid)
 {
+	struct watch *watch;
 	bool added;
-	struct watch *watch = table_get(events->watches, &tid, &added);
 
+	reserve(events);
+	watch = table_get(events->watches, &tid, &added);
 	if (added) {
 		watch->began_ns = events->first_ns;
 		watch->least_ns = SCHED_LEAST_NS;
@@ -231,6 +240,7 @@ void sched_events_feed(struct sched_events *events, const struct trace_event *ev
 {
 	struct watch *watch;
 
+	reserve(events);
 	events->first_ns = events->count++ ? events->first_ns : event->time_ns;
 	if (event->shape->kind == SWITCH) {
 		feed_switch(events, event);
@@ -249,6 +259,8 @@ void sched_events_gap(struct sched_events *events, uint64_t time_ns)
 	struct watch *watch;
 
 	sched_model_lose(events->model, (struct interval){ less(time_ns, NS_PER_S), time_ns });
+	if (!events->watches)
+		return;
 	TABLE_FOR_EACH(events->watches, watch) {
 		watch->clock.state = THREAD_UNKNOWN;
 		watch->clock.woken = false;

@@ -69,7 +69,7 @@ bool hub_is_starting(const struct hub *hub, enum hub_scope scope)
 	for (size_t i = 0; i < hub->collector_count; i++) {
 		const struct collector *collector = &hub->collectors[i];
 
-		if ((scope == HUB_ALL || collector->ops->tap_changed) &&
+		if ((scope == HUB_ALL || collector->ops->shapes || collector->ops->taps_lines) &&
 		    collector->ops->status(collector->self)->starting)
 			return true;
 	}

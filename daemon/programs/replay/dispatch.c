@@ -14,8 +14,8 @@ struct dispatch *dispatch_new(struct replay *replay)
 
 		if (ops->shapes && ops->feed)
 			dispatch->listeners[dispatch->count++] = (struct listener){
-				ops->name, hub->collectors[i].self, ops->shapes, ops->feed,
-				ops->gap,
+				ops->name, hub->collectors[i].self, ops->shapes,  ops->feed,
+				ops->gap,  ops->supporting,	    ops->section,
 			};
 	}
 	dispatch->listeners[dispatch->count++] = (struct listener){

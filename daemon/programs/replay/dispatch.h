@@ -14,6 +14,8 @@ struct listener {
 	void (*gap)(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns);
 	/* Its events alone do not make a capture usable. */
 	bool bystander;
+	/* The first release named a gap by this. May be NULL. */
+	const char *section;
 };
 
 struct dispatch_cpu {

@@ -69,9 +69,11 @@ static bool take_gap(struct ftrace_lines *lines, struct trace_event *event)
 		return false;
 	for (size_t i = 0; i < lines->dispatch->count; i++) {
 		const struct listener *listener = &lines->dispatch->listeners[i];
+		const char *domain = event_text(event, GAP_DOMAIN);
 		uint64_t count = event_number(event, GAP_LOST);
 
-		if (listener->gap && !strcmp(listener->name, event_text(event, GAP_DOMAIN)))
+		if (listener->gap &&
+		    (!strcmp(listener->name, domain) || !strcmp(listener->section ?: "", domain)))
 			listener->gap(listener->self, event->cpu,
 				      count > INT64_MAX ? UNKNOWN : count, event->time_ns);
 	}
