@@ -154,21 +154,6 @@ void etm_model_add_window(struct etm_model *model, const struct etm_window *wind
 	add_span(model, window, offset_ns);
 }
 
-/* Evenly over the recording's seconds, so that no second is traced for longer than it lasted. */
-static void spread_traced_time(struct etm_model *model, uint64_t traced_ns, struct interval when)
-{
-	for (int i = 0; i < WINDOW_SLOTS && when.to_ns / NS_PER_S > when.from_ns / NS_PER_S; i++) {
-		uint64_t part_ns = when.to_ns % NS_PER_S + 1;
-		uint64_t share_ns =
-			(double)traced_ns * ratio(part_ns, when.to_ns - when.from_ns + 1);
-
-		etm_model_counts(model, when.to_ns)->traced_ns += share_ns;
-		traced_ns -= share_ns;
-		when.to_ns -= part_ns;
-	}
-	etm_model_counts(model, when.to_ns)->traced_ns += traced_ns;
-}
-
 void etm_model_end_recording(struct etm_model *model, const struct recording_summary *summary,
 			     uint64_t offset_ns)
 {
@@ -180,9 +165,9 @@ void etm_model_end_recording(struct etm_model *model, const struct recording_sum
 	counts->collisions += summary->collisions;
 	counts->throttles += summary->throttles;
 	counts->lost_records += summary->lost_records;
-	spread_traced_time(model, summary->traced_ns,
-			   (struct interval){ summary->when.from_ns + offset_ns,
-					      summary->when.to_ns + offset_ns });
+	rolling_spread(&model->rolling, &(struct etm_counts){ .traced_ns = summary->traced_ns },
+		       (struct interval){ summary->when.from_ns + offset_ns,
+					  summary->when.to_ns + offset_ns });
 	*span_ring_add(model->spans) = (struct span){
 		.kind = KIND_BURST,
 		.start_ns = summary->when.from_ns + offset_ns,
