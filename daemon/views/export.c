@@ -182,6 +182,7 @@ static int begin(struct recorder *recorder, struct transfer *export, struct call
 		export->read = (struct work){ read_block, have_block, export, .serving = true };
 		return incidents_find(recorder, parameters->incident, call) ? 0 : -ENOENT;
 	}
+	hub_catch_up(recorder->hub);
 	export->perfetto_export = perfetto_export_new();
 	export->when = wanted_time(recorder, call);
 	if (recorder->hub->environment.live || call->ended)

@@ -9,7 +9,7 @@
 #define TROUBLE_LIMIT_NS (250 * NS_PER_MS)
 #define TROUBLE_ROLES (ROLES_LINKED | ROLE(STUCK))
 
-void history_add_ring(struct history *history, const struct span_ring *ring)
+static void add_ring(struct history *history, const struct span_ring *ring)
 {
 	struct history_ring *held = &history->rings[history->ring_count++];
 
@@ -23,7 +23,7 @@ static void *create(struct hub *hub, const void *settings)
 	struct history *history = memory_new(1, sizeof(*history));
 
 	for (size_t i = 0; i < hub->collector_count; i++)
-		history_add_ring(history, hub->collectors[i].ops->spans(hub->collectors[i].self));
+		add_ring(history, hub->collectors[i].ops->spans(hub->collectors[i].self));
 	return history;
 }
 

@@ -7,7 +7,7 @@
 
 #include "views/hub.h"
 
-#define HISTORY_RINGS (HUB_COLLECTOR_LIMIT + 1)
+#define HISTORY_RINGS HUB_COLLECTOR_LIMIT
 #define HISTORY_KEPT 16384
 #define HISTORY_TROUBLES 64
 
@@ -38,8 +38,6 @@ typedef void history_visit(void *owner, const struct span_ring *ring, const stru
 
 /* Its self is the struct history. It comes before the views that read it. */
 extern const struct view_ops history_view;
-
-void history_add_ring(struct history *history, const struct span_ring *ring);
 
 /* The first ring with a kind of one of these roles, or NULL. */
 const struct history_ring *history_ring_of(const struct history *history, unsigned int roles);

@@ -1,6 +1,5 @@
 noinst_LIBRARIES += libviews.a
 libviews_a_SOURCES = \
-	daemon/views/cpu_waits.c daemon/views/cpu_waits.h \
 	daemon/views/export.c \
 	daemon/views/field_path.c daemon/views/field_path.h \
 	daemon/views/health.c daemon/views/health.h \

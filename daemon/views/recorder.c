@@ -5,6 +5,8 @@
 #include "views/span_copy.h"
 
 #define SPAN_CAPACITY 4096
+/* Fences that come later than this after a frame are of other work. */
+#define FRAMES_FLOW_NS (5 * NS_PER_S)
 
 static const struct setting setting_rows[] = {
 	SETTING(struct recorder_settings, "enabled", enabled, BOOL, "yes",
@@ -21,7 +23,7 @@ static const struct setting setting_rows[] = {
 	SETTING(struct recorder_settings, "mark_interval", mark_interval_ns, DURATION, "10s",
 		"The least time between two marks.", .min = NS_PER_S),
 	SETTING(struct recorder_settings, "cpu_waits", cpu_waits, BOOL, "yes",
-		"While frames flow, trace the scheduling of up to 64 threads that take part in "
+		"While frames flow, follow the scheduling of the threads that take part in "
 		"them, so that why can tell how long they waited for a CPU."),
 };
 static const struct setting_table setting_table =
@@ -50,12 +52,8 @@ static void *create(struct hub *hub, const void *settings)
 
 	recorder->hub = hub;
 	recorder->settings = settings;
-	recorder->waits = cpu_waits_new(&hub->environment);
-	if (!hub->environment.activity.each)
-		hub->environment.activity = cpu_waits_activity(recorder->waits);
 	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
 	recorder->history = hub_view(hub, history_view.name);
-	history_add_ring(recorder->history, cpu_waits_spans(recorder->waits));
 	incident_store_open(&recorder->store,
 			    hub->environment.live ? hub->environment.state_dir : NULL);
 	recorder->store.worker = hub->environment.worker;
@@ -73,38 +71,41 @@ static void destroy(void *self)
 	perfetto_export_free(recorder->perfetto_export);
 	incident_store_close(&recorder->store);
 	span_ring_free(recorder->spans);
-	cpu_waits_free(recorder->waits);
 	free(recorder);
+}
+
+static void watch_threads(struct recorder *recorder, uint64_t now_ns)
+{
+	const struct span_ring *ring = history_ring_of(recorder->history, ROLE(FRAME))->ring;
+	uint64_t number = MAX(recorder->watched_spans, span_ring_first(ring));
+
+	for (; recorder->settings->cpu_waits && number < ring->written; number++) {
+		const struct span *span = span_ring_get(ring, number);
+
+		if (span_role(ring, span) == ROLE_FRAME)
+			recorder->last_frame_ns = now_ns;
+		if (recorder->last_frame_ns && now_ns < recorder->last_frame_ns + FRAMES_FLOW_NS)
+			activity_watch(&recorder->hub->environment.activity, span->pid);
+	}
+	recorder->watched_spans = ring->written;
 }
 
 static uint64_t tick(void *self, uint64_t now_ns)
 {
 	struct recorder *recorder = self;
-	uint64_t waits_ns, incidents_ns, recording_ns;
+	uint64_t incidents_ns, recording_ns;
 
 	if (!recorder->hub->environment.live)
 		return NEVER;
-	waits_ns = cpu_waits_tick(recorder->waits,
-				  history_ring_of(recorder->history, ROLE(FRAME))->ring,
-				  recorder->settings->cpu_waits, now_ns);
+	watch_threads(recorder, now_ns);
 	incidents_ns = incidents_tick(recorder, now_ns);
 	recording_ns = recording_tick(recorder, now_ns);
-	return MIN(waits_ns, MIN(incidents_ns, recording_ns));
+	return MIN(incidents_ns, recording_ns);
 }
 
 static const struct span_ring *spans(void *self)
 {
 	return ((const struct recorder *)self)->spans;
-}
-
-void recorder_feed(void *self, const struct trace_event *event)
-{
-	cpu_waits_feed(((struct recorder *)self)->waits, event);
-}
-
-void recorder_gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns)
-{
-	cpu_waits_gap(((struct recorder *)self)->waits, cpu, count, time_ns);
 }
 
 const struct view_ops recorder_view = {
@@ -113,7 +114,6 @@ const struct view_ops recorder_view = {
 	.methods = methods,
 	.create = create,
 	.destroy = destroy,
-	.restore = cpu_waits_restore,
 	.tick = tick,
 	.alarm = incidents_alarm,
 	.spans = spans,

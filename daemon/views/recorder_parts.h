@@ -1,7 +1,6 @@
 /* recorder_parts.h: the recorder's state, and the methods that each of its files answers. */
 #pragma once
 
-#include "views/cpu_waits.h"
 #include "views/history.h"
 #include "views/hub.h"
 #include "views/incident_store.h"
@@ -42,7 +41,9 @@ struct trigger_slot {
 struct recorder {
 	struct hub *hub;
 	const struct recorder_settings *settings;
-	struct cpu_waits *waits;
+	/* How far the spans of frames have been searched for threads to watch. */
+	uint64_t watched_spans;
+	uint64_t last_frame_ns;
 	struct history *history;
 	struct incident_store store;
 	struct span_ring *spans;

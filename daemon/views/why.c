@@ -13,7 +13,7 @@
 #define NOTABLE_STALL_NS NS_PER_MS
 
 struct why_view {
-	const struct hub *hub;
+	struct hub *hub;
 	struct why why;
 	/* The fields of an explanation, then own_rows. */
 	struct field_table reply_fields;
@@ -88,6 +88,7 @@ static struct why *begin(struct why_view *view)
 {
 	struct why *why = &view->why;
 
+	hub_catch_up(view->hub);
 	memset(why, 0, sizeof(*why));
 	field_clear(&explanation_fields, &why->explanation);
 	why->evidence.items = why->evidence_items;

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "kernel/event.h"
 #include "views/recorder.h"
 #include "views/recorder_parts.h"
 
@@ -69,7 +70,8 @@ static const struct status *status_of(void *self)
 static void it_begins_once_the_sources_have_started_or_half_a_minute_is_over(void **state)
 {
 	static struct recorder recorder;
-	const struct collector_ops ops = { .shapes = cpu_wait_shapes, .status = status_of };
+	static const struct event_shape shapes[1];
+	const struct collector_ops ops = { .shapes = shapes, .status = status_of };
 	const uint64_t endless = UNKNOWN;
 	struct status status;
 	struct hub hub = { .environment = { .live = true, .wake = ignore_wake },

@@ -1,7 +1,6 @@
 #include "programs/replay/dispatch.h"
 
 #include "core/memory.h"
-#include "views/recorder.h"
 
 struct dispatch *dispatch_new(struct replay *replay)
 {
@@ -18,11 +17,6 @@ struct dispatch *dispatch_new(struct replay *replay)
 				ops->gap,  ops->supporting,	    ops->section,
 			};
 	}
-	dispatch->listeners[dispatch->count++] = (struct listener){
-		recorder_view.name, hub_view(hub, recorder_view.name),
-		cpu_wait_shapes,    recorder_feed,
-		recorder_gap,	    .bystander = true,
-	};
 	return dispatch;
 }
 

@@ -4,7 +4,7 @@
 #include "kernel/event.h"
 #include "programs/replay/replay.h"
 
-#define LISTENER_LIMIT (HUB_COLLECTOR_LIMIT + 1)
+#define LISTENER_LIMIT HUB_COLLECTOR_LIMIT
 
 struct listener {
 	const char *name;
@@ -13,7 +13,7 @@ struct listener {
 	void (*feed)(void *self, const struct trace_event *event);
 	void (*gap)(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns);
 	/* Its events alone do not make a capture usable. */
-	bool bystander;
+	bool supporting;
 	/* The first release named a gap by this. May be NULL. */
 	const char *section;
 };
@@ -55,7 +55,7 @@ static inline void dispatch_see(struct dispatch *dispatch, unsigned int cpu, uin
 static inline void dispatch_feed(struct dispatch *dispatch, const struct listener *listener,
 				 const struct trace_event *event)
 {
-	dispatch->replay->events += !listener->bystander;
+	dispatch->replay->events += !listener->supporting;
 	listener->feed(listener->self, event);
 }
 
