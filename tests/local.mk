@@ -7,6 +7,7 @@ include tests/trace/local.mk
 include tests/fence/local.mk
 include tests/etm/local.mk
 include tests/kvm/local.mk
+include tests/sched/local.mk
 include tests/recorder/local.mk
 include tests/release/local.mk
 

@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/sched/test_activity
