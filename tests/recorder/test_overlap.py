@@ -127,3 +127,30 @@ def test_why_for_a_vm_holds_what_stall_says_and_its_cause(tmp_path):
     assert (why["cause"]["kind"], why["cause"]["name"]) == ("hypervisor", "smc")
     assert "stalled for 900us at 1.001000, the worst of 2" in why["verdict"]
     assert why["overlapped"]["hyp_ns"] == 900_000
+
+
+def test_a_wait_is_put_down_to_the_vm_that_had_the_cpu():
+    capture = shared("hyp/real-vms/web-and-noisy.txt.gz")
+    cause = json.loads(ctl("--file", capture, "why", "--vm", "web").stdout)["cause"]
+    assert (cause["kind"], cause["name"], cause["pid"]) == ("vm", "noisy", 287)
+
+
+def test_the_hyp_stream_has_kvms_spans_too():
+    capture = shared("hyp/real-vms/web-and-noisy.txt.gz")
+    lines = ctl("--file", capture, "stream", "--hyp", "--process", "web").stdout.splitlines()
+    spans = [span for span in map(json.loads, lines) if span["pid"]]
+    assert {(span["kind"], span["process"]) for span in spans} == {
+        ("long_exit", "web"),
+        ("long_wait", "web"),
+    }
+
+
+def test_a_stay_is_found_by_the_name_of_its_threads_vm(tmp_path):
+    (tmp_path / "in").write_text(
+        stay(0, 1_000_000, 30, vcpu=91)
+        + stay(0, 1_001_000, 70, vcpu=92)
+        + " qemu-91 [000] 1.002000: kvm_vcpu_name: tid=91 pid=90 vcpu=0 vmm=qemu vm=web\n"
+    )
+    why = json.loads(ctl("--file", tmp_path / "in", "why", "--vm", "web").stdout)
+    assert (why["span"]["kind"], why["stall_ns"], why["stalls"]) == ("stay", 30_000, 1)
+    assert why["verdict"].startswith("web stalled")
