@@ -6,16 +6,20 @@ import re
 import pytest
 
 from support.cli import find, wait_for
-from support.guest import EVERY_EVENT, under_test
+from support.guest import EVERY_EVENT, Setting, under_test
 from support.vmload import loads
 
 REMOTE = "/sys/kernel/tracing/remotes/hypervisor"
 VMS = {"web": 500, "db": 300, "vault": 200, "batch": 100}
 SETTINGS = f"cd {REMOTE}; grep . tracing_on buffer_size_kb events/hypervisor/*/enable"
+TEXT = under_test("[hyp]\nformat = text")
+RING_ALONE = Setting(
+    "[hyp]\nkvm = no\n[fence]\nenabled = no", why="loading BPF is most of each of the many starts"
+)
 
 
 def as_text(more=""):
-    return under_test(f"[hyp]\nformat = text\n{more}"), EVERY_EVENT
+    return TEXT, RING_ALONE, EVERY_EVENT, under_test(f"[hyp]\n{more}")
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +58,11 @@ def run_and_count(guest, exits):
 
 
 def test_four_vms_match_the_kernels_own_count(guest):
-    guest.restart(*as_text())
+    guest.restart(TEXT, EVERY_EVENT)
     assert is_traced(guest.ctl("status"))
     commands = " & ".join(
         f"systemd-run -q --scope --unit vm-{name} vmload --name {name} --cpu {cpu} --exits {exits}"
-        f" --vmm-us {2_000_000 // exits}" + " --protected" * (name == "vault")
+        f" --vmm-us {200_000 // exits}" + " --protected" * (name == "vault")
         for cpu, (name, exits) in enumerate(VMS.items())
     )
     printed = guest.run(f"""
@@ -159,7 +163,7 @@ def test_the_socket_starts_the_daemon_and_stream_follows_it(guest):
         guest.run("systemctl start hyptraced; systemctl show -P WatchdogUSec hyptraced") == "2min\n"
     )
     stream = guest.start("timeout 100 hyptracectl stream --hyp --history --process steady")
-    [load] = loads(guest.run("vmload --name steady --cpu 2 --exits 40 --vmm-us 30000"))
+    [load] = loads(guest.run("vmload --name steady --cpu 2 --exits 40 --halt-us 30000"))
 
     def exits():
         spans = [json.loads(line) for line in stream.stdout.split("\n")[:-1]]

@@ -55,8 +55,8 @@ class EveryKernel:
             ]
             guest.run("systemctl stop early")
             assert not find(hyp["vms"], name="early")["ended"]
-        hyp = find(guest.ctl("status")["collectors"], collector="hyp")
-        assert (hyp["state"], hyp["provider"]) == ("running", "BPF on KVM's tracepoints")
+        kvm = find(guest.ctl("status")["collectors"], collector="kvm")
+        assert (kvm["state"], kvm["provider"]) == ("running", "BPF on KVM's tracepoints")
 
     def test_the_opener_tells_which_alternative_a_hook_took(self, guest):
         # On amd64 KVM was not loaded yet, so every alternative was tried.

@@ -4,8 +4,8 @@ from support.cli import find
 
 
 def source(reply, name):
-    """One source of the hyp collector, from a reply to `status`."""
-    return find(find(reply["collectors"], collector="hyp")["sources"], source=name)
+    """One source of any collector, from a reply to `status`."""
+    return find([one for each in reply["collectors"] for one in each["sources"]], source=name)
 
 
 def ended(guest, *runs):

@@ -12,13 +12,14 @@ SEATD = """
     until [ -e /run/seatd.sock ]; do sleep 0.1; done"""
 WESTON = f"""{SEATD}
     printf '%s\\n' [core] require-input=false idle-time=0 [shell] panel-position=none \\
-        startup-animation=none [input-method] path= [output] name=Virtual-1 mode=640x480@60 \\
-        >/tmp/weston.ini
+        {{startup,close}}-animation=none [input-method] path= \\
+        [output] name=Virtual-1 mode=640x480@60 >/tmp/weston.ini
     start weston --renderer=pixman --socket=wayland-1 --config=/tmp/weston.ini"""
 SWAY = f"""{SEATD}
     printf '%s\\n' 'xwayland disable' 'swaybg_command -' 'output * mode 640x480@60Hz' >/tmp/sway
     start -E WLR_RENDERER=pixman -E WLR_LIBINPUT_NO_DEVICES=1 sway -c /tmp/sway"""
-# Mutter takes its devices from logind alone, and so needs a session on a terminal.
+# Mutter takes its devices from logind alone, and so needs a session on a terminal. Drawn in
+# software, the animation of a new window would be late.
 MUTTER = f"""
     printf '%s required pam_permit.so\\n' auth account >/etc/pam.d/desktop
     echo 'session required pam_systemd.so' >>/etc/pam.d/desktop
@@ -26,7 +27,7 @@ MUTTER = f"""
     systemctl start dbus systemd-logind; chvt 7
     start -p PAMName=desktop -p User=root -p TTYPath=/dev/tty7 -p StandardInput=tty \\
         -p StandardOutput=journal -E XDG_SESSION_TYPE=wayland -E GSETTINGS_BACKEND=memory \\
-        env XDG_RUNTIME_DIR={RUNTIME} dbus-run-session -- \\
+        -E MUTTER_DEBUG_DISABLE_ANIMATIONS=1 env XDG_RUNTIME_DIR={RUNTIME} dbus-run-session -- \\
         mutter --wayland --no-x11 --display-server --wayland-display=wayland-1"""
 STARTS = {"weston": WESTON, "sway": SWAY, "mutter": MUTTER}
 # Mutter takes the mode that the screen prefers.
@@ -63,9 +64,10 @@ class Compositor:
             {STARTS[name]}
             # Its first frames wait for the disk and for shaders to be compiled.
             steady() {{ {animate(1)} && (($(grep -c seq /tmp/presented) > {HERTZ[name] * 4 // 5})); }}
-            until [ -e {RUNTIME}/wayland-1 ] && steady; do
+            until [ -e {RUNTIME}/wayland-1 ]; do
                 systemctl -q is-active compositor || pgrep -x {name} >/dev/null; sleep 0.2
             done
+            for left in 5 4 3 2 1 0; do ! steady || break; [ $left != 0 ]; done
             pgrep -x {name}""",
             timeout=400,
         )

@@ -64,7 +64,8 @@ class Machine:
 
     def _kernel_line(self):
         words = [f"console={CONSOLE[self.arch]} root=/dev/vda rw init=/init oops=panic panic=-1"]
-        words.append("quiet drm_kms_helper.fbdev_emulation=0 systemd.default_timeout_start_sec=1h")
+        words.append("quiet mitigations=off init_on_alloc=0 drm_kms_helper.fbdev_emulation=0")
+        words.append("systemd.default_timeout_start_sec=1h")
         # An idle clock leaps to the next timer. The tick keeps each leap short.
         if self.skip_idle:
             words.append("nohz=off")
