@@ -52,7 +52,8 @@ def run_and_count(guest, exits):
         reasons = [r for r in reply["hyp"]["reasons"] if r["reason"] == "guest_exit"]
         return sum(reason["total"]["stays"] for reason in reasons)
 
-    before = seen(guest.ctl("snapshot"))
+    # A gap is counted when it begins, so wait for its end.
+    before = seen(guest.until(lambda reply: reply["hyp"]["last_1s"]["coverage"] == 1))
     guest.run(f"vmload --name probe --cpu 1 --exits {exits}")
     return guest.until(lambda reply: seen(reply) >= before + exits)["hyp"]
 
