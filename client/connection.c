@@ -41,7 +41,7 @@ struct connection *connection_new(const struct target *target)
 	return connection;
 }
 
-/* Returns how a private replay ended, as private_replay_end() does. */
+/* Returns how a private replay ended, as process_wait() does. */
 static int disconnect(struct connection *connection)
 {
 	pid_t replay = connection->replay;
@@ -51,7 +51,7 @@ static int disconnect(struct connection *connection)
 	connection->fd = -1;
 	connection->replay = 0;
 	connection->length = 0;
-	return replay > 0 ? private_replay_end(replay) : 0;
+	return replay > 0 ? process_wait(replay) : 0;
 }
 
 void connection_free(struct connection *connection)

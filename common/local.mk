@@ -7,8 +7,10 @@ libcommon_a_SOURCES = \
 	common/hash.h \
 	common/mapping.h \
 	common/order.h \
+	common/process.c common/process.h \
 	common/quantity.c common/quantity.h \
 	common/quota.c common/quota.h \
+	common/socket.c common/socket.h \
 	common/text.c common/text.h \
 	common/util.h \
 	common/words.c common/words.h

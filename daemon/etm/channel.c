@@ -2,20 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/socket.h>
 
 #include "common/clock.h"
+#include "common/socket.h"
 
 #define READ_BYTES 65536
 
 struct frame {
 	uint32_t type;
 	uint32_t size;
-};
-
-union control {
-	struct cmsghdr header;
-	char bytes[CMSG_LEN(sizeof(int))];
 };
 
 void channel_init(struct channel *channel, int socket)
@@ -59,19 +54,6 @@ static int await(const struct channel *channel, short events)
 	return ready < 0 ? -errno : 0;
 }
 
-static ssize_t send_part(int socket, struct iovec part, int fd)
-{
-	union control control = { { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS } };
-	struct msghdr header = { .msg_iov = &part, .msg_iovlen = 1 };
-
-	if (fd >= 0) {
-		memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
-		header.msg_control = &control;
-		header.msg_controllen = sizeof(control.bytes);
-	}
-	return sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 int channel_flush(struct channel *channel, int fd)
 {
 	struct buffer *out = &channel->out;
@@ -79,38 +61,33 @@ int channel_flush(struct channel *channel, int fd)
 
 	for (size_t done = 0; !result && done < out->length;) {
 		struct iovec part = { out->data + done, out->length - done };
-		ssize_t sent = send_part(channel->socket, part, done ? -1 : fd);
+		ssize_t sent = socket_send(channel->socket, part, &fd, !done && fd >= 0, MSG_DONTWAIT);
 
 		if (sent >= 0)
 			done += sent;
 		else
-			result = errno == EAGAIN ? await(channel, POLLOUT) : -errno;
+			result = sent == -EAGAIN ? await(channel, POLLOUT) : (int)sent;
 	}
 	buffer_reset(out);
 	return result;
 }
 
-/* The control buffer has room for one descriptor, so the kernel closes any others. */
 static int read_more(struct channel *channel)
 {
 	struct buffer *in = &channel->in;
-	union control control;
 	struct iovec part = { in->data + in->length, in->capacity - in->length };
-	struct msghdr header = { .msg_iov = &part,
-				 .msg_iovlen = 1,
-				 .msg_control = &control,
-				 .msg_controllen = sizeof(control.bytes) };
-	ssize_t got = recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+	size_t fd_count = 1;
+	int fd = -1;
+	ssize_t got = socket_receive(channel->socket, part, &fd, &fd_count, MSG_DONTWAIT);
 
-	if (got < 0 && errno == EAGAIN)
+	if (got == -EAGAIN)
 		return await(channel, POLLIN);
 	if (got <= 0)
 		return -EPIPE;
 	in->length += got;
-	if (header.msg_controllen >= sizeof(control.bytes) &&
-	    control.header.cmsg_type == SCM_RIGHTS) {
+	if (fd_count) {
 		cleanup_close(&channel->fd);
-		memcpy(&channel->fd, control.bytes + CMSG_LEN(0), sizeof(channel->fd));
+		channel->fd = fd;
 	}
 	return 0;
 }

@@ -1,15 +1,10 @@
 #include "etm/decoder_link.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/wait.h>
 
 #include "common/clock.h"
-#include "common/file.h"
+#include "common/process.h"
+#include "common/socket.h"
 #include "core/memory.h"
 #include "etm/channel.h"
 
@@ -41,10 +36,7 @@ struct decoder_link *decoder_link_new(const struct decoder_options *options, int
 static void hang_up(struct decoder_link *link)
 {
 	channel_close(&link->channel);
-	if (link->child) {
-		kill(link->child, SIGKILL);
-		waitpid(link->child, NULL, 0);
-	}
+	process_kill(link->child);
 	link->child = 0;
 }
 
@@ -58,45 +50,13 @@ void decoder_link_free(struct decoder_link *link)
 	free(link);
 }
 
-static int connect_service(void)
-{
-	struct sockaddr_un address = { AF_UNIX, DECODER_SOCKET };
-	CLEANUP(cleanup_close)
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return -errno;
-	return TAKE_FD(fd);
-}
-
-static int spawn_child(struct decoder_link *link)
-{
-	posix_spawn_file_actions_t actions;
-	char path[PATH_MAX];
-	int result = file_find_program(path, sizeof(path), "hyptraced-decoder");
-	int pair[2];
-
-	if (result || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return result ?: -errno;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
-	result = posix_spawn(&link->child, path, &actions, NULL, (char *[]){ path, NULL }, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	close(pair[1]);
-	if (!result)
-		return pair[0];
-	link->child = 0;
-	close(pair[0]);
-	return -result;
-}
-
 static int start(struct decoder_link *link)
 {
-	int fd = link->options->service ? connect_service() : -ENOENT;
+	int fd = link->options->service ? socket_connect(DECODER_SOCKET, SOCK_STREAM | SOCK_NONBLOCK) : -ENOENT;
 	uint32_t version = DECODER_VERSION;
 
 	if (fd == -ENOENT)
-		fd = spawn_child(link);
+		fd = process_start((const char *[]){ "hyptraced-decoder", NULL }, SOCK_STREAM, NULL, &link->child);
 	if (fd < 0)
 		return fd;
 	channel_init(&link->channel, fd);

@@ -11,7 +11,7 @@ libkernel_a_SOURCES = \
 	daemon/kernel/opener_bpf.c daemon/kernel/opener_bpf.h \
 	daemon/kernel/opener_bpf_wire.h \
 	daemon/kernel/opener_etm.h \
-	daemon/kernel/opener_wire.c daemon/kernel/opener_wire.h \
+	daemon/kernel/opener_wire.h \
 	daemon/kernel/page.c daemon/kernel/page.h \
 	daemon/kernel/pattern.c daemon/kernel/pattern.h \
 	daemon/kernel/proc.c daemon/kernel/proc.h \

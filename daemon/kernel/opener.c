@@ -2,21 +2,15 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <limits.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/wait.h>
 
-#include "common/file.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "core/memory.h"
 
 #define PATIENCE_S 90
-#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
 
 struct opener_call {
 	void (*done)(void *owner, struct opener_answer *answer);
@@ -26,7 +20,7 @@ struct opener_call {
 	pid_t child;
 	size_t fd_count;
 	struct opener_wire_answer wire;
-	int fds[OPENER_ANSWER_FDS + OPENER_MESSAGE_FDS];
+	int fds[OPENER_ANSWER_FDS + SOCKET_FD_LIMIT];
 };
 
 void opener_cancel(struct opener_call *call)
@@ -36,9 +30,8 @@ void opener_cancel(struct opener_call *call)
 	if (call->event)
 		event_free(call->event);
 	cleanup_close(&call->socket);
-	opener_close_all(call->fds, call->fd_count);
-	if (call->child > 0 && kill(call->child, SIGKILL) == 0)
-		waitpid(call->child, NULL, 0);
+	close_all(call->fds, call->fd_count);
+	process_kill(call->child);
 	memory_release(call, sizeof(*call));
 }
 
@@ -56,12 +49,12 @@ static ssize_t receive(struct opener_call *call)
 	ssize_t length;
 
 	do {
-		size_t count;
+		size_t count = SOCKET_FD_LIMIT;
 
 		if (call->fd_count > OPENER_ANSWER_FDS)
 			return -E2BIG;
-		length = opener_wire_receive(call->socket, &call->wire, sizeof(call->wire),
-					     call->fds + call->fd_count, &count);
+		length = socket_receive(call->socket, (struct iovec){ &call->wire, sizeof(call->wire) },
+					call->fds + call->fd_count, &count, 0);
 		call->fd_count += count;
 	} while (length == 1);
 
@@ -97,58 +90,27 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 	opener_cancel(call);
 }
 
-static int connect_to(const char *path)
-{
-	CLEANUP(cleanup_close) int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	TEXT_SET(address.sun_path, path);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return -errno;
-	return TAKE_FD(fd);
-}
-
-static int spawn(pid_t *child)
-{
-	char path[PATH_MAX];
-	char *arguments[] = { path, NULL };
-	posix_spawn_file_actions_t actions;
-	int error = -file_find_program(path, sizeof(path), "hyptraced-opener");
-	int pair[2];
-
-	if (error)
-		return -error;
-	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, pair) < 0)
-		return -errno;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
-	error = posix_spawn(child, path, &actions, NULL, arguments, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	opener_close_all(error ? pair : pair + 1, error ? 2 : 1);
-	return error ? -error : pair[0];
-}
-
 static int send_question(struct opener_call *call, const struct opener_question *question)
 {
 	struct opener_wire_request request = { .version = OPENER_VERSION };
+	struct iovec data = { &request, offsetof(struct opener_wire_request, body) + question->size };
+	ssize_t sent;
 
 	if (question->size > sizeof(request.body))
 		return -EMSGSIZE;
 	if (call->socket < 0)
-		call->socket = connect_to(question->socket_path ?: OPENER_SOCKET);
+		call->socket = socket_connect(question->socket_path ?: OPENER_SOCKET, SOCKET_TYPE);
 	if ((call->socket == -ENOENT || call->socket == -ECONNREFUSED) && !question->socket_path &&
 	    geteuid() == 0)
-		call->socket = spawn(&call->child);
+		call->socket = process_start((const char *[]){ "hyptraced-opener", NULL }, SOCKET_TYPE, NULL, &call->child);
 	if (call->socket < 0)
 		return call->socket;
 
 	TEXT_SET(request.item, question->item);
 	if (question->size)
 		memcpy(request.body, question->body, question->size);
-	return opener_wire_send(call->socket, &request,
-				offsetof(struct opener_wire_request, body) + question->size,
-				question->fds, question->fd_count);
+	sent = socket_send(call->socket, data, question->fds, question->fd_count, 0);
+	return MIN(sent, 0);
 }
 
 static bool begin(struct opener_call *call, const struct opener_question *question)
@@ -192,7 +154,7 @@ struct opener_answer opener_ask_and_wait(struct opener_call **kept,
 	struct pollfd readable = { .events = POLLIN };
 	ssize_t length;
 
-	opener_close_all(call->fds, call->fd_count);
+	close_all(call->fds, call->fd_count);
 	call->fd_count = 0;
 	if (!begin(call, question))
 		return make_answer(call, 0);

@@ -40,8 +40,8 @@ void opener_bpf_free(struct opener_bpf *bpf)
 	if (!bpf)
 		return;
 	opener_cancel(bpf->call);
-	opener_close_all(bpf->links, OPENER_BPF_HOOKS);
-	opener_close_all(bpf->maps, bpf->known.map_count);
+	close_all(bpf->links, OPENER_BPF_HOOKS);
+	close_all(bpf->maps, bpf->known.map_count);
 	free(bpf);
 }
 

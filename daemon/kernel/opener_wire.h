@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
-#include "common/util.h"
+#include "common/socket.h"
 
 #define OPENER_SOCKET "/run/hyptraced-opener.sock"
 #define OPENER_VERSION 1
@@ -15,8 +13,6 @@
 #define OPENER_NAME_BYTES 48
 #define OPENER_REQUEST_BYTES 4096
 #define OPENER_ANSWER_BYTES 16384
-/* The kernel takes 253 descriptors in a message. */
-#define OPENER_MESSAGE_FDS 128
 #define OPENER_ANSWER_FDS (4 * CPU_LIMIT)
 
 /* Both are sent up to the end of the part of @body that is used. */
@@ -31,18 +27,6 @@ struct opener_wire_answer {
 	char message[256];
 	unsigned char body[OPENER_ANSWER_BYTES];
 };
-
-/* One message, with at most OPENER_MESSAGE_FDS descriptors. */
-int opener_wire_send(int socket, const void *data, size_t size, const int *fds, size_t fd_count);
-
-/*
- * One message; @fds has room for OPENER_MESSAGE_FDS. Returns its length, 0 at
- * the end, or -errno with no descriptor kept: -EMSGSIZE if it is longer than
- * @size, -EMFILE if its descriptors did not fit.
- */
-ssize_t opener_wire_receive(int socket, void *data, size_t size, int *fds, size_t *fd_count);
-
-void opener_close_all(const int *fds, size_t count);
 
 /* The item "el2": the request is empty; a cycle counter for each CPU listed here. */
 struct opener_el2_answer {

@@ -89,20 +89,20 @@ static void descriptors_come_in_several_messages_without_blocking(void **state)
 {
 	static const struct opener_wire_answer answer;
 	struct rig *rig = *state;
-	int fds[OPENER_MESSAGE_FDS];
+	int fds[SOCKET_FD_LIMIT];
 	CLEANUP(cleanup_close) int peer = (ask(rig), take_request(rig));
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		fds[i] = rig->listener;
 	for (int i = 0; i < 3; i++)
-		assert_int_equal(opener_wire_send(peer, "", 1, fds, ARRAY_SIZE(fds)), 0);
+		assert_int_equal(socket_send(peer, (struct iovec){ "", 1 }, fds, ARRAY_SIZE(fds), 0), 1);
 	event_base_loop(rig->loop, EVLOOP_NONBLOCK);
 	assert_int_equal(rig->answers, 0);
 
-	opener_wire_send(peer, &answer, sizeof(answer), NULL, 0);
+	send(peer, &answer, sizeof(answer), 0);
 	event_base_dispatch(rig->loop);
 	assert_int_equal(rig->error, 0);
-	assert_int_equal(rig->fd_count, 3 * OPENER_MESSAGE_FDS);
+	assert_int_equal(rig->fd_count, 3 * SOCKET_FD_LIMIT);
 	assert_int_equal(fcntl(rig->dropped, F_GETFD), -1);
 	assert_int_equal(close(rig->kept), 0);
 }
@@ -112,7 +112,7 @@ static void an_opener_that_dies_is_an_error(void **state)
 	struct rig *rig = *state;
 	int peer = (ask(rig), take_request(rig));
 
-	opener_wire_send(peer, "", 1, &rig->listener, 1);
+	socket_send(peer, (struct iovec){ "", 1 }, &rig->listener, 1, 0);
 	close(peer);
 	event_base_dispatch(rig->loop);
 	assert_int_equal(rig->error, -ECONNRESET);

@@ -50,11 +50,13 @@ static bool may_order(uid_t uid)
 static int serve(struct op_request *op, uid_t uid)
 {
 	static struct opener_wire_request request;
-	static int given[OPENER_MESSAGE_FDS];
+	static int given[SOCKET_FD_LIMIT];
 	const ssize_t head_bytes = offsetof(struct opener_wire_request, body);
-	ssize_t length =
-		opener_wire_receive(PEER, &request, sizeof(request), given, &op->given_count);
+	ssize_t length;
 
+	op->given_count = ARRAY_SIZE(given);
+	length = socket_receive(PEER, (struct iovec){ &request, sizeof(request) }, given,
+				&op->given_count, 0);
 	if (!may_order(uid))
 		return op_fail(op, -EPERM, "user %u does not own the opener's socket", uid);
 	if (length < 0)
@@ -76,19 +78,17 @@ static int serve(struct op_request *op, uid_t uid)
 	return op_fail(op, -ENOENT, "\"%s\" is no operation of the opener", request.item);
 }
 
-static int reply(const struct op_request *op, struct opener_wire_answer *answer)
+static bool reply(const struct op_request *op, struct opener_wire_answer *answer)
 {
-	size_t size = offsetof(struct opener_wire_answer, body);
-	int result = 0;
+	struct iovec data = { answer, offsetof(struct opener_wire_answer, body) };
 
 	TEXT_SET(answer->message, op->message);
-	if (answer->error)
-		return opener_wire_send(PEER, answer, size, NULL, 0);
-
-	for (size_t sent = 0; sent < op->fd_count && !result; sent += OPENER_MESSAGE_FDS)
-		result = opener_wire_send(PEER, "", 1, op->fds + sent,
-					  MIN(op->fd_count - sent, OPENER_MESSAGE_FDS));
-	return result ?: opener_wire_send(PEER, answer, size + op->answer_bytes, NULL, 0);
+	data.iov_len += answer->error ? 0 : op->answer_bytes;
+	for (size_t sent = 0; !answer->error && sent < op->fd_count; sent += SOCKET_FD_LIMIT)
+		if (socket_send(PEER, (struct iovec){ "", 1 }, op->fds + sent,
+				MIN(op->fd_count - sent, SOCKET_FD_LIMIT), 0) < 0)
+			return false;
+	return socket_send(PEER, data, NULL, 0, 0) >= 0;
 }
 
 static void prepare(void)
@@ -110,17 +110,17 @@ static bool serve_next(uid_t uid)
 {
 	static struct opener_wire_answer answer;
 	static struct op_request op;
+	bool replied;
 	char byte;
-	int result;
 
 	if (recv(PEER, &byte, 1, MSG_PEEK) <= 0)
 		return false;
 	memset(&answer, 0, sizeof(answer));
 	op = (struct op_request){ .answer = answer.body };
 	answer.error = serve(&op, uid);
-	result = reply(&op, &answer);
-	opener_close_all(op.fds, op.fd_count);
-	return result == 0 && may_order(uid);
+	replied = reply(&op, &answer);
+	close_all(op.fds, op.fd_count);
+	return replied && may_order(uid);
 }
 
 int main(int argc, char **argv)
