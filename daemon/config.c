@@ -115,6 +115,8 @@ static struct section find_section(struct reader *reader, const char *header)
 			      header);
 		return named;
 	}
+	if (config->partial)
+		return (struct section){ 0 };
 	fault(reader, "%s%s%s; the sections are%s", kind[0] ? "there is no section [" : "", header,
 	      kind[0] ? "]" : "a key needs a section above it", buffer_string(&known));
 	return (struct section){ 0 };
@@ -181,7 +183,7 @@ static int take_key(void *argument, const char *header, const char *key, const c
 
 	TEXT_SET(value, text);
 	trim_value(value);
-	if (section.values && !setting && !more)
+	if (section.values && !setting && !more && !reader->config->partial)
 		fault_unknown_key(reader, &section, key);
 	else if (set_key(reader, setting, value, section.values))
 		set_key(reader, more, value, section.more_values);

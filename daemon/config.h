@@ -12,6 +12,8 @@ struct config {
 	const struct setting_table *tables[CONFIG_SECTION_LIMIT];
 	void *values[CONFIG_SECTION_LIMIT];
 	size_t count;
+	/* It has only some of the tables, so other sections and keys are no fault. */
+	bool partial;
 };
 
 /*

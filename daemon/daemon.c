@@ -18,6 +18,8 @@
 #include "core/memory.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
+#include "kernel/opener.h"
+#include "kernel/opener_tracefs.h"
 #include "parts.h"
 #include "supervisor.h"
 
@@ -44,17 +46,18 @@ int daemon_read_config(const struct daemon_options *options, struct config *conf
 	return parts_read_config(config, options->config ?: CONFIG_PATH, options->config);
 }
 
-static struct environment live_environment(void)
+/* A lock that root makes must still open for the folder's owner, the daemon's user. */
+static int open_lock(void)
 {
-	bool old_place = !file_exists("/sys/kernel/tracing/events") &&
-			 file_exists("/sys/kernel/debug/tracing/events");
+	const int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+	int fd = open(RUNTIME_DIR "/lock", flags | O_CREAT | O_EXCL, 0600);
+	struct stat folder;
 
-	return (struct environment){
-		.live = true,
-		.tracefs = old_place ? "/sys/kernel/debug/tracing" : "/sys/kernel/tracing",
-		.runtime_dir = RUNTIME_DIR,
-		.state_dir = STATE_DIR,
-	};
+	if (fd < 0)
+		return errno == EEXIST ? open(RUNTIME_DIR "/lock", flags) : -1;
+	if (stat(RUNTIME_DIR, &folder) == 0 && fchown(fd, folder.st_uid, folder.st_gid) < 0)
+		log_warning("cannot give away " RUNTIME_DIR "/lock: %m");
+	return fd;
 }
 
 /* Two daemons would steal each other's events and undo each other's settings. */
@@ -63,7 +66,7 @@ static int take_lock(void)
 	CLEANUP(cleanup_close) int fd = -1;
 
 	mkdir(RUNTIME_DIR, 0755);
-	fd = open(RUNTIME_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	fd = open_lock();
 	if (fd < 0) {
 		log_error("cannot write to " RUNTIME_DIR
 			  ": %m; start it with `systemctl start hyptraced`");
@@ -76,15 +79,20 @@ static int take_lock(void)
 	return TAKE_FD(fd);
 }
 
+static int restore(void)
+{
+	int result = opener_restore(NULL, PART_ALL);
+
+	if (result)
+		log_error("cannot put tracefs back: %s. " OPENER_REMEDY, strerror(-result));
+	return result;
+}
+
 int daemon_restore(void)
 {
 	CLEANUP(cleanup_close) int lock = take_lock();
-	struct environment environment = live_environment();
 
-	if (lock < 0)
-		return lock;
-	parts_restore(&environment);
-	return 0;
+	return lock < 0 ? lock : restore();
 }
 
 static void announce_ready(struct daemon *daemon)
@@ -208,13 +216,12 @@ static void assemble(struct daemon *daemon)
 {
 	struct hub *hub = &daemon->hub;
 
-	hub->environment = live_environment();
+	hub->environment = (struct environment){ .live = true, .state_dir = STATE_DIR };
 	hub->environment.loop = memory_must(event_base_new());
 	hub->started_ns = hub->now_ns = clock_now_ns();
 	daemon->supervisor = supervisor_new(hub, on_ticked, daemon);
 	daemon->server = server_new(hub, refresh, daemon);
 	add_events(daemon);
-	parts_restore(&hub->environment);
 	parts_create(hub, daemon->config);
 }
 
@@ -257,6 +264,7 @@ static int serve(struct daemon *daemon)
 	supervisor_start(daemon->supervisor);
 	result = run_loop(daemon);
 	sd_notify(0, "STOPPING=1");
+	daemon->hub.environment.exiting = true;
 	/* Calls end first: one may hold a recording open. */
 	server_free(TAKE_PTR(daemon->server));
 	supervisor_stop(daemon->supervisor);
@@ -284,8 +292,13 @@ int daemon_run(const struct daemon_options *options, struct config *config)
 	if (lock < 0)
 		return lock;
 	signal(SIGPIPE, SIG_IGN);
+	/* For its own user the unit does this, also after a kill. */
+	if (geteuid() == 0)
+		restore();
 	assemble(&daemon);
 	result = serve(&daemon);
 	take_apart(&daemon);
+	if (geteuid() == 0)
+		restore();
 	return result;
 }

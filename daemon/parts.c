@@ -83,13 +83,3 @@ void parts_destroy(struct hub *hub)
 	proc_free(TAKE_PTR(hub->environment.proc));
 	threads_free(TAKE_PTR(hub->environment.threads));
 }
-
-void parts_restore(const struct environment *environment)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
-		if (collectors[i]->restore)
-			collectors[i]->restore(environment);
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-		if (views[i]->restore)
-			views[i]->restore(environment);
-}

@@ -13,6 +13,3 @@ int parts_read_config(struct config *config, const char *path, bool must_exist);
 /* Fills @hub, whose environment is set. @config must outlive the parts. */
 void parts_create(struct hub *hub, const struct config *config);
 void parts_destroy(struct hub *hub);
-
-/* Undoes what a killed daemon left in the kernel. */
-void parts_restore(const struct environment *environment);

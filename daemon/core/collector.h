@@ -22,9 +22,10 @@ struct environment {
 	struct event_base *loop;
 	/* False in a replay, which must touch nothing of this machine. */
 	bool live;
-	const char *tracefs;
-	/* Lasts until reboot: what a restart needs to undo our changes. */
-	const char *runtime_dir;
+	/* For tests: a command that serves tracefs in place of the machine's opener. */
+	const char *const *opener;
+	/* The process is ending, so tracefs is put back as a whole, not by each collector. */
+	bool exiting;
 	/* Lasts across reboots. */
 	const char *state_dir;
 	/* In a replay, the root under which traced code lies; or NULL. */
@@ -113,15 +114,13 @@ struct collector_ops {
 	 */
 	void (*start)(void *self, uint64_t now_ns);
 	void (*stop)(void *self, uint64_t now_ns);
-	/* Optional. Undoes what a killed daemon left; there is no self. */
-	void (*restore)(const struct environment *environment);
 	/* Optional. */
 	void (*changed)(void *self, const struct machine_change *change, uint64_t now_ns);
 	/* Optional. The CPU budget stops and resumes costly tracing: a declared gap. */
 	void (*pause)(void *self, bool paused, uint64_t now_ns);
 	/* Optional. CPU time since start of other processes that work for it, for the budget. */
 	uint64_t (*helper_cpu_ns)(void *self);
-	/* Optional. environment->tap was just set or cleared. */
+	/* Optional. environment->tap was just set or cleared, or begins to keep what it gets. */
 	void (*tap_changed)(void *self, uint64_t now_ns);
 
 	/*

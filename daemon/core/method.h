@@ -20,6 +20,8 @@ struct call {
 	/* The method's own, from call() to close(). */
 	void *state;
 	uint64_t now_ns;
+	/* The connection, borrowed: it shows an opener who is asking. */
+	int fd;
 	uid_t uid;
 	/* The peer is root or, in a replay, the user who owns it. */
 	bool root;

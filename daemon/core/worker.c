@@ -100,12 +100,19 @@ struct worker *worker_new(struct event_base *loop, void (*finished)(void *owner)
 	return worker;
 }
 
+static void do_nothing(void *owner)
+{
+}
+
 void worker_free(struct worker *worker)
 {
+	struct work last = { do_nothing, do_nothing };
 	int fd;
 
 	if (!worker)
 		return;
+	worker_give(worker, &last);
+	worker_finish(worker, &last);
 	pthread_mutex_lock(&worker->lock);
 	worker->ending = true;
 	pthread_cond_broadcast(&worker->changed);

@@ -29,7 +29,7 @@ struct work {
 /* The thread starts with the first job. @finished runs on the loop after each done(). */
 struct worker *worker_new(struct event_base *loop, void (*finished)(void *owner), void *owner);
 
-/* No job may be pending. */
+/* It first finishes the jobs that are pending, whose owners must still exist. */
 void worker_free(struct worker *worker);
 
 /* With no @worker, as in a replay, work() and done() have both run when it returns. */

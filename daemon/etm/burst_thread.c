@@ -126,7 +126,7 @@ static int launch(struct burst_thread *thread, struct event_base *loop)
 
 struct burst_thread *burst_thread_start(struct event_base *loop,
 					const struct etm_settings *settings, int record_fd,
-					const struct burst_thread_listener *listener)
+					int client_fd, const struct burst_thread_listener *listener)
 {
 	struct burst_thread *thread = memory_new(1, sizeof(*thread));
 	bool burst = record_fd < 0;
@@ -137,11 +137,14 @@ struct burst_thread *burst_thread_start(struct event_base *loop,
 	thread->listener = *listener;
 	sem_init(&thread->heard, 0, 0);
 	thread->burst = burst;
-	thread->capture = (struct etm_capture){ .settings = *settings,
-						.fd = fd,
-						.polite = burst,
-						.opened = tell_opened,
-						.owner = thread };
+	thread->capture =
+		(struct etm_capture){ .settings = *settings,
+				      .fd = fd,
+				      .client_fd =
+					      burst ? -1 : fcntl(client_fd, F_DUPFD_CLOEXEC, 0),
+				      .polite = burst,
+				      .opened = tell_opened,
+				      .owner = thread };
 	thread->reader = (struct recording_reader){
 		{ true, settings->deadline_ns, settings->pid, settings->quick }, tell_window, thread
 	};
@@ -190,6 +193,7 @@ void burst_thread_free(struct burst_thread *thread)
 		return;
 	cleanup_close(&thread->bell);
 	cleanup_close(&thread->capture.fd);
+	cleanup_close(&thread->capture.client_fd);
 	sem_destroy(&thread->heard);
 	free(thread);
 }

@@ -22,11 +22,12 @@ struct burst_thread_listener {
 };
 
 /*
- * With a @record_fd, which it duplicates, it only records into that. With -1 it
- * records into memory and decodes. NULL, with errno, if it cannot start.
+ * With a @record_fd it only records into that, for root on @client_fd; it duplicates both.
+ * With -1 for both it records into memory and decodes. NULL, with errno, if it cannot start.
  */
 struct burst_thread *burst_thread_start(struct event_base *loop,
 					const struct etm_settings *settings, int record_fd,
+					int client_fd,
 					const struct burst_thread_listener *listener);
 
 /* Ends the capture early; what it holds is still decoded. False if it was over. */

@@ -108,8 +108,9 @@ static void launch(struct etm *self, struct record_request *request)
 		self->clock_offset_ns = 0;
 	self->burst_thread_records = request;
 	self->burst_thread_outdated = false;
-	self->thread = burst_thread_start(self->environment->loop, &settings,
-					  request ? request->fd : -1, &listener);
+	self->thread =
+		burst_thread_start(self->environment->loop, &settings, request ? request->fd : -1,
+				   request ? request->client_fd : -1, &listener);
 	if (self->thread) {
 		burst_thread_hold(self->thread, stores_are_lent(self));
 		return;

@@ -190,7 +190,7 @@ static void begin_file(struct perf_writer *writer, const struct group *groups, s
 							 count });
 }
 
-static int record(struct session *session, struct opener_call **opener)
+static int record(struct session *session, struct etm_opener *opener)
 {
 	struct etm_capture *capture = session->capture;
 	int result;
@@ -219,13 +219,13 @@ static int record(struct session *session, struct opener_call **opener)
 int etm_capture_run(struct etm_capture *capture)
 {
 	struct session session = { capture, .writer.fd = capture->fd };
-	struct opener_call *opener = NULL;
+	struct etm_opener opener = { .client_fd = capture->client_fd };
 	int result = perf_session_open(&session.session, &capture->settings, &opener);
 
 	capture->session = session.session.report;
 	if (!result)
 		result = record(&session, &opener);
 	perf_session_close(&session.session);
-	opener_cancel(opener);
+	opener_cancel(opener.call);
 	return result;
 }

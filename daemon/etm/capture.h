@@ -10,6 +10,8 @@ struct etm_capture {
 	/* Set by the caller; .burst_ns and .burst_bytes bound it. */
 	struct etm_settings settings;
 	int fd;
+	/* As in struct etm_opener. */
+	int client_fd;
 	struct code_files *files;
 	/* Make way if perf or simpleperf starts. */
 	bool polite;

@@ -61,7 +61,8 @@ int channel_flush(struct channel *channel, int fd)
 
 	for (size_t done = 0; !result && done < out->length;) {
 		struct iovec part = { out->data + done, out->length - done };
-		ssize_t sent = socket_send(channel->socket, part, &fd, !done && fd >= 0, MSG_DONTWAIT);
+		ssize_t sent =
+			socket_send(channel->socket, part, &fd, !done && fd >= 0, MSG_DONTWAIT);
 
 		if (sent >= 0)
 			done += sent;

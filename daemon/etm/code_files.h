@@ -28,5 +28,5 @@ const struct etm_kernel *code_files_add_kernel(struct code_files *files, int fd)
 void code_files_kernel_path(const struct etm_kernel *kernel, size_t index,
 			    char path[IMAGE_PATH_BYTES]);
 
-/* A code_finder whose owner is a library. */
+/* A code_finder whose owner is a struct code_files. */
 int code_files_open(void *files, struct image *image, struct code *code);

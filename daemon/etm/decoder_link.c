@@ -52,11 +52,14 @@ void decoder_link_free(struct decoder_link *link)
 
 static int start(struct decoder_link *link)
 {
-	int fd = link->options->service ? socket_connect(DECODER_SOCKET, SOCK_STREAM | SOCK_NONBLOCK) : -ENOENT;
+	int fd = link->options->service ?
+			 socket_connect(DECODER_SOCKET, SOCK_STREAM | SOCK_NONBLOCK) :
+			 -ENOENT;
 	uint32_t version = DECODER_VERSION;
 
 	if (fd == -ENOENT)
-		fd = process_start((const char *[]){ "hyptraced-decoder", NULL }, SOCK_STREAM, NULL, &link->child);
+		fd = process_start((const char *[]){ "hyptraced-decoder", NULL }, SOCK_STREAM, NULL,
+				   &link->child);
 	if (fd < 0)
 		return fd;
 	channel_init(&link->channel, fd);

@@ -67,24 +67,35 @@ static const char *remedy_for(int error)
 {
 	if (error == -EOPNOTSUPP)
 		return "Set strobing = auto.";
-	return error == -ENXIO ? "Correct the section [etm] of the configuration." : OPENER_REMEDY;
+	if (error == -EPERM)
+		return "Reload hyptraced, so that it follows [etm] as it is now.";
+	return error == -ENXIO ? "Correct the section [etm] of the configuration." :
+				 ETM_OPENER_REMEDY;
+}
+
+struct opener_answer etm_opener_ask(struct etm_opener *opener, const struct etm_request *request)
+{
+	struct opener_question question = { "etm", request, sizeof(*request), &opener->client_fd,
+					    opener->client_fd >= 0 };
+
+	return opener_ask_and_wait(&opener->call, &question);
 }
 
 static int open_group(struct perf_session *session, struct group *group, size_t ring_bytes,
-		      struct opener_call **opener)
+		      struct etm_opener *opener)
 {
 	static const uint32_t context_bits[] = { 0, CONFIGR_CONTEXT_ID,
 						 CONFIGR_VMID | CONFIGR_VMID_IS_CONTEXT };
-	struct opener_question question = { "etm", &session->request, sizeof(session->request) };
 	struct opener_answer answer;
 	int result;
 
 	session->request.cpu = group->cpu;
-	answer = opener_ask_and_wait(opener, &question);
+	answer = etm_opener_ask(opener, &session->request);
 	if (answer.error)
 		return fail(session, answer.error, remedy_for(answer.error), "%s", answer.message);
 	if (answer.size != sizeof(group->opened) || answer.fd_count <= EVENT_TRACKING)
-		return fail(session, -EPROTO, OPENER_REMEDY, "the opener is of another version");
+		return fail(session, -EPROTO, ETM_OPENER_REMEDY,
+			    "the opener is of another version");
 	memcpy(&group->opened, answer.body, answer.size);
 	group->unit.configr = context_bits[group->opened.context_id % ARRAY_SIZE(context_bits)];
 	result = group_map(group, answer.fds, answer.fd_count, ring_bytes);
@@ -99,7 +110,7 @@ static void close_groups(struct perf_session *session)
 
 /* A CPU that has just gone offline, or that reaches no sink, is left out. */
 static int open_groups(struct perf_session *session, const struct etm_settings *settings, long cpus,
-		       struct opener_call **opener)
+		       struct etm_opener *opener)
 {
 	int result = fail(session, -ENODEV, NULL, "no online CPU has an ETMv4 or ETE trace unit");
 
@@ -134,7 +145,7 @@ static void describe(struct perf_session *session)
 }
 
 int perf_session_open(struct perf_session *session, const struct etm_settings *settings,
-		      struct opener_call **opener)
+		      struct etm_opener *opener)
 {
 	long cpus = MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_LIMIT);
 	struct perf_session_report *report = &session->report;

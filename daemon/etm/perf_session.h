@@ -9,6 +9,15 @@
 #define PERF_SESSION_TRAIN 8
 
 /* How the opening went, for status. */
+struct etm_opener {
+	struct opener_call *call;
+	/* The connection on which root asked for a recording, or -1. */
+	int client_fd;
+};
+
+/* As opener_ask_and_wait(). */
+struct opener_answer etm_opener_ask(struct etm_opener *opener, const struct etm_request *request);
+
 struct perf_session_report {
 	/* 0; -EBUSY if someone else is tracing; or another -errno. */
 	int error;
@@ -35,5 +44,5 @@ struct perf_session {
 
 /* The events are left disabled. Returns session->report.error. */
 int perf_session_open(struct perf_session *session, const struct etm_settings *settings,
-		      struct opener_call **opener);
+		      struct etm_opener *opener);
 void perf_session_close(struct perf_session *session);

@@ -27,7 +27,7 @@ struct place {
 };
 
 struct proc_maps {
-	struct opener_call **opener;
+	struct etm_opener *opener;
 	struct code_files *files;
 	struct perf_writer *writer;
 	uint32_t only_pid;
@@ -39,7 +39,7 @@ struct proc_maps {
 	struct build_id ids[ETM_CODE_FD_LIMIT];
 };
 
-struct proc_maps *proc_maps_new(struct opener_call **opener, struct code_files *files,
+struct proc_maps *proc_maps_new(struct etm_opener *opener, struct code_files *files,
 				struct perf_writer *writer, uint32_t only_pid)
 {
 	struct proc_maps *proc_maps = memory_new(1, sizeof(*proc_maps));
@@ -117,13 +117,12 @@ bool proc_maps_mapping(struct proc_maps *proc_maps, const struct code_mapping *m
 /* In a long recording the opener may have reached its time limit: a new one is tried. */
 static struct opener_answer ask(struct proc_maps *proc_maps, const struct etm_request *request)
 {
-	struct opener_question question = { "etm", request, sizeof(*request) };
-	struct opener_answer answer = opener_ask_and_wait(proc_maps->opener, &question);
+	struct opener_answer answer = etm_opener_ask(proc_maps->opener, request);
 
 	if (!answer.error)
 		return answer;
-	opener_cancel(TAKE_PTR(*proc_maps->opener));
-	return opener_ask_and_wait(proc_maps->opener, &question);
+	opener_cancel(TAKE_PTR(proc_maps->opener->call));
+	return etm_opener_ask(proc_maps->opener, request);
 }
 
 static bool read_entry(const struct proc_maps *proc_maps, size_t index, struct etm_mapping *entry)

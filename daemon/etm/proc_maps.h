@@ -5,13 +5,14 @@
 #pragma once
 
 #include "etm/code_files.h"
+#include "etm/perf_session.h"
 #include "formats/perf_writer.h"
 #include "kernel/opener.h"
 
 struct proc_maps;
 
 /* All are borrowed. With @only_pid, other processes are ignored. */
-struct proc_maps *proc_maps_new(struct opener_call **opener, struct code_files *files,
+struct proc_maps *proc_maps_new(struct etm_opener *opener, struct code_files *files,
 				struct perf_writer *writer, uint32_t only_pid);
 void proc_maps_free(struct proc_maps *proc_maps);
 

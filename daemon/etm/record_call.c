@@ -81,7 +81,7 @@ int etm_record_call(void *owner, struct call *call)
 				 self->environment->state_dir);
 
 	call->reply = call->state = recording = memory_new(1, sizeof(*recording));
-	recording->request = (struct record_request){ *self->settings, fd };
+	recording->request = (struct record_request){ *self->settings, fd, call->fd };
 	recording->request.settings.scope = scope_of(self, parameters->scope);
 	recording->request.settings.burst_ns = parameters->duration_ns;
 	recording->request.settings.burst_bytes = SIZE_LIMIT_BYTES;

@@ -12,6 +12,7 @@ enum etm_source { SOURCE_UNITS, SOURCE_STROBING, SOURCE_DECODER, SOURCE_SPOOL, S
 struct record_request {
 	struct etm_settings settings;
 	int fd;
+	int client_fd;
 	bool started;
 	bool ended;
 	struct perf_session_report session;

@@ -75,11 +75,6 @@ static void stop(void *self, uint64_t now_ns)
 	live_stop(live_of(self), now_ns);
 }
 
-static void restore(const struct environment *environment)
-{
-	trace_source_restore(environment, fence_collector.name);
-}
-
 static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
 {
 	live_changed(live_of(self), change, now_ns);
@@ -157,7 +152,6 @@ const struct collector_ops fence_collector = {
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
-	.restore = restore,
 	.changed = changed,
 	.pause = set_paused,
 	.tap_changed = tap_changed,

@@ -160,7 +160,7 @@ uint64_t hooks_drain(struct hooks *hooks)
 	environment = hooks->config.environment;
 	hooks->budget = SLICE_RECORDS;
 	if (ring_buffer__consume(hooks->ring) == -EAGAIN)
-		environment->wake(environment->owner, 0);
+		environment_wake(environment, "fence", 0);
 	event_add(hooks->readable, NULL);
 	lost = __atomic_load_n(&hooks->shared->lost, __ATOMIC_RELAXED) - hooks->lost;
 	hooks->lost += lost;
@@ -171,7 +171,7 @@ static void on_readable(evutil_socket_t fd, short what, void *owner)
 {
 	const struct environment *environment = ((struct hooks *)owner)->config.environment;
 
-	environment->wake(environment->owner, GATHER_NS);
+	environment_wake(environment, "fence", GATHER_NS);
 }
 
 static bool open_ring(struct hooks *hooks)

@@ -62,7 +62,8 @@ static bool wanted(void *owner, const struct event_shape *shape)
 {
 	const struct live *live = owner;
 	bool exact = hooks_sources(live->hooks) & BIT(SOURCE_EXACT_FLIPS);
-	bool decided = !hooks_busy(live->hooks) || live->sources & BIT(SOURCE_VBLANKS);
+	bool answered = live->hooks ? !hooks_busy(live->hooks) : !live->settings->bpf;
+	bool decided = answered || live->sources & BIT(SOURCE_VBLANKS);
 
 	if (live->paused)
 		return false;
@@ -119,18 +120,10 @@ static struct trace_event sources_event(const struct live *live, uint64_t time_n
 }
 
 /* The model hears of it in its place among the events, and so does a recording. */
-static void review_sources(struct live *live)
+static void announce_sources(struct live *live)
 {
-	uint64_t before_ns = clock_now_ns();
-	struct trace_event event;
+	struct trace_event event = sources_event(live, clock_now_ns());
 
-	if (live->tracing)
-		trace_source_refresh(live->source);
-	if (live->tracing && !live->paused) {
-		live->sources = find_sources(live);
-		live->jobs_provider = find_jobs_provider(live);
-	}
-	event = sources_event(live, live->paused ? before_ns : clock_now_ns());
 	trace_source_inject(live->source, &event);
 	environment_wake(live->environment, DOMAIN, 2 * TRACE_SLACK_NS);
 }
@@ -140,7 +133,28 @@ static void on_attached(void *owner)
 	struct live *live = owner;
 
 	live->hooks_failed = !hooks_sources(live->hooks);
-	review_sources(live);
+	live->selecting = true;
+	trace_source_refresh(live->source);
+}
+
+static void on_settled(void *owner)
+{
+	struct live *live = owner;
+
+	live->tracing = !trace_source_failed(live->source);
+	live->selecting = false;
+	if (live->settings->bpf && !live->hooks &&
+	    trace_source_offers(live->source, EVENT_SIGNALED)) {
+		live->hooks = hooks_new(&(struct hooks_config){ live->environment, live->source,
+								on_attached, live });
+		hooks_pause(live->hooks, live->paused);
+		hooks_attach(live->hooks);
+	}
+	if (live->tracing && !live->paused) {
+		live->sources = find_sources(live);
+		live->jobs_provider = find_jobs_provider(live);
+	}
+	announce_sources(live);
 }
 
 void live_start(struct live *live, uint64_t now_ns)
@@ -153,22 +167,13 @@ void live_start(struct live *live, uint64_t now_ns)
 		.wanted = wanted,
 		.feed = feed,
 		.gap = gap,
+		.settled = on_settled,
 	};
 
 	live->source = live->source ?: trace_source_new(live->environment, &source);
 	if (live->hooks_failed && !hooks_busy(live->hooks))
 		hooks_attach(live->hooks);
-	if (live->tracing)
-		return;
-	if (live->settings->bpf && !live->hooks &&
-	    trace_source_offers(live->source, EVENT_SIGNALED)) {
-		live->hooks = hooks_new(&(struct hooks_config){ live->environment, live->source,
-								on_attached, live });
-		hooks_pause(live->hooks, live->paused);
-		hooks_attach(live->hooks);
-	}
-	live->tracing = trace_source_start(live->source) == 0;
-	review_sources(live);
+	trace_source_start(live->source);
 }
 
 static void drain_hooks(struct live *live, uint64_t now_ns)
@@ -190,7 +195,7 @@ void live_stop(struct live *live, uint64_t now_ns)
 	drain_hooks(live, now_ns);
 	hooks_free(TAKE_PTR(live->hooks));
 	trace_source_free(TAKE_PTR(live->source));
-	live->tracing = live->hooks_failed = false;
+	live->tracing = live->hooks_failed = live->selecting = false;
 	live->sources = 0;
 	event = own_event(EVENT_SOURCES, BIT(SOURCE_BLIND), now_ns);
 	trace_tap_event(live->environment, &event);
@@ -210,19 +215,21 @@ static bool has_hooks(const struct machine_change *change)
 
 void live_changed(struct live *live, const struct machine_change *change, uint64_t now_ns)
 {
-	if (!live->tracing)
+	if (!live->source)
 		return;
 	if (live->hooks && has_hooks(change))
 		hooks_attach(live->hooks);
-	review_sources(live);
+	trace_source_changed(live->source, change);
 }
 
 void live_pause(struct live *live, bool paused, uint64_t now_ns)
 {
 	live->paused = paused;
 	hooks_pause(live->hooks, paused);
-	if (live->tracing)
-		review_sources(live);
+	if (live->tracing && paused)
+		announce_sources(live);
+	if (live->source)
+		trace_source_refresh(live->source);
 }
 
 /* A recording must say what was on, or its replay could not tell 0 from unknown. */

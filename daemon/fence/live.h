@@ -20,6 +20,8 @@ struct live {
 	const char *jobs_provider;
 	uint64_t released_ns;
 	bool hooks_failed;
+	/* The hooks have answered, and the events are being switched to suit. */
+	bool selecting;
 	/* The processes whose names the model has been told, and in which minute. */
 	struct {
 		uint32_t tgid;

@@ -106,9 +106,10 @@ void sources_describe_live(const struct live *live, struct status *status, struc
 			   "it is switched off");
 		return;
 	}
+	status->starting |= live->selecting || trace_source_starting(live->source);
 	if (!live->tracing) {
 		status_set(status, STATE_UNAVAILABLE, trace_source_remedy(live->source), "%s",
-			   trace_source_reason(live->source) ?: "tracefs cannot be used");
+			   trace_source_reason(live->source));
 		return;
 	}
 	if (!sees)

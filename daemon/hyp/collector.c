@@ -19,25 +19,17 @@ struct hyp {
 	struct hyp_stamps *stamps;
 	struct el2 *el2;
 	bool started;
-	bool waiting_for_stamps;
 	struct status status;
 	struct source_status sources[3];
 };
 
 static const struct span_kind span_kinds[] = { HYP_SPAN_KINDS };
 
-/* The trace waits for BPF, so that it has one resolution from its start. */
 static void start_trace(void *self)
 {
-	struct hyp *hyp = self;
-	bool waiting =
-		hyp->settings->source.format == HYP_FORMAT_AUTO && hyp_stamps_start(hyp->stamps);
+	const struct hyp *hyp = self;
 
-	if (hyp->waiting_for_stamps)
-		environment_wake(hyp->environment, hyp_collector.name, 0);
-	hyp->waiting_for_stamps = waiting;
-	if (!waiting)
-		hyp_source_start(hyp->source, &hyp->settings->source);
+	hyp_source_start(hyp->source, &hyp->settings->source);
 }
 
 static void *create(const struct environment *environment, const void *settings)
@@ -120,12 +112,7 @@ static void stop(void *self, uint64_t now_ns)
 	hyp_source_stop(hyp->source, now_ns);
 	hyp_stamps_stop(hyp->stamps);
 	el2_stop(hyp->el2);
-	hyp->started = hyp->waiting_for_stamps = false;
-}
-
-static void restore(const struct environment *environment)
-{
-	hyp_remote_restore(environment);
+	hyp->started = false;
 }
 
 static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
@@ -197,7 +184,7 @@ static const struct status *status(void *self)
 	}
 	hyp->status = hyp->trace_status;
 	hyp->status.unfinished |= el2_has_failed(hyp->el2);
-	hyp->status.starting |= hyp->waiting_for_stamps || el2_is_starting(hyp->el2);
+	hyp->status.starting |= el2_is_starting(hyp->el2);
 	list_sources(hyp);
 	return &hyp->status;
 }
@@ -255,7 +242,6 @@ const struct collector_ops hyp_collector = {
 	.connect = connect,
 	.start = start,
 	.stop = stop,
-	.restore = restore,
 	.changed = changed,
 	.pause = pause_tracing,
 	.tick = tick,

@@ -16,6 +16,7 @@ libhyp_a_SOURCES = \
 	daemon/hyp/reason.c daemon/hyp/reason.h \
 	daemon/hyp/remote.c daemon/hyp/remote.h \
 	daemon/hyp/report.c daemon/hyp/report.h \
+	daemon/hyp/ring_size.h \
 	daemon/hyp/settings.c daemon/hyp/settings.h \
 	daemon/hyp/source.c daemon/hyp/source.h \
 	daemon/hyp/span_kinds.h \

@@ -1,13 +1,12 @@
 #include "hyp/page.h"
 
-#include <dirent.h>
 #include <string.h>
 
 #include <event-parse.h>
 
-#include "common/file.h"
 #include "common/text.h"
 #include "core/memory.h"
+#include "kernel/held.h"
 
 #define EVENT_LIMIT 128
 #define PAGE_HEADER_BYTES 16
@@ -80,20 +79,15 @@ static bool has_type(const struct hyp_layout *layout, enum hyp_event_type type)
 	return false;
 }
 
-struct hyp_layout *hyp_layout_read(const char *events_dir)
+struct hyp_layout *hyp_layout_read(const int *formats, size_t count)
 {
 	CLEANUP(cleanup_free) struct hyp_layout *layout = memory_new(1, sizeof(*layout));
 	struct tep_handle *tep = memory_must(tep_alloc());
-	DIR *dir = opendir(events_dir);
-	const struct dirent *entry;
 	char format[4096];
 
-	while (dir && layout->count < EVENT_LIMIT && (entry = readdir(dir)))
-		if (file_read(format, sizeof(format), "%s/%s/format", events_dir, entry->d_name) >
-		    0)
+	for (size_t i = 0; i < count && layout->count < EVENT_LIMIT; i++)
+		if (held_read(formats[i], format, sizeof(format)) > 0)
 			add_event(layout, tep, format);
-	if (dir)
-		closedir(dir);
 	tep_free(tep);
 	return has_type(layout, HYP_ENTER) && has_type(layout, HYP_EXIT) ? TAKE_PTR(layout) : NULL;
 }

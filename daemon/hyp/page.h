@@ -8,8 +8,8 @@
 
 struct hyp_layout;
 
-/* Reads EVENT/format for each event in @events_dir. NULL unless enter and exit are there. */
-struct hyp_layout *hyp_layout_read(const char *events_dir);
+/* Reads these events' format files. NULL unless enter and exit are there. */
+struct hyp_layout *hyp_layout_read(const int *formats, size_t count);
 void hyp_layout_free(struct hyp_layout *layout);
 
 /* Hands each event of @page to @take. False if it stopped at a record that makes no sense. */

@@ -8,10 +8,10 @@
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
-#include "common/file.h"
 #include "core/memory.h"
 #include "hyp/stamps.h"
 #include "hyp/text.h"
+#include "kernel/held.h"
 
 /* A call may wait for two drains of this much. It must hold a page of 64 KiB. */
 #define POOL_BYTES (128U << 10)
@@ -31,7 +31,7 @@ struct reader {
 };
 
 struct hyp_readers {
-	char switch_path[512];
+	int tracing_on;
 	size_t read_bytes;
 	int doorbell;
 	pthread_t switcher;
@@ -115,12 +115,11 @@ static void *read_pipe(void *argument)
 static struct hyp_message switch_tracing(const struct hyp_readers *readers, bool on)
 {
 	struct hyp_message message = { .type = on ? HYP_MESSAGE_ON : HYP_MESSAGE_OFF };
-	char state[8];
+	bool was_on = held_is_on(readers->tracing_on) > 0;
 
-	file_read(state, sizeof(state), "%s", readers->switch_path);
 	message.time.from_ns = clock_now_ns();
-	if ((state[0] == '1') != on)
-		message.error = -file_write(on ? "1" : "0", "%s", readers->switch_path);
+	if (was_on != on)
+		message.error = -held_switch(readers->tracing_on, on);
 	message.time.to_ns = clock_now_ns();
 	return message;
 }
@@ -171,14 +170,14 @@ static int start_thread(pthread_t *thread, void *(*work)(void *), void *argument
 	return -error;
 }
 
-struct hyp_readers *hyp_readers_new(const char *switch_path, size_t read_bytes)
+struct hyp_readers *hyp_readers_new(int tracing_on, size_t read_bytes)
 {
 	/* Without SA_RESTART. */
 	const struct sigaction action = { .sa_handler = ignore };
 	struct hyp_readers *readers = memory_reserve(sizeof(*readers));
 	int result;
 
-	snprintf(readers->switch_path, sizeof(readers->switch_path), "%s", switch_path);
+	readers->tracing_on = tracing_on;
 	readers->read_bytes = read_bytes;
 	readers->filling = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);
 	readers->draining = memory_reserve(POOL_BYTES + HYP_TEXT_PADDING);

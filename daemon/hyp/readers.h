@@ -30,9 +30,8 @@ struct hyp_message {
 struct hyp_readers;
 struct stamp_batch;
 
-/* @switch_path is tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure.
- */
-struct hyp_readers *hyp_readers_new(const char *switch_path, size_t read_bytes);
+/* Borrows @tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure. */
+struct hyp_readers *hyp_readers_new(int tracing_on, size_t read_bytes);
 
 /* Ends the threads and closes the pipes. What they had read can still be drained. */
 void hyp_readers_stop(struct hyp_readers *readers);

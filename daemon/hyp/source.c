@@ -1,14 +1,13 @@
 #include "hyp/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include <event2/event.h>
 
 #include "common/clock.h"
-#include "common/file.h"
+#include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "hyp/inotify.h"
@@ -16,6 +15,7 @@
 #include "hyp/parse.h"
 #include "hyp/readers.h"
 #include "hyp/stamps.h"
+#include "kernel/held.h"
 
 /* Upstream gives 8 KiB of text at a time. */
 #define TEXT_READ_BYTES 8192
@@ -26,10 +26,16 @@ struct hyp_source {
 	const struct environment *environment;
 	struct hyp_model *model;
 	struct status *status;
-	const struct hyp_stamps *stamps;
-	struct hyp_remote remote;
+	struct hyp_stamps *stamps;
 
-	/* Set while it is started. */
+	/* From the start on. */
+	struct hyp_remote *remote;
+	struct remote_request request;
+	/* From the opener's first answer on; the pipes wait in it for the stamps. */
+	struct hyp_remote_reply claim;
+	bool more_cpus;
+
+	/* Set while it is read. */
 	struct hyp_readers *readers;
 	struct event *doorbell;
 	struct event *inotify;
@@ -44,7 +50,7 @@ struct hyp_source {
 };
 
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
-				  struct status *status, const struct hyp_stamps *stamps)
+				  struct status *status, struct hyp_stamps *stamps)
 {
 	struct hyp_source *source = memory_reserve(sizeof(*source));
 
@@ -67,11 +73,11 @@ void hyp_source_free(struct hyp_source *source)
 static void describe(struct hyp_source *source)
 {
 	snprintf(source->status->provider, sizeof(source->status->provider),
-		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->remote.name,
+		 "%s %s, ring of %" PRIu64 " KiB for each CPU", source->claim.answer->name,
 		 source->parser.layout		     ? "pages" :
 		 hyp_stamps_batch(source->stamps, 0) ? "through BPF" :
 						       "text",
-		 source->remote.size_kb);
+		 source->claim.answer->ring_kb);
 }
 
 static void take_data(struct hyp_source *source, const struct hyp_message *message,
@@ -121,8 +127,8 @@ static void on_doorbell(evutil_socket_t fd, short what, void *argument)
 {
 	const struct hyp_source *source = argument;
 
-	source->environment->wake(source->environment->owner,
-				  hyp_readers_acknowledge(source->readers) ? 0 : BATCH_NS);
+	environment_wake(source->environment, "hyp",
+			 hyp_readers_acknowledge(source->readers) ? 0 : BATCH_NS);
 }
 
 /* What is still in the ring will not reach us, so the gap begins that much earlier. */
@@ -136,10 +142,8 @@ static void abandon_ring(struct hyp_source *source, uint64_t now_ns, const char 
 
 static bool was_switched_off(const struct hyp_source *source)
 {
-	char on[8];
-
 	return source->on && !hyp_readers_is_switching(source->readers) &&
-	       file_read(on, sizeof(on), "%s/tracing_on", source->remote.dir) > 0 && on[0] != '1';
+	       held_is_on(hyp_remote_fd(source->remote, REMOTE_TRACING_ON)) == 0;
 }
 
 static void on_inotify(evutil_socket_t fd, short what, void *argument)
@@ -147,7 +151,7 @@ static void on_inotify(evutil_socket_t fd, short what, void *argument)
 	struct hyp_source *source = argument;
 	unsigned int seen = hyp_inotify_read(fd);
 	bool switched = seen & HYP_INTRUSION_SWITCHED &&
-			(hyp_remote_mend_events(&source->remote) || was_switched_off(source));
+			(hyp_remote_mend_events(source->remote) || was_switched_off(source));
 	uint64_t now_ns = clock_now_ns();
 
 	if (!switched && !(seen & ~HYP_INTRUSION_SWITCHED))
@@ -158,46 +162,30 @@ static void on_inotify(evutil_socket_t fd, short what, void *argument)
 		status_set(source->status, STATE_DEGRADED, "stop that program",
 			   "another program reads a trace_pipe in %s and takes events away, so "
 			   "nothing is counted",
-			   source->remote.dir);
+			   source->claim.answer->dir);
 	} else if (seen & HYP_INTRUSION_READER_LEFT) {
 		source->robbed = false;
 		status_set_running(source->status);
 	}
 	if (switched || seen & HYP_INTRUSION_EMPTIED)
 		log_warning("another program changed %s; it is set back, and the gap is counted",
-			    source->remote.dir);
+			    source->claim.answer->dir);
 	/* Its answer ends the gap. */
 	hyp_readers_switch(source->readers, !source->paused);
-	source->environment->wake(source->environment->owner, 0);
+	environment_wake(source->environment, "hyp", 0);
 }
 
-/* ENODEV is a CPU that has not been online since the ring was loaded. */
-static int open_cpu(struct hyp_source *source, uint32_t cpu)
-{
-	char path[2 * HYP_PATH_BYTES];
-	int fd;
-
-	if (hyp_readers_has(source->readers, cpu))
-		return 0;
-	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u/trace_pipe%s", source->remote.dir, cpu,
-		 source->parser.layout ? "_raw" : "");
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return errno == ENODEV ? 0 : -errno;
-	hyp_parser_restart(&source->parser, cpu);
-	if (source->inotify)
-		hyp_inotify_watch_cpu(event_get_fd(source->inotify), &source->remote, cpu);
-	return hyp_readers_add(source->readers, cpu, fd, hyp_stamps_batch(source->stamps, cpu));
-}
-
-static int open_cpus(struct hyp_source *source)
+static int add_pipes(struct hyp_source *source, const struct hyp_remote_reply *reply)
 {
 	int result = 0;
 
-	for (uint32_t cpu = 0; cpu < CPU_LIMIT && !result; cpu++) {
-		if (!file_exists("%s/per_cpu/cpu%u", source->remote.dir, cpu))
-			return cpu ? 0 : -ENOENT;
-		result = open_cpu(source, cpu);
+	for (size_t i = 0; i < reply->answer->cpu_count && !result; i++) {
+		uint32_t cpu = reply->answer->cpus[i];
+
+		setbit(source->request.open_cpus, cpu);
+		hyp_parser_restart(&source->parser, cpu);
+		result = hyp_readers_add(source->readers, cpu, TAKE_FD(reply->pipes[i]),
+					 hyp_stamps_batch(source->stamps, cpu));
 	}
 	return result;
 }
@@ -211,111 +199,158 @@ static struct event *watch(struct hyp_source *source, int fd, event_callback_fn 
 	return event;
 }
 
-static int open_pipes(struct hyp_source *source, const struct hyp_source_settings *settings)
+static int start_readers(struct hyp_source *source)
 {
-	const struct hyp_remote *remote = &source->remote;
-	char path[2 * HYP_PATH_BYTES];
-	int inotify;
+	const struct remote_answer *answer = source->claim.answer;
 
-	if (remote->android && settings->format == HYP_FORMAT_AUTO &&
-	    file_exists("%s/per_cpu/cpu0/trace_pipe_raw", remote->dir))
-		source->parser.layout = hyp_layout_read(remote->events_dir);
+	if (answer->raw)
+		source->parser.layout =
+			hyp_layout_read(source->claim.formats, answer->format_count);
+	if (answer->raw && !source->parser.layout)
+		return -EBADMSG;
 
 	/* Android's older kernels take reads of exactly one page. */
-	snprintf(path, sizeof(path), "%s/tracing_on", remote->dir);
-	source->readers = hyp_readers_new(path, remote->android ? (size_t)sysconf(_SC_PAGESIZE) :
-								  TEXT_READ_BYTES);
+	source->readers =
+		hyp_readers_new(hyp_remote_fd(source->remote, REMOTE_TRACING_ON),
+				answer->android ? (size_t)sysconf(_SC_PAGESIZE) : TEXT_READ_BYTES);
 	if (!source->readers)
 		return -errno;
 	source->doorbell = watch(source, hyp_readers_fd(source->readers), on_doorbell);
 
-	inotify = hyp_inotify_open(remote);
-	if (inotify >= 0)
-		source->inotify = watch(source, inotify, on_inotify);
-	else
+	if (answer->inotify_error)
 		log_warning("cannot watch %s: %s; a second reader there would go unnoticed. Raise "
 			    "fs.inotify.max_user_instances",
-			    remote->dir, strerror(-inotify));
-	return open_cpus(source);
+			    answer->dir, strerror(answer->inotify_error));
+	else
+		source->inotify =
+			watch(source, hyp_remote_fd(source->remote, REMOTE_INOTIFY), on_inotify);
+	return add_pipes(source, &source->claim);
 }
 
 static void shut_down(struct hyp_source *source)
 {
-	int inotify = source->inotify ? event_get_fd(source->inotify) : -1;
-
 	if (source->inotify)
 		event_free(TAKE_PTR(source->inotify));
-	cleanup_close(&inotify);
 	if (source->doorbell)
 		event_free(TAKE_PTR(source->doorbell));
 	hyp_readers_free(TAKE_PTR(source->readers));
 	hyp_layout_free(TAKE_PTR(source->parser.layout));
-	hyp_remote_restore(source->environment);
-	source->on = source->robbed = source->status->starting = false;
+	hyp_remote_free(TAKE_PTR(source->remote));
+	source->claim = (struct hyp_remote_reply){ 0 };
+	source->on = source->robbed = source->more_cpus = source->status->starting = false;
 	source->status->provider[0] = '\0';
 	source->fault = 0;
 }
 
-static void explain_fault(struct hyp_source *source, int error)
+static const char *remedy_for(int error)
 {
-	const char *remedy = "see the kernel's log; it is tried again every 10 s";
-
 	if (error == ENOMEM || error == EINVAL)
-		remedy = "lower `ring_size` in the section [hyp]";
-	else if (error == EMFILE || error == ENFILE || error == EAGAIN)
-		remedy = "raise LimitNOFILE and TasksMax in the unit: each CPU takes a descriptor "
-			 "and a thread";
-	status_set(source->status, STATE_UNAVAILABLE, remedy, "cannot trace through %s: %s",
-		   source->remote.dir, strerror(error));
+		return "lower `ring_size` in the section [hyp]";
+	if (error == EMFILE || error == ENFILE || error == EAGAIN)
+		return "raise LimitNOFILE and TasksMax in the unit: each CPU takes a descriptor "
+		       "and a thread";
+	if (error == EBADMSG)
+		return "set `format = text` in the section [hyp]";
+	if (error == EPERM)
+		return "correct the configuration, and reload it";
+	return "see the kernel's log; it is tried again";
 }
 
-void hyp_source_start(struct hyp_source *source, const struct hyp_source_settings *settings)
+static void give_up(struct hyp_source *source, int error, uint64_t now_ns)
 {
-	struct hyp_remote *remote = &source->remote;
+	status_set(source->status, STATE_UNAVAILABLE, remedy_for(error),
+		   "cannot trace through %s: %s", source->claim.answer->dir, strerror(error));
+	hyp_source_stop(source, now_ns);
+}
+
+static void begin_reading(struct hyp_source *source)
+{
+	bool android = source->claim.answer->android;
 	int result;
 
-	if (source->readers ||
-	    !hyp_remote_find(remote, source->environment->tracefs, source->status) ||
-	    !hyp_remote_claim(remote, source->environment, settings->ring_bytes, settings->events,
-			      source->status))
+	if (!android && source->request.raw && hyp_stamps_start(source->stamps))
 		return;
-	result = open_pipes(source, settings);
-	if (result < 0) {
-		shut_down(source);
-		explain_fault(source, -result);
+	result = start_readers(source);
+	if (result) {
+		give_up(source, -result, clock_now_ns());
+		environment_wake(source->environment, "hyp", 0);
 		return;
 	}
 	/* Upstream always has both, so an idle machine's figures are 0 and not null. */
-	source->model->names_reasons |= !remote->android;
+	source->model->names_reasons |= !android;
 	if (hyp_stamps_batch(source->stamps, 0) && source->parser.coarse_events == UNKNOWN)
 		source->parser.coarse_events = 0;
 	describe(source);
 	status_set_running(source->status);
-	source->status->starting = true;
 	hyp_readers_switch(source->readers, !source->paused);
+}
+
+static void ask_for_cpus(struct hyp_source *source)
+{
+	if (!source->more_cpus || !source->readers || hyp_remote_is_asking(source->remote))
+		return;
+	source->more_cpus = false;
+	hyp_remote_ask(source->remote, &source->request);
+}
+
+static void on_reply(void *owner, const struct hyp_remote_reply *reply)
+{
+	struct hyp_source *source = owner;
+	const struct status *said = reply->error ? NULL : &reply->answer->status;
+	uint64_t now_ns = clock_now_ns();
+
+	environment_wake(source->environment, "hyp", 0);
+	if (!said) {
+		status_set(source->status, STATE_UNAVAILABLE,
+			   reply->unanswered ? OPENER_REMEDY : remedy_for(-reply->error), "%s",
+			   reply->message);
+		hyp_source_stop(source, now_ns);
+	} else if (said->state != STATE_RUNNING) {
+		status_set(source->status, said->state, said->remedy, "%s", said->reason);
+		hyp_source_stop(source, now_ns);
+	} else if (source->readers) {
+		source->fault = source->fault ?: -add_pipes(source, reply);
+		resume_model(source, now_ns);
+	} else {
+		source->claim = *reply;
+		begin_reading(source);
+	}
+}
+
+void hyp_source_start(struct hyp_source *source, const struct hyp_source_settings *settings)
+{
+	if (source->claim.answer && !source->readers) {
+		begin_reading(source);
+	} else if (!source->remote) {
+		source->request =
+			(struct remote_request){ settings->ring_bytes,
+						 .raw = settings->format == HYP_FORMAT_AUTO };
+		TEXT_SET(source->request.events, settings->events);
+		source->status->starting = true;
+		source->remote = hyp_remote_new(source->environment, on_reply, source);
+		hyp_remote_ask(source->remote, &source->request);
+	}
 }
 
 void hyp_source_stop(struct hyp_source *source, uint64_t now_ns)
 {
-	if (!source->readers)
-		return;
-	hyp_readers_stop(source->readers);
-	abandon_ring(source, now_ns, "stopped");
-	shut_down(source);
+	if (source->readers) {
+		hyp_readers_stop(source->readers);
+		abandon_ring(source, now_ns, "stopped");
+	}
+	if (source->remote)
+		shut_down(source);
 }
 
 uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 {
 	uint64_t due_ns;
-	int fault;
 
 	if (source->readers)
 		hyp_readers_drain(source->readers, take_message, source);
-	fault = source->fault;
-	if (fault) {
-		hyp_source_stop(source, now_ns);
-		explain_fault(source, fault);
-	}
+	if (source->fault)
+		give_up(source, source->fault, now_ns);
+	ask_for_cpus(source);
 	/* After SIGSTOP, silence means nothing until the readers have had their turn. */
 	if (now_ns < source->environment->continued_ns + HYP_SETTLE_NS)
 		return source->environment->continued_ns + HYP_SETTLE_NS;
@@ -326,14 +361,18 @@ uint64_t hyp_source_tick(struct hyp_source *source, uint64_t now_ns)
 void hyp_source_change(struct hyp_source *source, const struct machine_change *change,
 		       uint64_t now_ns)
 {
-	if (!source->readers || change->module)
+	if (!source->remote || change->module)
+		return;
+	source->more_cpus |= change->kind == CHANGE_UNKNOWN ||
+			     (change->kind == CHANGE_CPU_ONLINE && change->cpu < CPU_LIMIT &&
+			      isclr(source->request.open_cpus, change->cpu));
+	if (!source->readers)
 		return;
 	if (change->kind != CHANGE_UNKNOWN)
 		hyp_model_count_hotplug(source->model, change->cpu, now_ns);
-	if (change->kind != CHANGE_CPU_OFFLINE) {
-		source->fault = source->fault ?: -open_cpus(source);
+	if (change->kind != CHANGE_CPU_OFFLINE)
 		resume_model(source, now_ns);
-	}
+	ask_for_cpus(source);
 }
 
 void hyp_source_pause(struct hyp_source *source, bool paused)

@@ -8,7 +8,7 @@ enum hyp_format { HYP_FORMAT_AUTO, HYP_FORMAT_TEXT };
 
 struct hyp_source_settings {
 	uint64_t ring_bytes;
-	char events[HYP_EVENT_LIST_BYTES];
+	char events[REMOTE_EVENT_LIST_BYTES];
 	int format; /* enum hyp_format */
 };
 
@@ -17,10 +17,13 @@ struct hyp_stamps;
 
 /* Touches nothing until it is started. It keeps @status up to date. */
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
-				  struct status *status, const struct hyp_stamps *stamps);
+				  struct status *status, struct hyp_stamps *stamps);
 void hyp_source_free(struct hyp_source *source);
 
-/* Does nothing if it is started. Tracing begins 100 ms later; status->starting says when. */
+/*
+ * Does what is left of a start, so call it also when the stamps have settled: the
+ * trace waits for BPF, to have one resolution throughout. See status->starting.
+ */
 void hyp_source_start(struct hyp_source *source, const struct hyp_source_settings *settings);
 void hyp_source_stop(struct hyp_source *source, uint64_t now_ns);
 

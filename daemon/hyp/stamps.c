@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/file.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "kernel/opener_bpf.h"
@@ -72,8 +71,6 @@ bool hyp_stamps_start(struct hyp_stamps *stamps)
 {
 	if (stamps->tried)
 		return stamps->bpf && opener_bpf_busy(stamps->bpf);
-	if (!file_exists("%s/remotes/hypervisor", stamps->environment->tracefs))
-		return false;
 	stamps->tried = true;
 	stamps->cpu_count = MIN(MAX(sysconf(_SC_NPROCESSORS_CONF), 1), CPU_LIMIT);
 	stamps->bpf = opener_bpf_new(stamps->environment->loop, "hyp", on_attached, stamps);

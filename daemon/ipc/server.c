@@ -227,6 +227,7 @@ static struct session session_for_peer(const struct server *server, int fd)
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	return (struct session){
 		.hub = server->hub,
+		.fd = fd,
 		.uid = peer.uid,
 		.root = peer.uid == 0 || (!server->hub->environment.live && peer.uid == geteuid()),
 		.refresh = server->refresh,

@@ -45,6 +45,7 @@ int session_begin_call(struct session *session, const struct endpoint *endpoint,
 	session->call = (struct call){
 		.parameters = parameters,
 		.now_ns = session->hub->now_ns,
+		.fd = session->fd,
 		.uid = session->uid,
 		.root = session->root,
 		.ended = session->hub->ended,

@@ -14,6 +14,7 @@
 
 struct session {
 	struct hub *hub;
+	int fd;
 	uid_t uid;
 	bool root;
 	bool http_only;

@@ -1,7 +1,6 @@
 #include "kernel/binding.h"
 
 #include <event-parse.h>
-#include <inttypes.h>
 
 #include "common/text.h"
 #include "core/memory.h"
@@ -243,8 +242,21 @@ static uint64_t mask_of(struct bytes array, size_t size)
 	return mask;
 }
 
+/* The string stayed in the kernel. Its address is no reader's to see, so it gets a number. */
+static const char *name_address(uint64_t address, struct event_strings *strings, char *copy)
+{
+	for (size_t i = 0; address && i < ARRAY_SIZE(strings->unnamed); i++) {
+		if (strings->unnamed[i] && strings->unnamed[i] != address)
+			continue;
+		strings->unnamed[i] = address;
+		snprintf(copy, EVENT_TEXT_BYTES, "unnamed%zu", i + 1);
+		return copy;
+	}
+	return "";
+}
+
 static void read_scalar(const struct bound_field *field, struct bytes record,
-			struct trace_event *event, char copy[EVENT_TEXT_BYTES])
+			struct trace_event *event, struct event_strings *strings)
 {
 	uint64_t number = load_number(record.at + field->offset, field->size);
 	unsigned int unused = 64 - 8 * field->size;
@@ -254,11 +266,9 @@ static void read_scalar(const struct bound_field *field, struct bytes record,
 	event_set_number(event, field->slot, number);
 	if (field->reading == READ_SYMBOL)
 		event->texts[field->slot] = namer_name(field->namer, record.at, record.left);
-	if (field->reading == READ_POINTER) {
-		/* The string stayed in the kernel, so its address must stand for it. */
-		snprintf(copy, EVENT_TEXT_BYTES, "%" PRIx64, number);
-		event->texts[field->slot] = copy;
-	}
+	if (field->reading == READ_POINTER)
+		event_set_text(event, field->slot,
+			       name_address(number, strings, strings->slots[field->slot]));
 }
 
 /* Reads every field from @field on, of whatever sort. */
@@ -277,7 +287,7 @@ static __attribute__((noinline)) void read_rest(const struct binding *binding,
 			event_set_number(event, field->slot,
 					 mask_of(array_of(field, record), field->item_bytes));
 		else
-			read_scalar(field, record, event, copy);
+			read_scalar(field, record, event, strings);
 	}
 }
 

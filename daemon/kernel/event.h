@@ -11,7 +11,8 @@
  *
  * A name may have several shapes. The first is taken whose pattern matches the
  * whole text or, for raw records, whose fields are all in the event's format.
- * So list the one with more fields first.
+ * So list the one with more fields first. To be traced live, its event must also
+ * be in instance_plans.c.
  */
 #pragma once
 
@@ -67,8 +68,6 @@ struct event_shape {
 	const char *pattern;
 	struct event_field fields[EVENT_FIELDS];
 	unsigned int flags;
-	/* Live only, optional: an ftrace filter, such as "cmd == 0xae80". */
-	const char *filter;
 };
 
 /* Borrowed, with its strings, for the length of the call that it is passed to. */
@@ -130,12 +129,3 @@ size_t trace_event_print(const struct trace_event *event, char line[EVENT_LINE_B
 void trace_tap_event(const struct environment *environment, const struct trace_event *event);
 void trace_tap_gap(const struct environment *environment, const char *domain, unsigned int cpu,
 		   uint64_t count, uint64_t time_ns);
-
-/*
- * Calls @each for the entries of table number @nth (from 0) among those that the
- * print format of an event has for @field. On x86, kvm_exit's "exit_reason" has
- * VMX's as 0 and SVM's as 1. Returns how many there were, or -errno.
- */
-int trace_symbols_read(const char *tracefs, const char *system, const char *name, const char *field,
-		       unsigned int nth,
-		       void (*each)(void *owner, uint64_t value, const char *symbol), void *owner);

@@ -1,57 +1,66 @@
-/* instance.h: a tracefs instance of our own: its settings and its events. */
+/*
+ * instance.h: a tracefs instance of our own, through the files that the opener hands
+ * over. Whatever is not inline waits for the opener or the kernel's locks, so it
+ * is for the worker.
+ */
 #pragma once
 
-#include "kernel/binding.h"
+#include "core/buffer.h"
+#include "kernel/held.h"
+#include "kernel/opener_tracefs.h"
 #include "kernel/page.h"
-#include "kernel/source.h"
 
-#define INSTANCE_EVENT_LIMIT 128
-
-struct instance_event {
-	struct binding *binding;
-	bool enabled;
-};
-
-/* Starts as instance_init() leaves it. */
+/* Starts zeroed, but for the first two. Masks have bit N for event N of the plan. */
 struct instance {
-	const char *tracefs;
-	char path[256];
-	/* Its last close, even by SIGKILL, stops the tracing and frees the rings. */
-	int free_buffer;
-	/* Readable once someone has written to `trace`. */
-	int emptied;
+	const char *const *opener;
+	struct tracefs_request request;
+
+	/* Only instance_create() and instance_close() change these. */
+	struct held files;
 	struct page_layout layout;
 	uint64_t settings_hash;
-	/* Those of the shapes that the kernel has. */
-	struct instance_event events[INSTANCE_EVENT_LIMIT];
-	size_t event_count;
-	size_t next_filter;
-	/* The file that instance_create() failed at. */
-	const char *failed_at;
+
+	struct {
+		int filter;
+		int enable;
+		/* For the owner to take. */
+		struct buffer format;
+	} events[INSTANCE_EVENT_LIMIT];
+	uint64_t present;
+	uint64_t enabled;
+
+	/* Why the last call failed. */
+	char reason[256];
+	const char *remedy;
 };
 
-void instance_init(struct instance *instance, const char *tracefs, const char *domain);
-
-static inline bool instance_exists(const struct instance *instance)
+static inline const struct instance_plan *instance_plan(const struct instance *instance)
 {
-	return instance->free_buffer >= 0;
+	return &instance_plans[instance->request.part];
 }
 
-/* Makes it with no events, or takes over one that is left. */
-int instance_create(struct instance *instance, uint64_t ring_bytes);
+static inline size_t instance_cpu_count(const struct instance *instance)
+{
+	return ((const struct instance_answer *)instance->files.body)->cpu_count;
+}
 
-/* Its rings must be closed first. Safe on one that we did not make. */
-void instance_remove(struct instance *instance);
+/* @file is INSTANCE_CPU_RING or INSTANCE_CPU_STATS. */
+static inline int instance_cpu_fd(const struct instance *instance, size_t cpu, size_t file)
+{
+	return instance->files.fds[instance->files.fd_count + file -
+				   (instance_cpu_count(instance) - cpu) * INSTANCE_CPU_FILES];
+}
 
-/* Switches on what is wanted and off what is not. True if an event that was on has gone. */
-bool instance_select(struct instance *instance, const struct trace_source_config *config);
+/* Makes it anew and finds its events, which are all off. */
+int instance_create(struct instance *instance);
 
-/* @pids is a list with spaces, or "" for every thread. */
-int instance_follow(struct instance *instance, const char *pids);
+/* Adds those that a module has brought. */
+int instance_find_events(struct instance *instance);
 
-/* False if someone else has changed a setting, an event or a filter. */
-bool instance_is_intact(struct instance *instance);
+void instance_select(struct instance *instance, uint64_t wanted);
 
-/* The first of @shapes that fits the kernel's event of @shape's name; or NULL. */
-struct binding *instance_bind(const char *tracefs, const struct event_shape *shapes,
-			      const struct event_shape *shape);
+/* Forgets events whose module has gone. False if someone else has changed anything. */
+bool instance_check(struct instance *instance);
+
+/* It stops tracing, but only the opener can remove it. */
+void instance_close(struct instance *instance);

@@ -5,12 +5,15 @@ libkernel_a_SOURCES = \
 	daemon/kernel/bytes.h \
 	daemon/kernel/event.c daemon/kernel/event.h \
 	daemon/kernel/heap.h \
+	daemon/kernel/held.c daemon/kernel/held.h \
 	daemon/kernel/instance.c daemon/kernel/instance.h \
+	daemon/kernel/instance_plans.c \
 	daemon/kernel/merge.c daemon/kernel/merge.h \
 	daemon/kernel/opener.c daemon/kernel/opener.h \
 	daemon/kernel/opener_bpf.c daemon/kernel/opener_bpf.h \
 	daemon/kernel/opener_bpf_wire.h \
 	daemon/kernel/opener_etm.h \
+	daemon/kernel/opener_tracefs.h \
 	daemon/kernel/opener_wire.h \
 	daemon/kernel/page.c daemon/kernel/page.h \
 	daemon/kernel/pattern.c daemon/kernel/pattern.h \

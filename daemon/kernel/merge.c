@@ -1,20 +1,20 @@
 #include "kernel/merge.h"
 
-#include <errno.h>
-
 #include "common/file.h"
 #include "core/memory.h"
 
 #define RINGS_PER_CHECK 8
 
 void merge_init(struct merge *merge, const struct environment *environment,
-		const struct trace_source_config *config, const struct instance *instance)
+		const struct trace_source_config *config, const struct instance *instance,
+		struct binding *const *bindings)
 {
 	*merge = (struct merge){
 		.environment = environment,
 		.config = config,
 		.instance = instance,
-		.tasks = tasks_new(instance->tracefs),
+		.bindings = bindings,
+		.tasks = tasks_new(),
 		.rings = memory_reserve(CPU_LIMIT * sizeof(struct ring *)),
 		.pending.items = memory_reserve(CPU_LIMIT * sizeof(struct heap_item)),
 		.places = memory_reserve(RECORD_ID_LIMIT),
@@ -24,6 +24,7 @@ void merge_init(struct merge *merge, const struct environment *environment,
 
 void merge_free(struct merge *merge)
 {
+	merge_close_rings(merge);
 	tasks_free(merge->tasks);
 	queue_free(&merge->injected);
 	memory_release(merge->rings, CPU_LIMIT * sizeof(struct ring *));
@@ -33,16 +34,14 @@ void merge_free(struct merge *merge)
 
 static void give_event(struct merge *merge, const struct trace_event *event)
 {
-	if (!merge->config->untapped)
-		trace_tap_event(merge->environment, event);
+	trace_tap_event(merge->environment, event);
 	if (merge->config->feed)
 		merge->config->feed(merge->config->owner, event);
 }
 
 static void give_gap(struct merge *merge, unsigned int cpu, uint64_t count, uint64_t time_ns)
 {
-	if (!merge->config->untapped)
-		trace_tap_gap(merge->environment, merge->config->domain, cpu, count, time_ns);
+	trace_tap_gap(merge->environment, merge->config->domain, cpu, count, time_ns);
 	if (merge->config->gap)
 		merge->config->gap(merge->config->owner, cpu, count, time_ns);
 }
@@ -66,13 +65,13 @@ static void give_record(struct merge *merge, struct ring *ring)
 	place = cursor->record_bytes < RECORD_COMMON_BYTES ?
 			0 :
 			merge->places[record_id(cursor->record)];
-	if (!place || !binding_read(merge->instance->events[place - 1].binding, cursor->record,
+	if (!place || !binding_read(merge->bindings[place - 1], cursor->record,
 				    cursor->record_bytes, &event, &merge->strings))
 		return;
 	event.time_ns = cursor->time_ns;
 	event.resolution_ns = 1;
 	event.cpu = ring->cpu;
-	tasks_describe(merge->tasks, &event);
+	tasks_describe(merge->tasks, merge->instance->files.fds[INSTANCE_SAVED_CMDLINES], &event);
 	give_event(merge, &event);
 }
 
@@ -132,30 +131,25 @@ size_t merge_release(struct merge *merge, uint64_t until_ns, size_t limit)
 }
 
 /* A CPU that was never online has no ring, and poll() would report an error for ever. */
-int merge_open_rings(struct merge *merge)
+void merge_open_rings(struct merge *merge)
 {
-	for (unsigned int cpu = 0;
-	     cpu < CPU_LIMIT && file_exists("%s/per_cpu/cpu%u", merge->instance->path, cpu);
-	     cpu++) {
+	merge->cpu_count = instance_cpu_count(merge->instance);
+	for (unsigned int cpu = 0; cpu < merge->cpu_count; cpu++) {
 		char online[4];
 
-		merge->cpu_count = MAX(merge->cpu_count, cpu + 1);
 		if (merge->rings[cpu] || !file_exists("/sys/devices/system/cpu/cpu%u", cpu))
 			continue;
 		file_read(online, sizeof(online), "/sys/devices/system/cpu/cpu%u/online", cpu);
-		if (online[0] == '0')
-			continue;
-		merge->rings[cpu] = ring_open(merge->environment, merge->instance, cpu);
-		if (!merge->rings[cpu])
-			return -errno;
+		if (online[0] != '0')
+			merge->rings[cpu] = ring_open(merge->environment, merge->instance, cpu);
 	}
-	return 0;
 }
 
 void merge_place_events(struct merge *merge, bool placed)
 {
-	for (size_t i = 0; i < merge->instance->event_count; i++)
-		merge->places[binding_id(merge->instance->events[i].binding)] = placed ? i + 1 : 0;
+	for (size_t i = 0; i < INSTANCE_EVENT_LIMIT; i++)
+		if (merge->bindings[i])
+			merge->places[binding_id(merge->bindings[i])] = placed ? i + 1 : 0;
 }
 
 void merge_inject(struct merge *merge, const struct trace_event *event)
@@ -180,7 +174,7 @@ void merge_close_rings(struct merge *merge)
 {
 	for (unsigned int cpu = 0; cpu < merge->cpu_count; cpu++)
 		ring_close(TAKE_PTR(merge->rings[cpu]));
-	merge->pending.count = 0;
+	merge->pending.count = merge->cpu_count = 0;
 }
 
 void merge_watch_rings(struct merge *merge)

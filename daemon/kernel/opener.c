@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "common/process.h"
+#include "common/socket.h"
 #include "common/text.h"
 #include "core/memory.h"
+#include "kernel/opener_tracefs.h"
 
 #define PATIENCE_S 90
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
@@ -18,6 +20,8 @@ struct opener_call {
 	struct event *event;
 	int socket;
 	pid_t child;
+	bool etm;
+	bool unanswered;
 	size_t fd_count;
 	struct opener_wire_answer wire;
 	int fds[OPENER_ANSWER_FDS + SOCKET_FD_LIMIT];
@@ -38,8 +42,9 @@ void opener_cancel(struct opener_call *call)
 static void set_error(struct opener_call *call, int error, const char *what)
 {
 	call->wire.error = error;
-	snprintf(call->wire.message, sizeof(call->wire.message), "%s hyptraced-opener: %s", what,
-		 strerror(-error));
+	call->unanswered = true;
+	snprintf(call->wire.message, sizeof(call->wire.message), "%s %s: %s", what,
+		 call->etm ? "hyptraced-etm" : "hyptraced-opener", strerror(-error));
 }
 
 /* The length of the answer's body, or -EAGAIN while more is to come. */
@@ -53,7 +58,8 @@ static ssize_t receive(struct opener_call *call)
 
 		if (call->fd_count > OPENER_ANSWER_FDS)
 			return -E2BIG;
-		length = socket_receive(call->socket, (struct iovec){ &call->wire, sizeof(call->wire) },
+		length = socket_receive(call->socket,
+					(struct iovec){ &call->wire, sizeof(call->wire) },
 					call->fds + call->fd_count, &count, 0);
 		call->fd_count += count;
 	} while (length == 1);
@@ -74,7 +80,8 @@ static struct opener_answer make_answer(struct opener_call *call, ssize_t length
 				       .body = call->wire.body,
 				       .size = MAX(length, 0),
 				       .fds = call->fds,
-				       .fd_count = call->wire.error ? 0 : call->fd_count };
+				       .fd_count = call->wire.error ? 0 : call->fd_count,
+				       .unanswered = call->unanswered };
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *argument)
@@ -90,19 +97,29 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 	opener_cancel(call);
 }
 
+static int reach(struct opener_call *call, const struct opener_question *question)
+{
+	bool etm = call->etm = strcmp(question->item, "etm") == 0;
+	const char *const own[] = { "hyptraced-opener", etm ? "--etm" : NULL, NULL };
+
+	if (question->socket_path)
+		return socket_connect(question->socket_path, SOCKET_TYPE);
+	if (question->command || geteuid() == 0)
+		return process_start(question->command ?: own, SOCKET_TYPE, NULL, &call->child);
+	return socket_connect(etm ? OPENER_ETM_SOCKET : OPENER_SOCKET, SOCKET_TYPE);
+}
+
 static int send_question(struct opener_call *call, const struct opener_question *question)
 {
 	struct opener_wire_request request = { .version = OPENER_VERSION };
-	struct iovec data = { &request, offsetof(struct opener_wire_request, body) + question->size };
+	struct iovec data = { &request,
+			      offsetof(struct opener_wire_request, body) + question->size };
 	ssize_t sent;
 
 	if (question->size > sizeof(request.body))
 		return -EMSGSIZE;
 	if (call->socket < 0)
-		call->socket = socket_connect(question->socket_path ?: OPENER_SOCKET, SOCKET_TYPE);
-	if ((call->socket == -ENOENT || call->socket == -ECONNREFUSED) && !question->socket_path &&
-	    geteuid() == 0)
-		call->socket = process_start((const char *[]){ "hyptraced-opener", NULL }, SOCKET_TYPE, NULL, &call->child);
+		call->socket = reach(call, question);
 	if (call->socket < 0)
 		return call->socket;
 
@@ -118,6 +135,7 @@ static bool begin(struct opener_call *call, const struct opener_question *questi
 	int result = send_question(call, question);
 
 	call->wire.error = 0;
+	call->unanswered = false;
 	if (result)
 		set_error(call, result, "cannot reach");
 	return !result;
@@ -166,4 +184,16 @@ struct opener_answer opener_ask_and_wait(struct opener_call **kept,
 	if (length < 0)
 		shutdown(call->socket, SHUT_RDWR); /* A late answer must not pass for the next. */
 	return make_answer(call, length);
+}
+
+int opener_restore(const char *const *command, uint32_t part)
+{
+	struct tracefs_request request = { part };
+	struct opener_question question = { "restore", &request, sizeof(request),
+					    .command = command };
+	struct opener_call *call = NULL;
+	int result = opener_ask_and_wait(&call, &question).error;
+
+	opener_cancel(call);
+	return result;
 }

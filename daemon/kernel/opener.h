@@ -1,7 +1,6 @@
 /*
- * opener.h: asks hyptraced-opener for descriptors that need CAP_SYS_ADMIN,
- * without blocking the loop. Where its socket is missing and we are root, as
- * when started by hand, the opener is run as a child.
+ * opener.h: asks hyptraced-opener for descriptors that need privilege, without
+ * blocking the loop. Root, as when started by hand, runs it as a child.
  */
 #pragma once
 
@@ -25,7 +24,9 @@ struct opener_question {
 	size_t size;
 	const int *fds; /* lent */
 	size_t fd_count;
-	const char *socket_path; /* NULL for OPENER_SOCKET */
+	/* For tests: a socket, or a command to run, in place of the machine's opener. */
+	const char *socket_path;
+	const char *const *command;
 };
 
 /* Borrowed for the callback. Keep a descriptor with TAKE_FD(); the rest are closed. */
@@ -36,6 +37,8 @@ struct opener_answer {
 	size_t size;
 	int *fds;
 	size_t fd_count;
+	/* The error is not the opener's: it could not be reached, or fell silent. */
+	bool unanswered;
 };
 
 /*
@@ -57,3 +60,6 @@ struct opener_answer opener_ask_and_wait(struct opener_call **call,
 
 /* Drops a call whose @done has not begun. Accepts NULL. */
 void opener_cancel(struct opener_call *call);
+
+/* Leaves a part of tracefs as it was found, and waits. Its files must be closed first. */
+int opener_restore(const char *const *command, uint32_t part);

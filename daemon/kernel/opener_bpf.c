@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/socket.h"
 #include "common/text.h"
 #include "core/memory.h"
 

@@ -1,4 +1,4 @@
-/* opener_etm.h: the requests and answers of the opener's item "etm". */
+/* opener_etm.h: the requests and answers of the operation "etm", which has a unit of its own. */
 #pragma once
 
 #include "common/util.h"
@@ -9,6 +9,9 @@
 #define ETM_CODE_FD_LIMIT 1024
 #define ETM_KERNEL_IMAGE_LIMIT 512
 
+#define ETM_OPENER_REMEDY "Start hyptraced-etm.socket, and see journalctl -u 'hyptraced-etm@*'."
+
+/* To go beyond [etm], a request comes with the connection of a client that is root. */
 enum etm_operation {
 	/* One CPU's events, disabled, in the order of enum etm_event; and struct etm_group. */
 	ETM_OPEN_GROUP,

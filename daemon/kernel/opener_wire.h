@@ -5,10 +5,13 @@
  */
 #pragma once
 
-#include "common/socket.h"
+#include <sys/types.h>
+
+#include "common/util.h"
 
 #define OPENER_SOCKET "/run/hyptraced-opener.sock"
-#define OPENER_VERSION 1
+#define OPENER_ETM_SOCKET "/run/hyptraced-etm.sock"
+#define OPENER_VERSION 2
 
 #define OPENER_NAME_BYTES 48
 #define OPENER_REQUEST_BYTES 4096

@@ -8,6 +8,8 @@
 /* Where an event's strings are kept when they cannot be borrowed from its bytes. */
 struct event_strings {
 	char slots[EVENT_SLOTS + 1][EVENT_TEXT_BYTES];
+	/* For binding_read(), and zeroed at first: the addresses of names that it has numbered. */
+	uint64_t unnamed[256];
 };
 
 /* @conversion points past a "%". Returns what follows the conversion. */

@@ -1,30 +1,45 @@
 #include "kernel/recorded.h"
 
+#include "common/clock.h"
 #include "core/log.h"
+
+/* The recording may begin later than the failure, so it is told of it then too. */
+static void tell_of_failure(void *self)
+{
+	const struct recorded *recorded = self;
+
+	if (!trace_source_failed(recorded->source))
+		return;
+	log_warning("the events of %s are not recorded: %s", recorded->collector,
+		    trace_source_reason(recorded->source));
+	trace_tap_gap(recorded->environment, recorded->collector, 0, UNKNOWN, clock_now_ns());
+}
 
 bool recorded_follow(struct recorded *recorded, bool wanted, uint64_t now_ns)
 {
-	const struct environment *environment = recorded->environment;
-	const struct trace_source_config config = { recorded->collector, recorded->shapes };
+	const struct trace_source_config config = { recorded->collector, recorded->shapes,
+						    .owner = recorded, .settled = tell_of_failure };
 
-	if (!wanted || !environment->tap)
+	if (!wanted || !recorded->environment->tap) {
 		trace_source_free(TAKE_PTR(recorded->source));
-	if (!wanted || !environment->tap || recorded->source)
-		return false;
-	recorded->source = trace_source_new(environment, &config);
-	if (trace_source_start(recorded->source) < 0) {
-		log_warning("the events of %s are not recorded: %s", recorded->collector,
-			    trace_source_reason(recorded->source));
-		trace_tap_gap(environment, recorded->collector, 0, UNKNOWN, now_ns);
+	} else if (recorded->source) {
+		tell_of_failure(recorded);
+	} else {
+		recorded->source = trace_source_new(recorded->environment, &config);
+		trace_source_start(recorded->source);
 	}
-	environment_wake(environment, recorded->collector, 0);
-	return true;
+	return recorded->source;
 }
 
-void recorded_refresh(struct recorded *recorded)
+void recorded_changed(struct recorded *recorded, const struct machine_change *change)
 {
 	if (recorded->source)
-		trace_source_refresh(recorded->source);
+		trace_source_changed(recorded->source, change);
+}
+
+bool recorded_is_starting(const struct recorded *recorded)
+{
+	return recorded->source && trace_source_starting(recorded->source);
 }
 
 uint64_t recorded_drain(struct recorded *recorded, uint64_t now_ns)

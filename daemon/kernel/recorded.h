@@ -12,9 +12,10 @@ struct recorded {
 	struct trace_source *source;
 };
 
-/* Traces if @wanted and the tap is set, and else stops. True if it has just begun. */
+/* Traces if @wanted and the tap is set, and else stops. True if it is tracing. */
 bool recorded_follow(struct recorded *recorded, bool wanted, uint64_t now_ns);
 
-/* As trace_source_refresh() and trace_source_drain(); they do nothing unless it is tracing. */
-void recorded_refresh(struct recorded *recorded);
+/* As those of trace_source; they do nothing unless it is tracing. */
+void recorded_changed(struct recorded *recorded, const struct machine_change *change);
+bool recorded_is_starting(const struct recorded *recorded);
 uint64_t recorded_drain(struct recorded *recorded, uint64_t now_ns);

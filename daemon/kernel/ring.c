@@ -1,36 +1,31 @@
 #include "kernel/ring.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
 
-#include "common/file.h"
 #include "core/memory.h"
+#include "kernel/pattern.h"
+#include "kernel/source.h"
 
 static void on_readable(evutil_socket_t fd, short what, void *owner)
 {
-	const struct environment *environment = ((struct ring *)owner)->environment;
+	const struct ring *ring = owner;
 
 	/* A tick any sooner could not yet release the event. */
-	environment->wake(environment->owner, TRACE_SLACK_NS + NS_PER_MS);
+	environment_wake(ring->environment, instance_plan(ring->instance)->domain,
+			 TRACE_SLACK_NS + NS_PER_MS);
 }
 
 struct ring *ring_open(const struct environment *environment, const struct instance *instance,
 		       unsigned int cpu)
 {
-	char path[sizeof(instance->path) + 64];
-	struct ring *ring;
-	int fd;
+	struct ring *ring = memory_new(1, sizeof(*ring) + instance->layout.page_bytes);
 
-	snprintf(path, sizeof(path), "%s/per_cpu/cpu%u/trace_pipe_raw", instance->path, cpu);
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
-		return NULL;
-	ring = memory_new(1, sizeof(*ring) + instance->layout.page_bytes);
 	ring->cpu = cpu;
-	ring->fd = fd;
+	ring->fd = instance_cpu_fd(instance, cpu, INSTANCE_CPU_RING);
+	ring->stats = instance_cpu_fd(instance, cpu, INSTANCE_CPU_STATS);
 	ring->instance = instance;
 	ring->environment = environment;
-	ring->readable = event_new(environment->loop, fd, EV_READ, on_readable, ring);
+	ring->readable = event_new(environment->loop, ring->fd, EV_READ, on_readable, ring);
 	ring_watch(ring);
 	return ring;
 }
@@ -41,7 +36,6 @@ void ring_close(struct ring *ring)
 		return;
 	if (ring->readable)
 		event_free(ring->readable);
-	close(ring->fd);
 	free(ring);
 }
 
@@ -74,7 +68,7 @@ bool ring_was_robbed(struct ring *ring)
 	char text[512];
 	const char *at;
 
-	file_read(text, sizeof(text), "%s/per_cpu/cpu%u/stats", ring->instance->path, ring->cpu);
+	held_read(ring->stats, text, sizeof(text));
 	at = strstr(text, "read events: ");
 	if (!at || !scan_word(&at, "read events: ") || !scan_decimal(&at, &given))
 		return false;

@@ -12,7 +12,9 @@ struct ring {
 	/* The cursor is at a record that has not been handed on. */
 	bool pending;
 	unsigned int cpu;
+	/* Both are the instance's. */
 	int fd;
+	int stats;
 	/* Records met so far, to compare with the kernel's count. */
 	uint64_t records;
 	const struct instance *instance;
@@ -21,7 +23,6 @@ struct ring {
 	unsigned char page[];
 };
 
-/* NULL, with errno set, if it cannot be opened. */
 struct ring *ring_open(const struct environment *environment, const struct instance *instance,
 		       unsigned int cpu);
 void ring_close(struct ring *ring);

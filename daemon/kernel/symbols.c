@@ -4,11 +4,9 @@
  */
 #include "kernel/symbols.h"
 
-#include <errno.h>
 #include <event-parse.h>
 #include <inttypes.h>
 
-#include "common/file.h"
 #include "common/hash.h"
 #include "core/memory.h"
 #include "kernel/bytes.h"
@@ -339,25 +337,14 @@ static void look_for_table(void *owner, const struct tep_print_arg *node)
 		search->found = node->symbol.symbols;
 }
 
-int trace_symbols_read(const char *tracefs, const char *system, const char *name, const char *field,
-		       unsigned int nth,
-		       void (*each)(void *owner, uint64_t value, const char *symbol), void *owner)
+void format_each_symbol(const struct format *format, const char *field, unsigned int nth,
+			void (*each)(void *owner, uint64_t value, const char *symbol), void *owner)
 {
-	CLEANUP(cleanup_free) char *text = memory_new(1, FORMAT_LIMIT_BYTES);
-	CLEANUP(format_free) struct format format = {};
 	struct table_search search = { field, nth };
-	ssize_t length = file_read(text, FORMAT_LIMIT_BYTES, "%s/events/%s/%s/format", tracefs,
-				   system, name);
-	int count = 0;
 
-	if (length < 0)
-		return (int)length;
-	if (!format_parse(&format, text, length, true))
-		return -EBADMSG;
-	for (const struct tep_print_arg *node = arguments_of(format.event); node; node = node->next)
+	for (const struct tep_print_arg *node = arguments_of(format->event); node;
+	     node = node->next)
 		walk(node, look_for_table, &search);
-	for (const struct tep_print_flag_sym *entry = search.found; entry;
-	     entry = entry->next, count++)
+	for (const struct tep_print_flag_sym *entry = search.found; entry; entry = entry->next)
 		each(owner, strtoull(entry->value, NULL, 0), entry->str);
-	return count;
 }

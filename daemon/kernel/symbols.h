@@ -23,6 +23,13 @@ bool format_is_within_limits(const char *text, size_t length);
 bool format_parse(struct format *format, const char *text, size_t length, bool with_print);
 void format_free(struct format *format);
 
+/*
+ * Calls @each for the entries of table number @nth (from 0) among those that the print
+ * format has for @field. On x86, kvm_exit's "exit_reason" has VMX's as 0 and SVM's as 1.
+ */
+void format_each_symbol(const struct format *format, const char *field, unsigned int nth,
+			void (*each)(void *owner, uint64_t value, const char *symbol), void *owner);
+
 /* Names one field of one event, and remembers recent answers. */
 struct namer;
 

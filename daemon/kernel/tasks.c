@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "core/memory.h"
 #include "core/table.h"
+#include "kernel/held.h"
 #include "kernel/pattern.h"
 
 #define TASK_LIMIT 1024
@@ -20,18 +21,16 @@ struct task {
 };
 
 struct tasks {
-	const char *tracefs;
 	struct table *table;
 	/* The kernel's saved_cmdlines, after a newline. */
 	char *saved;
 	uint64_t saved_ns;
 };
 
-struct tasks *tasks_new(const char *tracefs)
+struct tasks *tasks_new(void)
 {
 	struct tasks *tasks = memory_new(1, sizeof(*tasks));
 
-	tasks->tracefs = tracefs;
 	tasks->table = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
 	tasks->saved = memory_reserve(SAVED_BYTES);
 	return tasks;
@@ -66,7 +65,7 @@ static bool read_status(struct task *task)
 }
 
 /* For a thread that has already gone. */
-static void read_saved(struct tasks *tasks, struct task *task, uint64_t time_ns)
+static void read_saved(struct tasks *tasks, int fd, struct task *task, uint64_t time_ns)
 {
 	const char *at;
 	char key[16];
@@ -74,7 +73,7 @@ static void read_saved(struct tasks *tasks, struct task *task, uint64_t time_ns)
 	if (time_ns >= tasks->saved_ns) {
 		tasks->saved_ns = clock_now_ns();
 		tasks->saved[0] = '\n';
-		file_read(tasks->saved + 1, SAVED_BYTES - 1, "%s/saved_cmdlines", tasks->tracefs);
+		held_read(fd, tasks->saved + 1, SAVED_BYTES - 1);
 	}
 	snprintf(key, sizeof(key), "\n%u ", task->pid);
 	at = strstr(tasks->saved, key);
@@ -82,7 +81,7 @@ static void read_saved(struct tasks *tasks, struct task *task, uint64_t time_ns)
 		text_copy(task->comm, sizeof(task->comm), at, strcspn(at, "\n"));
 }
 
-void tasks_describe(struct tasks *tasks, struct trace_event *event)
+void tasks_describe(struct tasks *tasks, int saved_cmdlines, struct trace_event *event)
 {
 	struct task *task;
 	bool added;
@@ -96,7 +95,7 @@ void tasks_describe(struct tasks *tasks, struct trace_event *event)
 	if (added || event->time_ns > task->read_ns + TRUSTED_NS) {
 		task->read_ns = event->time_ns;
 		if (!read_status(task))
-			read_saved(tasks, task, event->time_ns);
+			read_saved(tasks, saved_cmdlines, task, event->time_ns);
 	}
 	event->comm = task->comm;
 	event->tgid = task->tgid;

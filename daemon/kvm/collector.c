@@ -4,7 +4,6 @@
 
 #include "common/text.h"
 #include "core/memory.h"
-#include "kernel/source.h"
 #include "kvm/live.h"
 #include "kvm/span_kinds.h"
 #include "kvm/traced.h"
@@ -146,18 +145,13 @@ static void connect(void *self, struct environment *environment)
 	environment->guest_exits = &kvm->model->exits;
 }
 
-static void restore(const struct environment *environment)
-{
-	trace_source_restore(environment, kvm_collector.name);
-}
-
 static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
 {
 	const struct kvm *kvm = self;
 
 	if (!kvm->started)
 		return;
-	kvm_live_cpus_changed(kvm->live);
+	kvm_live_changed(kvm->live, change);
 	if (change->kind == CHANGE_UNKNOWN ||
 	    (change->kind == CHANGE_MODULE_LOADED && strncmp(change->module, "kvm", 3) == 0))
 		start(self, now_ns);
@@ -206,6 +200,8 @@ static const struct status *status(void *self)
 					kvm->status.remedy,
 					events };
 	kvm->status.sources = (struct field_list){ &kvm->source, 1 };
+	if (kvm->live)
+		kvm->status.starting = kvm_live_is_starting(kvm->live);
 	return &kvm->status;
 }
 
@@ -252,7 +248,6 @@ const struct collector_ops kvm_collector = {
 	.connect = connect,
 	.start = start,
 	.stop = stop,
-	.restore = restore,
 	.changed = changed,
 	.tap_changed = tap_changed,
 	.tick = tick,

@@ -50,8 +50,7 @@ const struct event_shape kvm_shapes[] = {
 	  "sys_enter_ioctl",
 	  RUN,
 	  "fd: %x, cmd: %x, arg: %x",
-	  { { "fd", NO_SLOT }, { "cmd", COMMAND }, { "arg", NO_SLOT } },
-	  .filter = "cmd == 0xae80" },
+	  { { "fd", NO_SLOT }, { "cmd", COMMAND }, { "arg", NO_SLOT } } },
 	{ 0 },
 };
 

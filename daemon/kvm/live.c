@@ -22,6 +22,8 @@ struct kvm_live {
 	struct opener_bpf *bpf;
 	struct kvm_slots *slots;
 	struct recorded recorded;
+	struct kvm_reasons *reasons;
+	bool awaits_reasons;
 	bool awaits_sched;
 };
 
@@ -53,8 +55,9 @@ static void unload(struct kvm_live *live)
 	recorded_follow(&live->recorded, false, 0);
 	kvm_slots_free(TAKE_PTR(live->slots));
 	opener_bpf_free(TAKE_PTR(live->bpf));
+	kvm_reasons_free(TAKE_PTR(live->reasons));
 	sched_drop_vcpus(live->environment->sched);
-	live->status->starting = live->awaits_sched = false;
+	live->awaits_sched = false;
 }
 
 void kvm_live_free(struct kvm_live *live)
@@ -85,9 +88,15 @@ void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns)
 			tap_names(live, live->model->vcpus[i]);
 }
 
-void kvm_live_cpus_changed(struct kvm_live *live)
+void kvm_live_changed(struct kvm_live *live, const struct machine_change *change)
 {
-	recorded_refresh(&live->recorded);
+	recorded_changed(&live->recorded, change);
+}
+
+bool kvm_live_is_starting(const struct kvm_live *live)
+{
+	return live->awaits_sched || (live->bpf && !live->slots) ||
+	       recorded_is_starting(&live->recorded);
 }
 
 /* Sets the status by the hooks, and returns whether the needed ones are there. */
@@ -109,14 +118,14 @@ static void on_attached(void *owner, int error, const char *message)
 	struct kvm_live *live = owner;
 	uint64_t now_ns = clock_now_ns();
 
-	live->status->starting = false;
 	environment_wake(live->environment, "kvm", 0);
 	if (error) {
 		status_set(live->status, STATE_UNAVAILABLE, OPENER_REMEDY, "no VM is seen: %s",
 			   message);
 	} else if (judge_hooks(live)) {
-		live->slots = kvm_slots_new(live->environment, live->model, live->bpf, live->limits,
-					    live->slot_count, tap_names, live);
+		live->slots =
+			kvm_slots_new(live->environment, live->model, live->bpf, live->reasons,
+				      live->limits, live->slot_count, tap_names, live);
 		if (!live->slots)
 			status_set(live->status, STATE_UNAVAILABLE, "Restart hyptraced.",
 				   "the maps of the KVM programs cannot be read");
@@ -146,20 +155,29 @@ static void share_fault(struct kvm_live *live)
 	const struct status *sched = sched_status(live->environment->sched);
 
 	status_set(live->status, sched->state, sched->remedy, "%s", sched->reason);
-	live->status->starting = live->awaits_sched = false;
+	live->awaits_sched = false;
 }
 
 void kvm_live_sched_loaded(struct kvm_live *live)
 {
 	struct sched *sched = live->environment->sched;
 
-	if (!live->awaits_sched)
+	if (!live->awaits_sched || live->awaits_reasons || sched_status(sched)->starting)
 		return;
 	live->awaits_sched = false;
 	if (status_is_collecting(sched_status(sched)))
 		load(live, sched_programs(sched, live->slot_count));
 	else
 		share_fault(live);
+}
+
+static void on_reasons(void *owner)
+{
+	struct kvm_live *live = owner;
+
+	live->awaits_reasons = false;
+	kvm_live_sched_loaded(live);
+	environment_wake(live->environment, "kvm", 0);
 }
 
 void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
@@ -176,11 +194,11 @@ void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
 
 	if (live->status->state != STATE_UNAVAILABLE)
 		status_set(live->status, STATE_UNAVAILABLE, NULL, "the KVM programs are loading");
-	live->status->starting = live->awaits_sched = true;
+	live->awaits_sched = live->awaits_reasons = true;
+	kvm_reasons_free(live->reasons);
+	live->reasons = kvm_reasons_new(live->environment, on_reasons, live);
 	live->slot_count = MIN(vcpu_limit ?: MAX(64, 4 * cpus), KVM_VCPU_LIMIT);
 	sched_programs(live->environment->sched, live->slot_count);
-	if (!sched_status(live->environment->sched)->starting)
-		kvm_live_sched_loaded(live);
 }
 
 void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)

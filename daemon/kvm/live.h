@@ -28,4 +28,5 @@ uint64_t kvm_live_tick(struct kvm_live *live, uint64_t now_ns);
 
 /* While someone records, the same tracepoints go through ftrace to the tap. */
 void kvm_live_tap_changed(struct kvm_live *live, uint64_t now_ns);
-void kvm_live_cpus_changed(struct kvm_live *live);
+void kvm_live_changed(struct kvm_live *live, const struct machine_change *change);
+bool kvm_live_is_starting(const struct kvm_live *live);

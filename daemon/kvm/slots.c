@@ -6,12 +6,12 @@
 #include "core/memory.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/proc.h"
-#include "kvm/reasons.h"
 #include "kvm_shared.h"
 
 struct kvm_slots {
 	const struct environment *environment;
 	struct kvm_model *model;
+	const struct kvm_reasons *reasons;
 	void (*named)(void *owner, const struct kvm_vcpu *vcpu);
 	void *owner;
 
@@ -40,7 +40,7 @@ static unsigned int reason_of(void *source, uint64_t code)
 	if (code == ACCOUNT_OTHER_CODE || slots->code_count == ARRAY_SIZE(slots->codes))
 		return 0;
 
-	kvm_reason_name(name, sizeof(name), slots->environment->tracefs, code);
+	kvm_reason_name(slots->reasons, name, sizeof(name), code);
 	slots->codes[slots->code_count].code = code;
 	return slots->codes[slots->code_count++].reason = kvm_model_reason(slots->model, name);
 }
@@ -58,8 +58,8 @@ static void on_notice(void *owner, const void *record)
 }
 
 struct kvm_slots *kvm_slots_new(const struct environment *environment, struct kvm_model *model,
-				const struct opener_bpf *bpf, const struct kvm_limits *limits,
-				uint32_t count,
+				const struct opener_bpf *bpf, const struct kvm_reasons *reasons,
+				const struct kvm_limits *limits, uint32_t count,
 				void (*named)(void *owner, const struct kvm_vcpu *vcpu),
 				void *owner)
 {
@@ -67,6 +67,7 @@ struct kvm_slots *kvm_slots_new(const struct environment *environment, struct kv
 
 	slots->environment = environment;
 	slots->model = model;
+	slots->reasons = reasons;
 	slots->named = named;
 	slots->owner = owner;
 	mapped_array_init(&slots->control_map, bpf, "control", sizeof(struct kvm_control));

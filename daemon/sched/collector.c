@@ -19,6 +19,8 @@ struct sched {
 	struct recorded recorded;
 	uint64_t now_ns;
 	struct status status;
+	/* Also starting while a recording is. */
+	struct status shown;
 	struct source_status sources[2];
 };
 
@@ -105,14 +107,9 @@ static void stop(void *self, uint64_t now_ns)
 	sched_live_stop(sched->live);
 }
 
-static void restore(const struct environment *environment)
-{
-	trace_source_restore(environment, sched_collector.name);
-}
-
 static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
 {
-	recorded_refresh(&((struct sched *)self)->recorded);
+	recorded_changed(&((struct sched *)self)->recorded, change);
 }
 
 static void tap_changed(void *self, uint64_t now_ns)
@@ -165,17 +162,19 @@ static const struct status *status(void *self)
 		status_set_running(&sched->status);
 		TEXT_SET(sched->status.provider, "scheduler events in the capture");
 	}
+	sched->shown = sched->status;
+	sched->shown.starting |= recorded_is_starting(&sched->recorded);
 	sched->sources[0] = describe(sched, "switches", SEES_SWITCHES | SEES_WAKEUPS,
 				     "without sched_switch and sched_wakeup, waits for a CPU "
 				     "are unknown",
 				     events);
 	sched->sources[1] = describe(sched, "wakers", SEES_WAKERS,
 				     "without sched_waking, who woke a thread is unknown", UNKNOWN);
-	sched->status.sources =
+	sched->shown.sources =
 		(struct field_list){ sched->sources, status_is_collecting(&sched->status) ?
 							     ARRAY_SIZE(sched->sources) :
 							     0 };
-	return &sched->status;
+	return &sched->shown;
 }
 
 static const struct span_ring *spans(void *self)
@@ -247,7 +246,6 @@ const struct collector_ops sched_collector = {
 	.connect = connect,
 	.start = start,
 	.stop = stop,
-	.restore = restore,
 	.changed = changed,
 	.tap_changed = tap_changed,
 	.tick = tick,

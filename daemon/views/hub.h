@@ -27,7 +27,6 @@ struct view_ops {
 	uint64_t (*tick)(void *self, uint64_t now_ns);
 	void (*alarm)(void *self, const struct alarm *alarm, uint64_t now_ns);
 	/* As for a collector. */
-	void (*restore)(const struct environment *environment);
 	/* Spans of its own, for streams. */
 	const struct span_ring *(*spans)(void *self);
 };

@@ -65,7 +65,7 @@ static void tap(void *owner, uint64_t time_ns, const char *line, size_t length)
 	struct recording *recording = owner;
 	char *at = recording->held + recording->length;
 
-	if (time_ns > recording->piece.to_ns)
+	if (!recording->begun || time_ns > recording->piece.to_ns)
 		return;
 	if (recording->length + TIME_DIGITS + length + 1 > HELD_BYTES) {
 		recording->piece.overflowed = true;
@@ -82,7 +82,7 @@ static void set_tap(struct recorder *recorder, bool on)
 {
 	struct hub *hub = recorder->hub;
 
-	if (recorder->recording->tapping == on)
+	if (!on && !recorder->recording->tapping)
 		return;
 	recorder->recording->tapping = on;
 	hub->environment.tap = on ? tap : NULL;
@@ -106,18 +106,29 @@ uint64_t recording_tick(struct recorder *recorder, uint64_t now_ns)
 	return NEVER;
 }
 
-/* The caller may have started the daemon, through its socket, and would get an empty recording. */
+static bool must_wait(const struct recorder *recorder, const struct call *call)
+{
+	return hub_is_starting(recorder->hub, HUB_RECORDED) &&
+	       call->now_ns < recorder->recording->begin_by_ns;
+}
+
+/*
+ * The caller may have started the daemon, through its socket, and would get an empty
+ * recording. The tap then has more events switched on, which takes a while too; once
+ * they are, it is set again, so that the collectors name what they already know.
+ */
 static int begin(struct recorder *recorder, struct call *call)
 {
 	const struct parameters *parameters = call->parameters;
 	struct recording *recording = call->state;
 
-	if (hub_is_starting(recorder->hub, HUB_RECORDED) && call->now_ns < recording->begin_by_ns)
+	if (!recording->tapping && !must_wait(recorder, call))
+		set_tap(recorder, true);
+	if (must_wait(recorder, call))
 		return CALL_WAIT;
 	recording->begun = true;
-	set_tap(recorder, true);
-	/* Switching KVM's tracepoints on has taken a while. */
 	recording->piece.from_ns = clock_now_ns();
+	set_tap(recorder, true);
 	if (parameters->duration_ns != UNKNOWN)
 		end_at(recording, recording->piece.from_ns + parameters->duration_ns, 0);
 	call->reply = &recording->piece;

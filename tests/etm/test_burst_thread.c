@@ -35,7 +35,7 @@ static struct outcome run_burst(bool abandon)
 	struct outcome outcome = { 0 };
 
 	outcome.thread = burst_thread_start(
-		loop, settings, -1,
+		loop, settings, -1, -1,
 		&(struct burst_thread_listener){ .ended = on_ended, .owner = &outcome });
 	assert_non_null(outcome.thread);
 	burst_thread_interrupt(outcome.thread);

@@ -1,5 +1,5 @@
 /* Android's raw pages, by the formats in tests/hyp/formats, which are constructed. */
-#include "hyp/page.h"
+#include "formats.h"
 #include "hyp/reason.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct hyp_layout *layout;
 
-	layout = layout ?: hyp_layout_read("tests/hyp/formats");
+	layout = layout ?: layout_of_folder("tests/hyp/formats");
 	if (!layout)
 		abort();
 	hyp_page_read(layout, 0, data, size, take, NULL);

@@ -133,9 +133,8 @@ static void refresh(void *owner)
 
 static int serve(void)
 {
-	static struct hub hub = {
-		{ .live = true, .tracefs = ".", .runtime_dir = ".", .state_dir = "." }
-	};
+	static const char *const opener[] = { "../../hyptraced-opener", "--stand-in", ".", NULL };
+	static struct hub hub = { { .live = true, .opener = opener, .state_dir = "." } };
 	static struct config config;
 	static struct rig rig;
 

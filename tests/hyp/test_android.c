@@ -13,7 +13,7 @@
 #include "../support/check.h"
 #include "common/clock.h"
 #include "common/file.h"
-#include "hyp/page.h"
+#include "formats.h"
 #include "hyp/source.h"
 #include "hyp/stamps.h"
 #include "rig.h"
@@ -27,6 +27,7 @@ enum { ENTER = 0, EXIT = 7, HCALL = 300, SMC = 2 };
 struct rig {
 	char root[64];
 	const char *folder;
+	const char *opener[4];
 	struct environment environment;
 	struct status status;
 	struct model_rig parts;
@@ -86,6 +87,31 @@ static const struct hyp_report *await(struct rig *rig, uint64_t events)
 	return model_rig_report(&rig->parts);
 }
 
+/* The real opener serves it, as our child and with no privilege. */
+static void open_source(struct rig *rig)
+{
+	rig->opener[0] = "../../hyptraced-opener";
+	rig->opener[1] = "--stand-in";
+	rig->opener[2] = rig->root;
+	rig->environment = (struct environment){ .loop = event_base_new(),
+						 .opener = rig->opener,
+						 .wake = ignore_wake };
+	rig->parts = model_rig_new();
+	rig->stamps = hyp_stamps_new(&rig->environment, NULL, NULL);
+	rig->source =
+		hyp_source_new(&rig->environment, rig->parts.model, &rig->status, rig->stamps);
+	hyp_source_start(rig->source, &(struct hyp_source_settings){ .ring_bytes = 255 << 10 });
+}
+
+static void close_source(struct rig *rig)
+{
+	hyp_source_stop(rig->source, clock_now_ns());
+	hyp_source_free(rig->source);
+	hyp_stamps_free(rig->stamps);
+	model_rig_free(&rig->parts);
+	event_base_free(rig->environment.loop);
+}
+
 static struct rig *start(const char *folder, const char *pipe)
 {
 	static struct rig rig;
@@ -108,14 +134,7 @@ static struct rig *start(const char *folder, const char *pipe)
 	snprintf(path, sizeof(path), "%s/%s/per_cpu/cpu0/%s", rig.root, folder, pipe);
 	rig.pipe = open(path, O_RDWR | O_CLOEXEC);
 
-	rig.environment = (struct environment){ .loop = event_base_new(),
-						.tracefs = rig.root,
-						.runtime_dir = rig.root,
-						.wake = ignore_wake };
-	rig.parts = model_rig_new();
-	rig.stamps = hyp_stamps_new(&rig.environment, NULL, NULL);
-	rig.source = hyp_source_new(&rig.environment, rig.parts.model, &rig.status, rig.stamps);
-	hyp_source_start(rig.source, &(struct hyp_source_settings){ .ring_bytes = 255 << 10 });
+	open_source(&rig);
 	await(&rig, 0);
 	assert_int_equal(rig.status.state, STATE_RUNNING);
 	expect_file(&rig, "tracing_on", "1");
@@ -129,13 +148,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void stop(struct rig *rig)
 {
-	hyp_source_stop(rig->source, clock_now_ns());
+	close_source(rig);
 	expect_file(rig, "tracing_on", "0");
 	expect_file(rig, "buffer_size_kb", "7");
-	hyp_source_free(rig->source);
-	hyp_stamps_free(rig->stamps);
-	model_rig_free(&rig->parts);
-	event_base_free(rig->environment.loop);
 	close(rig->pipe);
 	nftw(rig->root, remove_entry, 8, FTW_DEPTH);
 }
@@ -258,7 +273,7 @@ static void the_formats_of_real_kernels_are_understood(void **state)
 			 getenv("HYPTRACED_SHARED") ?: "", folders[i], folders[i]);
 		if (!file_exists("%s", path))
 			skip();
-		layout = hyp_layout_read(path);
+		layout = layout_of_folder(path);
 		assert_non_null(layout);
 		hyp_layout_free(layout);
 	}
@@ -266,17 +281,18 @@ static void the_formats_of_real_kernels_are_understood(void **state)
 
 static void a_kernel_without_the_source_says_what_would_give_it(void **state)
 {
-	struct hyp_remote remote;
-	struct status status;
+	static struct rig rig = { .root = "." };
 
-	assert_false(hyp_remote_find(&remote, ".", &status));
-	assert_int_equal(status.state, STATE_UNAVAILABLE);
-	assert_non_null(strstr(status.remedy, "mount -t tracefs"));
+	open_source(&rig);
+	close_source(&rig);
+	assert_int_equal(rig.status.state, STATE_UNAVAILABLE);
+	assert_non_null(strstr(rig.status.remedy, "mount -t tracefs"));
 
 	assert_int_equal(file_replace("tracing_on", "1\n", 2), 0);
-	assert_false(hyp_remote_find(&remote, ".", &status));
-	assert_int_equal(status.state, STATE_NOT_APPLICABLE);
-	assert_non_null(strstr(status.remedy, "CONFIG_NVHE_EL2_DEBUG"));
+	open_source(&rig);
+	close_source(&rig);
+	assert_int_equal(rig.status.state, STATE_NOT_APPLICABLE);
+	assert_non_null(strstr(rig.status.remedy, "CONFIG_NVHE_EL2_DEBUG"));
 	unlink("tracing_on");
 }
 

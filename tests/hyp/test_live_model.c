@@ -1,6 +1,6 @@
 /* What only a live source asks of the model: silence, pauses and readers that lag. */
 #include "../support/check.h"
-#include "hyp/remote.h"
+#include "hyp/ring_size.h"
 #include "rig.h"
 
 static int set_up(void **state)

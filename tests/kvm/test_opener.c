@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "common/socket.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "kernel/opener_bpf.h"
@@ -95,7 +96,8 @@ static void descriptors_come_in_several_messages_without_blocking(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		fds[i] = rig->listener;
 	for (int i = 0; i < 3; i++)
-		assert_int_equal(socket_send(peer, (struct iovec){ "", 1 }, fds, ARRAY_SIZE(fds), 0), 1);
+		assert_int_equal(
+			socket_send(peer, (struct iovec){ "", 1 }, fds, ARRAY_SIZE(fds), 0), 1);
 	event_base_loop(rig->loop, EVLOOP_NONBLOCK);
 	assert_int_equal(rig->answers, 0);
 

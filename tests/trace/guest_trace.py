@@ -5,24 +5,16 @@ import re
 import pytest
 
 from support.cli import wait_for
-from support.guest import boot
 
-INSTANCE = "/sys/kernel/tracing/instances/hyptraced-watch"
-EVENT = re.compile(
-    r"(\S+)-(\d+) +\((.*)\) \[(\d+)\] \S+ +([\d.]+): sys_enter_getpriority: .* who: (\w+)"
-)
-
-
-@pytest.fixture(scope="module")
-def guest():
-    with boot(append="maxcpus=3") as running:
-        yield running
+INSTANCE = "/sys/kernel/tracing/instances/hyptraced-kvm"
+CPU3 = "/sys/devices/system/cpu/cpu3/online"
+EVENT = re.compile(r"(\S+)-(\d+) +\((.*)\) \[(\d+)\] \S+ +([\d.]+): sys_enter_ioctl: .* arg: (\w+)")
 
 
 class Watch:
-    def __init__(self, guest):
+    def __init__(self, guest, arguments=""):
         self.guest = guest
-        self.job = guest.start("echo $BASHPID >watch.pid; exec ringwatch")
+        self.job = guest.start(f"echo $BASHPID >watch.pid; exec ringwatch {arguments}")
         self.until(lambda: "# idle" in self.job.stdout)
 
     def until(self, condition):
@@ -81,17 +73,40 @@ def test_an_overflow_is_a_gap(guest, watch):
     assert watch.losses() in ([-1], [10000 - len(watch.events())])
 
 
-def test_a_cpu_and_a_module_may_come_later(guest, watch):
-    guest.run("echo 1 >/sys/devices/system/cpu/cpu3/online; modprobe drm")
-    assert watch.refresh()[0] == 1
-    guest.run("taskset -c 3 ringwatch 10; echo 0 >/sys/devices/system/cpu/cpu3/online")
+def test_a_module_may_come_later(guest):
+    watch = Watch(guest, "fence")
+    assert watch.refresh()[0] == 0
+    guest.run("modprobe drm")
+    assert watch.refresh()[:2] == (1, 0)
+    watch.signal("TERM")
+    watch.job.wait()
+
+
+@pytest.fixture
+def online(guest):
+    guest.run(f"echo 0 >{CPU3}")
+    yield lambda: guest.run(f"echo 1 >{CPU3}")
+    guest.run(f"echo 1 >{CPU3}")
+
+
+def test_a_cpu_may_come_later(guest, online, watch):
+    online()
+    watch.refresh()
+    guest.run(f"taskset -c 3 ringwatch 10; echo 0 >{CPU3}")
     watch.until(lambda: len(watch.events()) == 10)
     assert watch.refresh()[1] == 0
 
 
 @pytest.mark.parametrize(
     "change",
-    ["echo 0 >tracing_on", "echo local >trace_clock", "echo 1 >tracing_cpumask"],
+    [
+        "echo 0 >tracing_on",
+        "echo local >trace_clock",
+        "echo 1 >tracing_cpumask",
+        "echo 0 >events/syscalls/sys_enter_ioctl/enable",
+        "echo 'fd == 1' >events/syscalls/sys_enter_ioctl/filter",
+        "echo 1 >events/syscalls/sys_enter_getpriority/enable",
+    ],
 )
 def test_another_tools_change_is_undone_and_is_a_gap(guest, watch, change):
     guest.run(f"cd {INSTANCE}; {change}")

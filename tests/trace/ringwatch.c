@@ -1,26 +1,23 @@
 /*
- * ringwatch: runs a trace_source on getpriority(), whose callers the test controls, and
- * prints its tap. SIGUSR1 refreshes it; SIGTERM stops it.
- * With a number it makes so many calls. For test guests only.
+ * ringwatch: runs a trace_source on ioctl(KVM_RUN), whose callers the test controls, and
+ * prints its tap; `ringwatch fence` runs one on vblanks. SIGUSR1 has it look for CPUs and
+ * modules; SIGTERM stops it. With a number it makes so many calls. For test guests only.
  */
 #include <event2/event.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/ioctl.h>
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "kernel/opener.h"
+#include "kernel/opener_tracefs.h"
 #include "kernel/source.h"
 
-#define MAGIC 99
+#define KVM_RUN 0xae80
 
 static const struct event_shape shapes[] = {
-	{ "syscalls",
-	  "sys_enter_getpriority",
-	  0,
-	  "which: %x, who: %x",
-	  { { "which", 0 }, { "who", 1 } },
-	  .filter = "which == 99" },
+	{ "syscalls", "sys_enter_ioctl", 0, "cmd: %x, arg: %x", { { "cmd", 0 }, { "arg", 1 } } },
 	{ "drm", "drm_vblank_event", 1, "crtc=%d%*", { { "crtc", 0 } } },
 	{ 0 },
 };
@@ -62,7 +59,7 @@ static void on_refresh(evutil_socket_t fd, short what, void *owner)
 {
 	struct watch *watch = owner;
 
-	trace_source_refresh(watch->source);
+	trace_source_changed(watch->source, &(struct machine_change){ CHANGE_UNKNOWN });
 	printf("# refreshed: vblanks %d, repairs %u, drains %u\n",
 	       trace_source_has(watch->source, 1),
 	       (unsigned int)trace_source_repairs(watch->source), (unsigned int)watch->drains);
@@ -74,22 +71,23 @@ static void on_stop(evutil_socket_t fd, short what, void *loop)
 	event_base_loopbreak(loop);
 }
 
-static int run(struct environment *environment, struct watch *watch)
+static int run(struct environment *environment, struct watch *watch, const char *domain)
 {
-	const struct trace_source_config config = { "watch", shapes, 64 << 10 };
+	const struct trace_source_config config = { domain, shapes, 64 << 10 };
 	struct event_base *loop = environment->loop = event_base_new();
 
 	watch->source = trace_source_new(environment, &config);
 	watch->timer = evtimer_new(loop, on_timer, watch);
 	evsignal_add(evsignal_new(loop, SIGUSR1, on_refresh, watch), NULL);
 	evsignal_add(evsignal_new(loop, SIGTERM, on_stop, loop), NULL);
-	if (trace_source_start(watch->source) < 0) {
+	/* With no worker, each step is done at once. */
+	trace_source_start(watch->source);
+	if (trace_source_failed(watch->source)) {
 		fprintf(stderr, "%s\n", trace_source_reason(watch->source));
 		return 1;
 	}
 	wake(watch, 0);
 	event_base_dispatch(loop);
-	trace_source_stop(watch->source);
 	trace_source_free(watch->source);
 	return 0;
 }
@@ -97,22 +95,20 @@ static int run(struct environment *environment, struct watch *watch)
 int main(int argc, char **argv)
 {
 	struct watch watch = {};
-	struct environment environment = { .live = true,
-					   .tracefs = "/sys/kernel/tracing",
-					   .wake = wake,
-					   .owner = &watch,
-					   .tap = print_line };
+	struct environment environment = {
+		.live = true, .wake = wake, .owner = &watch, .tap = print_line
+	};
 
 	if (!file_exists("/etc/hyptraced-test-guest")) {
 		fputs("ringwatch runs only in a test guest\n", stderr);
 		return 2;
 	}
-	if (argc == 1)
-		return run(&environment, &watch);
+	if (argc == 1 || !strcmp(argv[1], "fence"))
+		return run(&environment, &watch, argc == 1 ? "kvm" : "fence");
 	if (!strcmp(argv[1], "restore"))
-		trace_source_restore(&environment, "watch");
+		opener_restore(NULL, PART_ALL);
 	/* The kernel refuses these calls, after it has traced them. */
 	for (long i = 0; i < strtol(argv[1], NULL, 10); i++)
-		getpriority(MAGIC, i);
+		ioctl(-1, KVM_RUN, i);
 	return 0;
 }

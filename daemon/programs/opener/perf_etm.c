@@ -249,10 +249,12 @@ static bool is_sound(const struct etm_request *request)
 
 static int serve(struct op_request *op)
 {
-	const struct etm_request *request = op->body;
+	struct etm_request copy = *(const struct etm_request *)op->body, *request = &copy;
 
 	if (!is_sound(request) || request->operation > ETM_COPY_KERNEL)
 		return op_fail(op, -ENXIO, "the sink's name, or the request, is malformed");
+	if (etm_warrant(op, request))
+		return -EPERM;
 	if (!file_exists(ETM_PMU))
 		return op_fail(op, -ENODEV, "this machine has no CoreSight");
 	if (request->operation == ETM_LIST_CODE)
