@@ -1,12 +1,11 @@
-/* tasks.h: the name and process of a live thread, which raw records do not hold. */
+/* tasks.h: gives raw records their thread's name and process, from the table of threads. */
 #pragma once
 
 #include "kernel/event.h"
 
 struct tasks;
 
-/* Remembers the 1024 threads seen last, each for a second. */
-struct tasks *tasks_new(void);
+struct tasks *tasks_new(struct threads *threads);
 void tasks_free(struct tasks *tasks);
 
 /* Sets event->comm, which is borrowed until the next call, and event->tgid. */

@@ -12,6 +12,7 @@
 #include "common/file.h"
 #include "kernel/opener.h"
 #include "kernel/opener_tracefs.h"
+#include "kernel/proc.h"
 #include "kernel/source.h"
 
 #define KVM_RUN 0xae80
@@ -76,6 +77,8 @@ static int run(struct environment *environment, struct watch *watch, const char 
 	const struct trace_source_config config = { domain, shapes, 64 << 10 };
 	struct event_base *loop = environment->loop = event_base_new();
 
+	environment->threads = threads_new();
+	environment->proc = proc_new(environment);
 	watch->source = trace_source_new(environment, &config);
 	watch->timer = evtimer_new(loop, on_timer, watch);
 	evsignal_add(evsignal_new(loop, SIGUSR1, on_refresh, watch), NULL);
