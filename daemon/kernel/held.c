@@ -17,8 +17,8 @@ int held_ask(struct held *held, struct opener_call **call, const struct opener_q
 		answer = (struct opener_answer){ -EPROTO, "the opener is of another version" };
 	*held = (struct held){ answer.error, answer.unanswered };
 	TEXT_SET(held->message, answer.message);
-	if (held->error)
-		return held->error;
+	if (answer.error)
+		return answer.error;
 	held->body = memcpy(memory_new(1, size), answer.body, size);
 	held->fds = memory_new(answer.fd_count + 1, sizeof(int));
 	for (; held->fd_count < answer.fd_count; held->fd_count++)
