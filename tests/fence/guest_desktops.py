@@ -37,7 +37,7 @@ def test_a_healthy_desktop_raises_nothing(guest, name):
     with Compositor(guest, name) as compositor:
         checks = "for _ in 1 2 3; do sleep 1; chrt -i 0 hyptracectl check >&2; done"
         frames, grown = watch(compositor, 4, checks)
-        print(len(frames), grown)
+        print(len(frames), grown, [frame for frame in frames if frame.missed], frames[:3])
         assert len(frames) > 200 and not any(frame.missed for frame in frames)
         assert grown["late_frames"] == 0
         # The first frame, one whose feedback came too late, and the window's going.

@@ -102,7 +102,7 @@ def test_the_el2_counter_follows_the_traced_share(guest):
 
 
 def test_a_recording_replays_to_the_same_counts_and_name(guest):
-    instance = "/sys/kernel/tracing/instances/hyptraced-hyp"
+    instance = "/sys/kernel/tracing/instances/hyptraced-kvm"
     load = "exec -a firecracker vmload --exits 40 --halt-us 3000 -- --id fn-7 > load"
     (load,) = loads(guest.run(f"hyptracectl record -o vm.txt -- bash -c '{load}' >&2; cat load"))
     _, live = ended(guest, load)

@@ -103,7 +103,7 @@ def test_a_recording_replays_to_the_live_figures(guest):
     for one in (replayed, live):
         exits = find(one["hyp"]["kvm"]["exits"], reason="DABT_LOW")
         assert exits["total"]["count"] == 500
-    assert "hyptraced-hyp" not in guest.run("ls /sys/kernel/tracing/instances")
+    wait_for(lambda: "hyptraced-kvm" not in guest.run("ls /sys/kernel/tracing/instances"))
 
 
 def test_record_ends_as_its_command_or_duration_does(guest):

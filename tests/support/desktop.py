@@ -63,7 +63,7 @@ class Compositor:
             }}
             {STARTS[name]}
             # Its first frames wait for the disk and for shaders to be compiled.
-            steady() {{ {animate(1)} && (($(grep -c seq /tmp/presented) > {HERTZ[name] * 4 // 5})); }}
+            steady() {{ {animate(1)} && (($(grep -c seq /tmp/presented) > 30)); }}
             until [ -e {RUNTIME}/wayland-1 ]; do
                 systemctl -q is-active compositor || pgrep -x {name} >/dev/null; sleep 0.2
             done

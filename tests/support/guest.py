@@ -15,14 +15,13 @@ import warnings
 from pathlib import Path
 
 from support.cli import wait_for
-from support.machine import PKVM, PROTECTED, SCRIPTS, Machine, prepare
+from support.machine import PKVM, SCRIPTS, prepare
 
 KERNEL_FAULT = re.compile("Oops|Kernel panic|BUG: |nVHE hyp panic")
 # An exit status of 78 is a configuration that was refused.
 FAILED_EXIT = re.compile(r"hyptraced\.service: Main process exited, code=exited, status=(?!78)")
 READY_S = 150
 LIMIT_S = 1800
-COUNT_INSTRUCTIONS = ("-icount", "shift=0")
 DAEMON_PID = "$(systemctl show -P MainPID hyptraced)"
 
 
@@ -158,8 +157,8 @@ class Guest:
         return replies[0]
 
     def _write_settings(self, settings):
-        texts = (one if isinstance(one, str) else one.text for one in settings)
-        (self.share / "test.conf").write_text("".join(f"{text}\n" for text in texts))
+        assert all(isinstance(one, Setting) and one.why for one in settings), "say why, in a Setting"
+        (self.share / "test.conf").write_text("".join(f"{one.text}\n" for one in settings))
         return "install -D -m 644 test.conf /etc/hyptraced/hyptraced.conf.d/test.conf"
 
     def configure(self, *settings):
@@ -271,17 +270,3 @@ def use(machine=PKVM, fresh=False):
     except BaseException:
         kept.power_off()
         raise
-
-
-@contextlib.contextmanager
-def boot(kernel="pkvm", arch="arm64", cpus=4, append=None, qemu=(), install=True, limit=None):
-    """Real threads and no budget, for scenarios that do not yet name a Machine."""
-    counts = "-icount" in qemu
-    append = (PROTECTED if kernel == "pkvm" else "") if append is None else append
-    machine = Machine(kernel, arch, cpus, append, () if counts else tuple(qemu), installed=install)
-    kept.power_off()
-    with _boot(machine.but(real_threads="" if counts else "none given")) as guest:
-        guest.run("""mkdir -p /etc/hyptraced/hyptraced.conf.d; cd $_
-            printf '[budget]\\nenabled = no\\n' >00-guest.conf""")
-        yield guest
-        guest.check_faults()
