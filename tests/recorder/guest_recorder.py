@@ -107,7 +107,7 @@ def test_a_recording_replays_to_the_live_figures(guest):
 
 
 def test_record_ends_as_its_command_or_duration_does(guest):
-    afresh(guest, EVERY_EVENT)
+    guest.run("systemctl start hyptraced")
     assert guest.attempt("hyptracectl record -o status.txt -- sh -c 'exit 7'").status == 7
     assert "cannot run" in guest.attempt("hyptracectl record -o none.txt -- /nowhere").stderr
     assert not list(guest.share.glob("none.txt*"))
@@ -144,7 +144,7 @@ def test_diff_finds_what_was_planted(guest):
 
 
 def test_top_follows_the_daemon_through_a_restart(guest):
-    afresh(guest, EVERY_EVENT)
+    guest.run("systemctl start hyptraced")
     top = guest.start(
         "export TERM=xterm LC_ALL=C.UTF-8 LINES=22 COLUMNS=80; "
         "sleep 200 | socat 'EXEC:hyptracectl top,pty,setsid,ctty' STDIO"
