@@ -43,7 +43,10 @@ def test_status_names_the_machine_and_what_it_has(guest):
     assert set(states.values()) == {"running"} and states.keys() >= {"hyp", "fence"}
     named = guest.run("uname -nr; tr -d - < /proc/sys/kernel/random/boot_id").split()
     assert [status["host"][key] for key in ("name", "kernel", "boot_id")] == named
-    assert check(guest)[0] == 0
+    # Until a whole second has been watched, the rules on the last seconds are unknown.
+    guest.until(lambda reply: all(reply[key]["last_1s"]["coverage"] for key in ("hyp", "fence")))
+    verdict, text = check(guest)
+    assert verdict == 0, text
 
 
 def test_the_units_have_little_privilege(guest):

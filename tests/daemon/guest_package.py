@@ -48,7 +48,7 @@ def test_the_package_starts_the_daemon_and_nothing_that_is_opt_in(guest):
         "active",
     ]
     assert guest.attempt("systemctl is-active hyptraced-tcp.socket hyptraced-textfile.timer").status
-    assert "HYPTRACED OK" in guest.run("hyptracectl check")
+    guest.until(lambda reply: reply["hyp"]["state"] == reply["fence"]["state"] == "running")
 
 
 def test_removal_leaves_nothing_behind(guest):

@@ -157,7 +157,9 @@ class Guest:
         return replies[0]
 
     def _write_settings(self, settings):
-        assert all(isinstance(one, Setting) and one.why for one in settings), "say why, in a Setting"
+        assert all(isinstance(one, Setting) and one.why for one in settings), (
+            "say why, in a Setting"
+        )
         (self.share / "test.conf").write_text("".join(f"{one.text}\n" for one in settings))
         return "install -D -m 644 test.conf /etc/hyptraced/hyptraced.conf.d/test.conf"
 
