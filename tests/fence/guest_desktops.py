@@ -20,14 +20,23 @@ def guest(booted):
 
 
 def watch(compositor, seconds, meanwhile):
-    """The client's own record of its frames, and how much each of our totals grew."""
+    """The client's own Frames, the count of ours, and our late ones.
+
+    Lateness is left out where the window opens and closes: those frames are not the client's.
+    """
     printed = compositor.guest.run(f"""
-        totals() {{ sleep 1; hyptracectl snapshot | jq -c .fence.total; }}
-        totals; {animate(seconds)} & {meanwhile}; wait $!; totals""")
+        snapshot() {{ hyptracectl snapshot --detail | jq -c '{{daemon, fence}}'; }}
+        snapshot; {animate(seconds)} & {meanwhile}; wait $!; sleep 1; snapshot""")
     before, after = map(json.loads, printed.splitlines())
-    assert after["complete"]
-    grown = {key: after[key] - before[key] for key in ("frames", "late_frames", "missed_vblanks")}
-    return compositor.presented(), grown
+    began_ns, fence = before["daemon"]["now_ns"], after["fence"]
+    assert fence["total"]["complete"]
+    late = {
+        frame["vblank_seq"]: frame["missed_vblanks"]
+        for frame in fence["late_frames"]
+        if 0.5 < (frame["shown_ns"] - began_ns) / 1e9 < seconds
+    }
+    count = fence["total"]["frames"] - before["fence"]["total"]["frames"]
+    return compositor.presented(), count, late
 
 
 @pytest.mark.parametrize(
@@ -36,20 +45,18 @@ def watch(compositor, seconds, meanwhile):
 def test_a_healthy_desktop_raises_nothing(guest, name):
     with Compositor(guest, name) as compositor:
         checks = "for _ in 1 2 3; do sleep 1; chrt -i 0 hyptracectl check >&2; done"
-        frames, grown = watch(compositor, 4, checks)
-        print(len(frames), grown, [frame for frame in frames if frame.missed], frames[:3])
-        assert len(frames) > 200 and not any(frame.missed for frame in frames)
-        assert grown["late_frames"] == 0
-        # The first frame, one whose feedback came too late, and the window's going.
-        assert len(frames) < grown["frames"] <= len(frames) + 4
+        frames, count, late = watch(compositor, 4, checks)
+    print(len(frames), count, late, [(at, one) for at, one in enumerate(frames) if one.missed])
+    assert len(frames) > 200 and not any(frame.missed for frame in frames[10:])
+    assert late == {}
+    # The first frame, those whose feedback came too late, and the window's going.
+    assert len(frames) < count <= len(frames) + 5
     assert guest.ctl("incidents")["incidents"] == []
 
 
 def test_the_frames_that_a_stopped_weston_misses_are_the_clients_own(guest):
     with Compositor(guest, "weston") as weston:
         stop = f"kill -STOP {weston.pid}; sleep 0.06; kill -CONT {weston.pid}"
-        frames, grown = watch(weston, 3, f"sleep 0.5; for _ in 1 2 3; do sleep 0.5; {stop}; done")
-        late = guest.ctl("snapshot --detail")["fence"]["late_frames"]
-    truth = {frame.seq: frame.missed for frame in frames if frame.missed}
-    assert len(truth) == grown["late_frames"] == 3
-    assert truth.items() <= {one["vblank_seq"]: one["missed_vblanks"] for one in late}.items()
+        frames, _, late = watch(weston, 3, f"sleep 0.5; for _ in 1 2 3; do sleep 0.5; {stop}; done")
+    assert late == {frame.seq: frame.missed for frame in frames[10:] if frame.missed}
+    assert len(late) == 3

@@ -62,12 +62,12 @@ class Compositor:
                 systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
             }}
             {STARTS[name]}
+            runs() {{ systemctl -q is-active compositor || pgrep -x {name} >/dev/null; }}
+            until [ -e {RUNTIME}/wayland-1 ]; do runs; sleep 0.2; done
             # Its first frames wait for the disk and for shaders to be compiled.
-            steady() {{ {animate(1)} && (($(grep -c seq /tmp/presented) > 30)); }}
-            until [ -e {RUNTIME}/wayland-1 ]; do
-                systemctl -q is-active compositor || pgrep -x {name} >/dev/null; sleep 0.2
-            done
-            for left in 5 4 3 2 1 0; do ! steady || break; [ $left != 0 ]; done
+            {CLIENT} stdbuf -oL weston-presentation-shm -f >/tmp/presented 2>&1 &
+            until (($(grep -c seq /tmp/presented) > 40)); do runs; sleep 0.3; done 2>/dev/null
+            kill $!; wait; sleep 0.5
             pgrep -x {name}""",
             timeout=400,
         )
