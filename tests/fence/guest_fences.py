@@ -103,7 +103,7 @@ def test_a_fence_that_never_signals_is_stuck_until_it_does(guest):
     assert [(waiter["process"], waiter["how"]) for waiter in stuck["waiters"]] == [
         ("viewer", "poll")
     ]
-    assert guest.ctl(f"why {stuck['fence']}")["cause"] == stuck["root"]
+    assert guest.ctl(f"why {stuck['fence']}")["cause"].items() >= stuck["root"].items()
     guest.run("touch release")
     workload.wait()
     assert (

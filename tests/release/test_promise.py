@@ -96,4 +96,5 @@ def test_its_profiles_open_whole(path):
 
     assert counts("autofdo", r"^\w+-\w+:(\d+)$") == stored("range", 3)
     assert counts("autofdo", r"^\w+->\w+:(\d+)$") == stored("branch", 3)
-    assert sum(counts("folded", r" (\d+)$")) == sum(stored("stack", -1))
+    folded = ctl("--file", path, "profile", "--format", "folded").stdout.splitlines()
+    assert sorted(folded) == sorted(f"{row[4]} {row[3]}" for row in rows if row[0] == "stack")
