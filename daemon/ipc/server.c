@@ -1,7 +1,9 @@
 #include "ipc/server.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -22,6 +24,12 @@ struct client {
 	struct bufferevent *stream;
 	struct session session;
 	size_t backlog_bytes;
+	/* What was unread at the last look, here and in the kernel, and for how many seconds. */
+	size_t unsent_bytes;
+	int queued_bytes;
+	unsigned int still_s;
+	/* Its request stays in the input until there is room for a large reply. */
+	bool postponed;
 	bool at_end;
 	/* It is freed from the loop, as whoever drops it may be walking the list. */
 	bool dropped;
@@ -34,6 +42,9 @@ struct server {
 	/* By enum server_offer. */
 	struct acceptor *acceptors[2];
 	struct event *reaper;
+	/* Each second while the backlog is large, and as soon as it is no longer full. */
+	struct event *watch;
+	struct event *resume;
 	/* From the one that has been quiet longest. */
 	TAILQ_HEAD(, client) clients;
 	size_t client_count;
@@ -43,10 +54,24 @@ struct server {
 	struct buffer scratch;
 };
 
+static bool is_full(const struct server *server)
+{
+	return server->backlog_bytes >= SERVER_BACKLOG_LIMIT_BYTES;
+}
+
 static void set_backlog(struct client *client, size_t bytes)
 {
-	client->server->backlog_bytes += bytes - client->backlog_bytes;
+	struct server *server = client->server;
+	bool was_full = is_full(server);
+
+	server->backlog_bytes += bytes - client->backlog_bytes;
 	client->backlog_bytes = bytes;
+	client->still_s = 0;
+	if (server->backlog_bytes > SERVER_STALLED_LIMIT_BYTES &&
+	    !evtimer_pending(server->watch, NULL))
+		evtimer_add(server->watch, &(struct timeval){ .tv_sec = 1 });
+	if (was_full && !is_full(server))
+		event_active(server->resume, 0, 0);
 }
 
 static void drop(struct client *client)
@@ -56,9 +81,10 @@ static void drop(struct client *client)
 	client->dropped = true;
 	client->server->activity++;
 	client->server->client_count--;
-	set_backlog(client, 0);
 	bufferevent_disable(client->stream, EV_READ | EV_WRITE);
+	/* First, so that its reply is freed before another takes the room. */
 	event_active(client->server->reaper, 0, 0);
+	set_backlog(client, 0);
 }
 
 static void reap(evutil_socket_t fd, short what, void *argument)
@@ -84,14 +110,44 @@ static void note_activity(struct client *client)
 	TAILQ_INSERT_TAIL(&client->server->clients, client, link);
 }
 
-static void shed_backlog(struct server *server, const struct client *spared)
+/* We may write only once most of the kernel's queue is read, so a slow reader shows there. */
+static void look_for_progress(struct client *client)
 {
-	struct client *client = TAILQ_FIRST(&server->clients);
+	size_t unsent = evbuffer_get_length(bufferevent_get_output(client->stream));
+	int queued = 0;
 
-	for (; client && server->backlog_bytes > SERVER_BACKLOG_LIMIT_BYTES;
-	     client = TAILQ_NEXT(client, link))
-		if (client != spared && client->backlog_bytes > 1)
+	ioctl(bufferevent_getfd(client->stream), SIOCOUTQ, &queued);
+	client->still_s++;
+	if (unsent != client->unsent_bytes || queued != client->queued_bytes)
+		client->still_s = 0;
+	client->unsent_bytes = unsent;
+	client->queued_bytes = queued;
+}
+
+static size_t stalled_bytes(const struct client *client)
+{
+	return client->still_s >= SERVER_STALL_S ? client->backlog_bytes : 0;
+}
+
+static void shed_stalled(evutil_socket_t fd, short what, void *argument)
+{
+	struct server *server = argument;
+	struct client *client;
+	size_t held = 0;
+
+	TAILQ_FOREACH(client, &server->clients, link) {
+		if (client->backlog_bytes > 1)
+			look_for_progress(client);
+		held += stalled_bytes(client);
+	}
+	TAILQ_FOREACH(client, &server->clients, link) {
+		if (held > SERVER_STALLED_LIMIT_BYTES && stalled_bytes(client)) {
+			held -= stalled_bytes(client);
 			drop(client);
+		}
+	}
+	if (server->backlog_bytes > SERVER_STALLED_LIMIT_BYTES)
+		evtimer_add(server->watch, &(struct timeval){ .tv_sec = 1 });
 }
 
 /*
@@ -122,7 +178,6 @@ static void send_scratch(struct client *client)
 	if (scratch->capacity > SCRATCH_KEPT_BYTES)
 		buffer_free(scratch);
 	buffer_reset(scratch);
-	shed_backlog(client->server, client);
 }
 
 /* False if nothing can be done for now. */
@@ -141,6 +196,14 @@ static bool step(struct client *client)
 	}
 	bytes = (const char *)evbuffer_pullup(input, -1);
 	length = bytes ? session_serve(&client->session, bytes, length, client->at_end, out) : 0;
+	/* Only calls that change nothing have a large reply at once, so it can be made again. */
+	if (is_full(client->server) && out->length > SERVER_SMALL_REPLY_BYTES &&
+	    !session_is_busy(&client->session)) {
+		client->postponed = true;
+		client->session.closing = false;
+		buffer_free(out);
+		return false;
+	}
 	evbuffer_drain(input, length);
 	return length;
 }
@@ -148,9 +211,22 @@ static bool step(struct client *client)
 /* One reply at a time: the next is made once the kernel has taken this one. */
 static void serve(struct client *client)
 {
-	while (!client->dropped && !client->backlog_bytes && step(client)) {
+	while (!client->dropped && !client->backlog_bytes && !client->postponed && step(client)) {
 		client->server->activity++;
 		send_scratch(client);
+	}
+}
+
+static void resume(evutil_socket_t fd, short what, void *argument)
+{
+	struct server *server = argument;
+	struct client *client;
+
+	TAILQ_FOREACH(client, &server->clients, link) {
+		if (client->postponed && !is_full(server)) {
+			client->postponed = false;
+			serve(client);
+		}
 	}
 }
 
@@ -184,12 +260,19 @@ static bool is_half_closed(struct bufferevent *stream)
 	return poll(&peer, 1, 0) == 0;
 }
 
+/* It has nothing to say while it waits for a reply, or reads one. */
+static bool may_wait(const struct client *client, bool for_request)
+{
+	return session_may_stall(&client->session) ||
+	       (for_request &&
+		(session_is_busy(&client->session) || client->backlog_bytes || client->postponed));
+}
+
 static void on_event(struct bufferevent *stream, short what, void *argument)
 {
 	struct client *client = argument;
 
-	if (what & BEV_EVENT_TIMEOUT &&
-	    (session_is_busy(&client->session) || client->session.wants_replay)) {
+	if (what & BEV_EVENT_TIMEOUT && may_wait(client, what & BEV_EVENT_READING)) {
 		bufferevent_enable(stream, what & BEV_EVENT_READING ? EV_READ : EV_WRITE);
 	} else if (what & BEV_EVENT_EOF && what & BEV_EVENT_READING && is_half_closed(stream)) {
 		client->at_end = true;
@@ -336,6 +419,8 @@ struct server *server_new(struct hub *hub, void (*refresh)(void *owner), void *o
 	server->owner = owner;
 	server->client_limit = acceptor_claim_descriptors(SERVER_CLIENT_LIMIT);
 	server->reaper = memory_must(evtimer_new(hub->environment.loop, reap, server));
+	server->watch = memory_must(evtimer_new(hub->environment.loop, shed_stalled, server));
+	server->resume = memory_must(evtimer_new(hub->environment.loop, resume, server));
 	TAILQ_INIT(&server->clients);
 	return server;
 }
@@ -352,6 +437,8 @@ void server_free(struct server *server)
 	for (size_t i = 0; i < ARRAY_SIZE(server->acceptors); i++)
 		acceptor_free(server->acceptors[i]);
 	event_free(server->reaper);
+	event_free(server->watch);
+	event_free(server->resume);
 	buffer_free(&server->scratch);
 	free(server);
 }

@@ -5,8 +5,13 @@
 
 /* At the limit, the client that has been quiet longest makes room for a new one. */
 #define SERVER_CLIENT_LIMIT 2048
-/* Replies that clients have not taken, in all; past it the most stalled ones go. */
-#define SERVER_BACKLOG_LIMIT_BYTES (8U << 20)
+/* A client that takes nothing of its reply for this long has stalled. */
+#define SERVER_STALL_S 5
+/* The replies of those that have stalled, in all; past it the most stalled ones go. */
+#define SERVER_STALLED_LIMIT_BYTES (8U << 20)
+/* All replies that are not yet taken. Past it, a call with a large reply waits its turn. */
+#define SERVER_BACKLOG_LIMIT_BYTES (64U << 20)
+#define SERVER_SMALL_REPLY_BYTES (64U << 10)
 /* How long a client may be silent, or leave a reply unread, outside a stream. */
 #define SERVER_TIMEOUT_S 60
 

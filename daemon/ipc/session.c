@@ -28,6 +28,12 @@ size_t session_serve(struct session *session, const char *input, size_t length, 
 	return varlink_serve(session, input, length, at_end, out);
 }
 
+bool session_may_stall(const struct session *session)
+{
+	return session->wants_replay ||
+	       (session_is_busy(session) && strcmp(session->endpoint.method->name, "Stream") == 0);
+}
+
 bool session_may_call(struct session *session, const struct endpoint *endpoint)
 {
 	if (session->hub->environment.live || session->hub->ended)

@@ -48,6 +48,9 @@ static inline bool session_is_busy(const struct session *session)
 	return session->endpoint.method;
 }
 
+/* Its reader may pause for as long as it likes: the call holds nothing that others need. */
+bool session_may_stall(const struct session *session);
+
 /* For the protocols: each begins a call, writes its results, then ends it. */
 
 /* False, and the request must stay in the input, until the replay has run. */

@@ -7,6 +7,8 @@ import resource
 import select
 import signal
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,11 +20,16 @@ pytestmark = pytest.mark.uninstrumented
 CAPTURE = EXAMPLES / "four-vms.txt.gz"
 STATUS = b'{"method":"io.hyptraced.Status"}\n'
 EXPORT = b'{"method":"io.hyptraced.Export","more":true}\n'
+SNAPSHOT = b'{"method":"io.hyptraced.Snapshot"}\n'
+STREAM = (
+    b'{"method":"io.hyptraced.Stream","more":true,'
+    b'"parameters":{"domain":"hyp","history":true,"min_ns":0}}\n'
+)
 CLIENT_LIMIT = 2048
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+def cap(memory=512 << 20):
+    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
@@ -83,24 +90,73 @@ def test_one_client_too_many_pushes_out_the_quietest(server, descriptors):
         assert [n for n, client in enumerate(clients) if was_dropped(client)] == [0]
 
 
-def test_readers_that_stall_hold_8_mib_in_all(tmp_path):
+@pytest.fixture
+def wide(tmp_path):
+    """A server whose snapshot has megabytes."""
     (tmp_path / "in").write_text(
-        "".join(f"[{cpu:03}]\t1.000000: hyp_enter reason=hvc vcpu=0\n" for cpu in range(1024))
+        "".join(f"[{cpu:03}]\t1.000000: hyp_enter reason=hvc vcpu=0\n" for cpu in range(4096))
     )
-    request = b'{"method":"io.hyptraced.Snapshot"}\n'
-    with serve(tmp_path / "in", preexec_fn=cap) as server, contextlib.ExitStack() as stack:
-        size = len(server.exchange(request))
-        clients = [stack.enter_context(server.connect()) for _ in range(50)]
-        for client in clients:
-            client.sendall(request)
-            client.recv(1, socket.MSG_PEEK)
-        assert len(server.exchange(request)) == size
-        held = [client for client in clients if not was_dropped(client)]
-        assert held == clients[-len(held) :]
-        unsent = size - len(held[0].recv(size, socket.MSG_PEEK))
-        # The one that did read took room too, unless it kept up with the sending.
-        fitting = (8 << 20) // unsent
-        assert fitting - 1 <= len(held) <= fitting < len(clients)
+    with serve(tmp_path / "in", preexec_fn=lambda: cap(768 << 20)) as running:
+        yield running
+
+
+def ask(stack, server, count, request=SNAPSHOT):
+    clients = [stack.enter_context(server.connect()) for _ in range(count)]
+    for client in clients:
+        client.sendall(request)
+    return clients
+
+
+def has_reply(client):
+    return bool(select.select([client], [], [], 0)[0])
+
+
+def test_readers_that_stall_hold_8_mib_in_all(wide):
+    size = len(wide.exchange(SNAPSHOT))
+    with contextlib.ExitStack() as stack:
+        clients = ask(stack, wide, (64 << 20) // size + 4)
+        # Small calls are answered while the last large ones wait for room.
+        assert "collectors" in wide.call("Status")["parameters"]
+        wait_for(lambda: all(map(has_reply, clients)))
+        assert any(map(was_dropped, clients))
+        unsent = size - len(clients[-1].recv(size, socket.MSG_PEEK))
+        wait_for(lambda: sum(not was_dropped(one) for one in clients) * unsent <= 8 << 20)
+        assert len(wide.exchange(SNAPSHOT)) == size
+
+
+def test_every_reader_that_keeps_reading_gets_its_whole_reply(wide):
+    expected = wide.exchange(SNAPSHOT)
+    fast_from = time.monotonic() + 8
+
+    def read(client):
+        """For longer than a stall lasts, too slowly for the daemon to write again."""
+        reply = bytearray()
+        client.shutdown(socket.SHUT_WR)
+        while piece := client.recv(1 << 20 if time.monotonic() > fast_from else 4096):
+            reply += piece
+            time.sleep(0 if time.monotonic() > fast_from else 0.2)
+        return reply == expected
+
+    count = (64 << 20) // len(expected) + 4
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(count) as pool:
+        assert list(pool.map(read, ask(stack, wide, count))) == [True] * count
+
+
+def test_a_minutes_stall_ends_an_export_but_no_stream(tmp_path):
+    stays = (
+        f"[000]\t1.{n:05}0: hyp_enter reason=hvc vcpu=0\n"
+        f"[000]\t1.{n:05}3: hyp_exit reason=eret_host vcpu=0\n"
+        for n in range(40000)
+    )
+    (tmp_path / "in").write_text("".join(stays))
+    with serve(tmp_path / "in") as server, contextlib.ExitStack() as stack:
+        (stream,) = ask(stack, server, 1, STREAM)
+        exports = ask(stack, server, 2, EXPORT)
+        wait_for(lambda: all(map(has_reply, exports)))
+        assert json.loads(server.exchange(EXPORT))["error"] == "io.hyptraced.Busy"
+        wait_for(lambda: all(map(was_dropped, exports)), timeout=90, interval=1)
+        assert b"Busy" not in server.exchange(EXPORT)[:40]
+        assert not was_dropped(stream)
 
 
 def test_a_third_export_is_refused_until_one_ends(server):
