@@ -3,7 +3,8 @@ include client/render/local.mk
 # A library, so that the manual's generator can read the verbs.
 noinst_LIBRARIES += libclient.a
 libclient_a_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/client \
-	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' $(JANSSON_CFLAGS) $(NCURSES_CFLAGS)
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DSYSCONFDIR='"$(sysconfdir)"' \
+	$(JANSSON_CFLAGS) $(NCURSES_CFLAGS)
 libclient_a_SOURCES = $(render_sources) \
 	client/check.c \
 	client/compare.c client/compare.h \
@@ -19,7 +20,9 @@ libclient_a_SOURCES = $(render_sources) \
 	client/profile.c \
 	client/record.c \
 	client/record_etm.c client/record_etm.h \
+	client/redact.c client/redact.h \
 	client/reply.c client/reply.h \
+	client/report.c \
 	client/saved_snapshot.c client/saved_snapshot.h \
 	client/saving.c client/saving.h \
 	client/snapshot.c \
