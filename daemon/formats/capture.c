@@ -6,161 +6,126 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <zlib.h>
-
 #include "common/file.h"
 #include "core/memory.h"
+#include "formats/layer.h"
 #include "formats/unpack.h"
 
-#define INPUT_BYTES 65536
-/* For inflateInit2(): the largest window, in a gzip wrapper. */
-#define GZIP_WINDOW (16 + MAX_WBITS)
-
-/* gzread() cannot tell how much it has taken from a pipe, which is what shows a bomb. */
 struct capture {
+	/* The lowest layer. */
+	struct layer file;
+	struct layer *top;
 	int fd;
 	int spool;
 	/* 0 for a pipe, or a file that we were handed part of the way through. */
 	off_t size;
-	uint64_t read_bytes;
-	/* Its next_in and avail_in serve a plain capture too. */
-	z_stream stream;
-	bool gzipped;
-	bool between_members;
-	bool ended;
-	bool cut;
-	size_t head_length;
-	size_t head_used;
-	char head[CAPTURE_HEAD_BYTES];
-	unsigned char input[INPUT_BYTES];
+	/* Of an archive's files that were passed over. */
+	uint64_t skipped_bytes;
+	unsigned int skipped_members;
 };
 
-/* Gives less than @size only at the end. */
-static ssize_t read_fully(struct capture *capture, void *data, size_t size)
+static ssize_t read_fully(struct layer *layer, char *data, size_t size)
 {
 	size_t done = 0;
 
-	while (done < size) {
-		ssize_t count = read(capture->fd, (char *)data + done, size - done);
+	while (done < size && !layer->ended) {
+		ssize_t count = layer->ops->read(layer, data + done, size - done);
 
-		if (count < 0 && errno != EINTR)
-			return -errno;
-		if (!count)
-			break;
+		if (count < 0 && count != -EINTR)
+			return count;
+		layer->ended = !count;
 		done += MAX(count, 0);
 	}
-	capture->read_bytes += done;
+	layer->given_bytes += done;
 	return (ssize_t)done;
 }
 
-/* Has @least bytes of input ready, unless it ends first. */
-static int refill(struct capture *capture, size_t least)
+ssize_t layer_read(struct layer *layer, void *data, size_t size)
 {
-	z_stream *stream = &capture->stream;
+	size_t held = MIN(size, layer->head_length - layer->head_used);
 	ssize_t count;
 
-	if (stream->avail_in >= least)
-		return 0;
-	memmove(capture->input, stream->next_in, stream->avail_in);
-	stream->next_in = capture->input;
-	count = read_fully(capture, capture->input + stream->avail_in,
-			   INPUT_BYTES - stream->avail_in);
-	stream->avail_in += MAX(count, 0);
-	return (int)MIN(count, 0);
-}
-
-static bool at_gzip_member(const z_stream *stream)
-{
-	return stream->avail_in >= 2 && memcmp(stream->next_in, "\x1f\x8b", 2) == 0;
-}
-
-/* As gzip does, it passes over what follows the last member. */
-static void inflate_some(struct capture *capture)
-{
-	int result;
-
-	if (capture->between_members && !at_gzip_member(&capture->stream)) {
-		capture->ended = true;
-		return;
-	}
-	result = inflate(&capture->stream, Z_NO_FLUSH);
-	capture->between_members = result == Z_STREAM_END;
-	if (capture->between_members)
-		inflateReset(&capture->stream);
-	else if (result != Z_OK)
-		capture->ended = capture->cut = true;
-}
-
-static ssize_t read_gzipped(struct capture *capture, void *data, size_t size)
-{
-	z_stream *stream = &capture->stream;
-
-	stream->next_out = data;
-	stream->avail_out = MIN(size, 1U << 30);
-	while (stream->avail_out && !capture->ended) {
-		int result = refill(capture, 2);
-
-		if (result < 0)
-			return result;
-		inflate_some(capture);
-	}
-	return stream->next_out - (Bytef *)data;
-}
-
-static ssize_t read_plain(struct capture *capture, void *data, size_t size)
-{
-	z_stream *stream = &capture->stream;
-	size_t held = MIN(size, stream->avail_in);
-	ssize_t count;
-
-	memcpy(data, stream->next_in, held);
-	stream->next_in += held;
-	stream->avail_in -= held;
-	count = read_fully(capture, (char *)data + held, size - held);
+	memcpy(data, layer->head + layer->head_used, held);
+	layer->head_used += held;
+	count = read_fully(layer, (char *)data + held, size - held);
 	return count < 0 ? count : count + (ssize_t)held;
 }
 
-static ssize_t read_content(struct capture *capture, void *data, size_t size)
+static ssize_t read_file(struct layer *layer, void *data, size_t size)
 {
-	return (capture->gzipped ? read_gzipped : read_plain)(capture, data, size);
+	ssize_t count = read(((struct capture *)layer)->fd, data, size);
+
+	return count < 0 ? -errno : count;
 }
 
-static ssize_t read_head(struct capture *capture)
+static size_t depth_of(const struct layer *layer)
 {
-	int result;
+	size_t depth = 0;
 
-	capture->stream.next_in = capture->input;
-	result = refill(capture, 2);
-	if (result < 0)
-		return result;
-	capture->gzipped = at_gzip_member(&capture->stream);
-	if (capture->gzipped && inflateInit2(&capture->stream, GZIP_WINDOW) != Z_OK)
-		return -ENOMEM;
-	return read_content(capture, capture->head, sizeof(capture->head));
+	for (; layer->below; layer = layer->below)
+		depth++;
+	return depth;
+}
+
+/* NULL if @below is not packed. */
+static struct layer *open_layer(struct layer *below)
+{
+	struct layer *layer = layer_open_archive(below);
+
+	if (!layer)
+		layer = layer_open_deflate(below);
+	return layer ?: layer_open_utf16(below);
+}
+
+/* Reads the top layer's head, and adds layers for as long as that is packed. */
+static int unwrap(struct capture *capture)
+{
+	for (struct layer *layer = capture->top; layer;) {
+		ssize_t length = read_fully(layer, layer->head, sizeof(layer->head));
+
+		capture->top = layer;
+		layer->head_length = MAX(length, 0);
+		layer->head_used = 0;
+		if (length < 0 || capture_is_too_deep(capture))
+			return (int)MIN(length, 0);
+		layer = open_layer(layer);
+	}
+	return 0;
+}
+
+static void drop_layer(struct capture *capture)
+{
+	struct layer *layer = capture->top;
+
+	capture->top = layer->below;
+	layer->ops->release(layer);
+	free(layer);
 }
 
 int capture_open(const char *path, struct capture **result)
 {
+	static const struct layer_ops ops = { .read = read_file };
 	int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
 					  open(path, O_RDONLY | O_CLOEXEC);
 	struct capture *capture;
 	struct stat status;
-	ssize_t length;
+	int error;
 
 	if (fd < 0)
 		return -errno;
 	capture = memory_new(1, sizeof(*capture));
+	capture->file.ops = &ops;
+	capture->top = &capture->file;
 	capture->fd = fd;
 	capture->spool = -1;
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)
 		capture->size = status.st_size;
 
-	length = read_head(capture);
-	if (length < 0) {
+	error = unwrap(capture);
+	if (error < 0) {
 		capture_free(capture);
-		return (int)length;
+		return error;
 	}
-	capture->head_length = length;
 	*result = capture;
 	return 0;
 }
@@ -169,7 +134,8 @@ void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	inflateEnd(&capture->stream);
+	while (capture->top != &capture->file)
+		drop_layer(capture);
 	close(capture->fd);
 	cleanup_close(&capture->spool);
 	free(capture);
@@ -177,19 +143,64 @@ void capture_free(struct capture *capture)
 
 const char *capture_head(const struct capture *capture, size_t *length)
 {
-	*length = capture->head_length;
-	return capture->head;
+	*length = capture->top->head_length;
+	return capture->top->head;
 }
 
 ssize_t capture_read(struct capture *capture, void *data, size_t size)
 {
-	size_t count = MIN(size, capture->head_length - capture->head_used);
+	return layer_read(capture->top, data, size);
+}
 
-	if (!count)
-		return read_content(capture, data, size);
-	memcpy(data, capture->head + capture->head_used, count);
-	capture->head_used += count;
-	return (ssize_t)count;
+/* Reads @layer to its end, into @fd unless that is -1. */
+static int drain(struct capture *capture, struct layer *layer, int fd, uint64_t *total)
+{
+	char block[CAPTURE_HEAD_BYTES];
+	ssize_t count;
+
+	while ((count = layer_read(layer, block, sizeof(block))) > 0) {
+		int result;
+
+		*total += count;
+		if (*total > CAPTURE_SPOOL_LIMIT_BYTES ||
+		    unpack_is_bomb(capture->file.given_bytes, *total))
+			return -EFBIG;
+		result = fd < 0 ? 0 : file_write_all(fd, block, count);
+		if (result < 0)
+			return result;
+	}
+	return (int)count;
+}
+
+const char *capture_member(const struct capture *capture)
+{
+	const struct layer *layer = capture->top;
+
+	while (layer && !layer->member)
+		layer = layer->below;
+	return layer ? layer->member : NULL;
+}
+
+int capture_next_member(struct capture *capture)
+{
+	cleanup_close(&capture->spool);
+	capture->spool = -1;
+	while (capture_member(capture)) {
+		struct layer *layer;
+		int result;
+
+		while (!capture->top->member)
+			drop_layer(capture);
+		layer = capture->top;
+		result = drain(capture, layer, -1, &capture->skipped_bytes);
+		if (result < 0 || ++capture->skipped_members > CAPTURE_MEMBER_LIMIT)
+			return result < 0 ? result : -E2BIG;
+		if (layer->ops->next(layer)) {
+			layer->ended = false;
+			return unwrap(capture) ?: 1;
+		}
+	}
+	return 0;
 }
 
 /* On disk where there is room for files, so that a large capture costs no memory. */
@@ -200,35 +211,17 @@ static int open_spool(void)
 	return fd >= 0 ? fd : memfd_create("capture", MFD_CLOEXEC);
 }
 
-static int fill_spool(struct capture *capture)
-{
-	char block[CAPTURE_HEAD_BYTES];
-	uint64_t total = 0;
-	ssize_t count;
-
-	while ((count = capture_read(capture, block, sizeof(block))) > 0) {
-		int result;
-
-		total += count;
-		if (total > CAPTURE_SPOOL_LIMIT_BYTES ||
-		    unpack_is_bomb(capture->read_bytes - capture->stream.avail_in, total))
-			return -EFBIG;
-		result = file_write_all(capture->spool, block, count);
-		if (result < 0)
-			return result;
-	}
-	return (int)count;
-}
-
 int capture_seekable(struct capture *capture)
 {
 	int fd = capture->fd;
 
-	if (capture->spool < 0 && (!capture->size || capture->gzipped)) {
+	if (capture->spool < 0 && (!capture->size || capture->top != &capture->file)) {
+		uint64_t total = 0;
 		int result;
 
 		capture->spool = open_spool();
-		result = capture->spool < 0 ? -errno : fill_spool(capture);
+		result = capture->spool < 0 ? -errno :
+					      drain(capture, capture->top, capture->spool, &total);
 		if (result < 0)
 			return result;
 	}
@@ -237,12 +230,21 @@ int capture_seekable(struct capture *capture)
 	return lseek(fd, 0, SEEK_SET) < 0 ? -errno : fd;
 }
 
+bool capture_is_too_deep(const struct capture *capture)
+{
+	return depth_of(capture->top) > CAPTURE_DEPTH_LIMIT;
+}
+
 bool capture_is_cut(const struct capture *capture)
 {
-	return capture->cut;
+	const struct layer *layer = capture->top;
+
+	while (layer && !layer->cut)
+		layer = layer->below;
+	return layer;
 }
 
 double capture_progress(const struct capture *capture)
 {
-	return ratio(capture->read_bytes, capture->size);
+	return ratio(capture->file.given_bytes, capture->size);
 }

@@ -40,6 +40,21 @@ static void read_file(struct dat *dat)
 			"its clock does not count nanoseconds; record with `-C boot` or `-C mono`");
 }
 
+bool dat_read_tracing_data(struct bytes data, const struct dat_listener *listener)
+{
+	struct dat dat = { .listener = *listener };
+	struct bytes from = bytes_from(data, MAGIC_BYTES);
+
+	bytes_string(&from);
+	if (!dat_matches(data.at, data.left) || bytes_number(&from, 1))
+		return false;
+	bytes_take(&from, 5);
+	dat_read_headers(&dat, &from);
+	dat_read_system(&dat, &from, "ftrace");
+	dat_read_formats(&dat, &from);
+	return !from.cut;
+}
+
 int dat_open(struct dat *dat, int fd, const struct dat_listener *listener)
 {
 	struct stat status;

@@ -78,6 +78,9 @@ bool dat_matches(const char *head, size_t length);
 int dat_open(struct dat *dat, int fd, const struct dat_listener *listener);
 void dat_close(struct dat *dat);
 
+/* perf keeps its events' formats as the start of a trace.dat. False if @data is not that. */
+bool dat_read_tracing_data(struct bytes data, const struct dat_listener *listener);
+
 /* For dat_next(): opens the stream's next page. False if there is none. */
 bool dat_turn_page(struct dat *dat, struct dat_stream *stream);
 

@@ -77,7 +77,8 @@ void dat_note_clock(struct dat *dat, struct bytes clock)
 	name = strchr(text, '[');
 	name = name ? name + 1 : text;
 	dat->counts_cycles |= scan_word(&name, "x86-tsc") || scan_word(&name, "counter") ||
-			      scan_word(&name, "uptime");
+			      scan_word(&name, "uptime") || scan_word(&name, "ppc-tb") ||
+			      scan_word(&name, "s390-tod");
 }
 
 void dat_add_stream(struct dat *dat, struct dat_stream stream)

@@ -1,110 +1,68 @@
 #include "formats/line.h"
 
-#include <ctype.h>
-
 #include "common/text.h"
+#include "formats/line_task.h"
 #include "kernel/pattern.h"
 
-/* The kernel pads a thread's name to this. */
-#define COMM_COLUMNS 16
-/* The CPU column begins within this, even after an instance's name. */
-#define PREFIX_LIMIT 200
+/* The CPU column begins within this, even after a log's prefix. */
+#define PREFIX_LIMIT 400
+#define ESCAPE '\033'
 
-static const char *back_over(const char *start, const char *at, const char *set)
+static bool is_digit(char byte)
 {
-	while (at > start && strchr(set, at[-1]))
-		at--;
-	return at;
+	return (unsigned char)(byte - '0') < 10;
 }
 
-static const char *back_over_spaces(const char *start, const char *at)
+static bool scan_fraction(const char **at, struct trace_event *event)
 {
-	while (at > start && at[-1] == ' ')
-		at--;
-	return at;
+	static const uint32_t steps[] = { 1000000000, 100000000, 10000000, 1000000, 100000,
+					  10000,      1000,	 100,	   10,	    1 };
+	uint64_t fraction = 0;
+	size_t digits = 0;
+
+	for (; digits < 9 && is_digit(**at); ++*at, digits++)
+		fraction = fraction * 10 + (uint64_t)(**at - '0');
+	event->resolution_ns = steps[digits];
+	event->time_ns = event->time_ns * NS_PER_S + fraction * steps[digits];
+	return digits;
 }
 
-static bool scan_id(const char *at, uint32_t *id)
+/* "1.000005:", "5:" or, in the latency format, "5us+:" with a mark for the delay after it. */
+static bool scan_time(const char **at, struct trace_line *parts, struct trace_event *event)
 {
-	uint64_t number = 0;
-	bool good = scan_decimal(&at, &number) && number <= UINT32_MAX;
-
-	*id = number;
-	return good;
-}
-
-static void take_comm(const char *start, const char *end, char comm[EVENT_COMM_BYTES])
-{
-	/* trace-cmd puts "INSTANCE: " before the padded name. */
-	if (*start != ' ' && end - start > COMM_COLUMNS + 1) {
-		const char *colon = memmem(start, end - start - COMM_COLUMNS, ": ", 2);
-
-		start = colon ? colon + 1 : start;
-	}
-	start = MIN(skip_spaces(start), end);
-	text_copy(comm, EVENT_COMM_BYTES, start, end - start);
-	if (!strcmp(comm, "<...>"))
-		comm[0] = '\0';
-}
-
-/* "comm-pid (tgid)", read from its end, as a name may hold anything. */
-static bool parse_task(const char *start, const char *at, struct trace_line *parts,
-		       struct trace_event *event)
-{
-	event->tgid = 0;
-	at = back_over_spaces(start, at);
-	if (at > start && at[-1] == ')') {
-		at = back_over(start, at - 1, "0123456789- ");
-		if (at == start || at[-1] != '(')
-			return false;
-		scan_id(skip_spaces(at), &event->tgid);
-		at = back_over_spaces(start, at - 1);
-	}
-	while (at > start && isdigit((unsigned char)at[-1]))
-		at--;
-	if (at == start || at[-1] != '-' || !scan_id(at, &event->pid))
+	if (!scan_decimal(at, &event->time_ns))
 		return false;
-	take_comm(start, at - 1, parts->comm);
-	event->comm = parts->comm;
-	return true;
-}
-
-/* trace-cmd prints bare nanoseconds for clocks that it does not know, such as boot. */
-static bool scan_time(const char **at, struct trace_event *event)
-{
-	uint64_t step = NS_PER_S;
-	uint64_t whole;
-
-	if (!scan_decimal(at, &whole))
-		return false;
-	event->time_ns = whole;
 	event->resolution_ns = 1;
-	if (scan_word(at, ".")) {
-		if (whole >= INT64_MAX / NS_PER_S)
+	parts->has_unit = **at != ':';
+	if (**at == '.') {
+		++*at;
+		if (event->time_ns >= INT64_MAX / NS_PER_S || !scan_fraction(at, event))
 			return false;
-		event->time_ns *= NS_PER_S;
-		for (; step > 1 && isdigit((unsigned char)**at); ++*at)
-			event->time_ns += (uint64_t)(**at - '0') * (step /= 10);
-		event->resolution_ns = step;
+	} else if (scan_word(at, "us")) {
+		if (event->time_ns >= INT64_MAX / NS_PER_US)
+			return false;
+		event->time_ns *= NS_PER_US;
+		event->resolution_ns = NS_PER_US;
+		*at += **at && **at != ':';
 	}
-	return event->time_ns <= INT64_MAX && scan_word(at, ":");
+	return event->time_ns <= INT64_MAX && *(*at)++ == ':';
 }
 
-static bool scan_flags_and_time(const char **at, struct trace_event *event)
+/* "d.h1." or, from `trace-cmd report -R`, "-0x9". */
+static bool scan_flags(const char **at, struct trace_event *event)
 {
-	const char *flags = skip_spaces(*at);
-	size_t length;
+	const char *flags = *at;
 
-	event->in_interrupt = false;
-	*at = flags;
-	if (scan_time(at, event))
-		return true;
-	length = strcspn(flags, " ");
-	if (length < 4 || length > 8)
+	while ((unsigned char)**at > ' ')
+		++*at;
+	if (*at - flags < 3 || *at - flags > 8)
 		return false;
-	event->in_interrupt = strchr("hHszZ", flags[2]) != NULL;
-	*at = skip_spaces(flags + length);
-	return scan_time(at, event);
+	if (flags[2] == 'x')
+		event->in_interrupt = strtoul(flags + 1, NULL, 16) & EVENT_FLAGS_IN_INTERRUPT;
+	else
+		event->in_interrupt = flags[2] != '.' && strchr("hHszZ", flags[2]);
+	*at = skip_spaces(*at);
+	return true;
 }
 
 /* "sys_ioctl(fd: 5)" is how the kernel prints the event sys_enter_ioctl. */
@@ -118,40 +76,122 @@ static void take_system_call(const char *at, size_t length, struct trace_line *p
 	parts->text = parts->reworded;
 }
 
-static void take_name(const char *at, struct trace_line *parts)
+static size_t name_length(const char *at)
 {
-	size_t length = strcspn(at, ":( ");
+	size_t length = 0;
 
-	if (at[length] == '(' && !strncmp(at, "sys_", 4)) {
-		take_system_call(at, length, parts);
-		return;
-	}
-	text_copy(parts->name, sizeof(parts->name), at, length);
-	parts->text = skip_spaces(at + length + (at[length] == ':'));
+	while (line_is_name_byte(at[length]))
+		length++;
+	return length;
 }
 
-static bool parse_around(const char *line, const char *bracket, struct trace_line *parts,
-			 struct trace_event *event)
+/* Between time and name stand the "(+400)" of --ts-diff, and perf's period. */
+static const char *skip_extras(const char *at)
 {
-	const char *at = bracket + 1;
+	if (at[0] == '(' && at[1] == '+')
+		return skip_spaces(at + strcspn(at, " "));
+	return at[0] == '1' && at[1] == ' ' ? skip_spaces(at + 1) : at;
+}
+
+/* perf alone puts the system before the name. Where no name stands, parts->name stays empty. */
+static void take_name(const char *at, struct trace_line *parts)
+{
+	size_t length = name_length(at);
+
+	if (at[length] == ':' && line_is_name_byte(at[length + 1])) {
+		parts->layout = LAYOUT_PERF;
+		at += length + 1;
+		length = name_length(at);
+	}
+	memset(parts->name, 0, sizeof(parts->name));
+	parts->text = at;
+	if (at[length] == ':') {
+		memcpy(parts->name, at, MIN(length, sizeof(parts->name) - 1));
+		parts->text = skip_spaces(at + length + 1);
+	} else if (at[length] == '(' && !strncmp(at, "sys_", 4)) {
+		take_system_call(at, length, parts);
+	} else if (!strncmp(at, "PERF_RECORD_", 12)) {
+		parts->layout = LAYOUT_PERF;
+	}
+}
+
+/* @column is where the CPU's column begins, and @at its number. */
+static bool parse_around(const char *line, const char *column, const char *at,
+			 struct trace_line *parts, struct trace_event *event)
+{
 	uint64_t cpu;
 
-	if (!scan_decimal(&at, &cpu) || cpu >= CPU_LIMIT || !scan_word(&at, "]") ||
-	    !scan_flags_and_time(&at, event) || !parse_task(line, bracket, parts, event))
+	if (!scan_decimal(&at, &cpu) || cpu >= CPU_LIMIT)
 		return false;
 	event->cpu = cpu;
-	take_name(skip_spaces(at), parts);
-	return true;
+	event->in_interrupt = false;
+	parts->layout = *column == '[' ? LAYOUT_FTRACE : LAYOUT_LATENCY;
+	if (parts->layout == LAYOUT_FTRACE) {
+		if (*at != ']')
+			return false;
+		at = skip_spaces(at + 1);
+	}
+	if ((!is_digit(*at) && !scan_flags(&at, event)) || !scan_time(&at, parts, event))
+		return false;
+	take_name(skip_extras(skip_spaces(at)), parts);
+	return line_parse_task(line, column, parts, event);
+}
+
+/* "comm-7   3d.h1.": the CPU has no brackets. */
+static bool parse_latency(const char *line, const char *before, struct trace_line *parts,
+			  struct trace_event *event)
+{
+	for (const char *at = line; (at = strchr(at, '-')) && at < before; at++) {
+		const char *column = at + 1;
+
+		while (is_digit(*column))
+			column++;
+		if (*column == ' ' && parse_around(line, column, skip_spaces(column), parts, event))
+			return true;
+	}
+	return false;
 }
 
 bool line_parse_event(const char *line, struct trace_line *parts, struct trace_event *event)
 {
+	const char *limit = line + strnlen(line, PREFIX_LIMIT);
+
 	if (*line == '#')
 		return false;
-	for (const char *at = line; (at = strchr(at, '[')) && at - line < PREFIX_LIMIT; at++)
-		if (parse_around(line, at, parts, event))
+	for (const char *at = line; (at = memchr(at, '[', limit - at)); at++)
+		if (parse_around(line, at, at + 1, parts, event))
 			return true;
-	return false;
+	return parse_latency(line, limit, parts, event);
+}
+
+bool line_parse_perf_loss(const struct trace_line *parts, uint64_t *count)
+{
+	const char *at = parts->text;
+
+	return scan_word(&at, "PERF_RECORD_LOST lost ") && scan_decimal(&at, count);
+}
+
+size_t line_strip_colours(char *text, size_t length)
+{
+	char *out = memchr(text, ESCAPE, length);
+	const char *end = text + length;
+
+	if (!out)
+		return length;
+	for (const char *at = out; at < end;) {
+		const char *last = at + 2;
+
+		if (*at == ESCAPE && last < end && at[1] == '[') {
+			while (last < end - 1 && (is_digit(*last) || *last == ';'))
+				last++;
+			if (*last == 'm' || *last == 'K') {
+				at = last + 1;
+				continue;
+			}
+		}
+		*out++ = *at++;
+	}
+	return out - text;
 }
 
 bool line_parse_loss(const char *line, unsigned int *cpu, uint64_t *count)
@@ -171,15 +211,28 @@ bool line_parse_loss(const char *line, unsigned int *cpu, uint64_t *count)
 
 bool line_parse_entries(const char *line, bool *whole)
 {
+	const char *at = strstr(line, "# entries-in-buffer/entries-written: ");
 	uint64_t kept;
 	uint64_t written;
 
-	line = skip_spaces(line);
-	if (!scan_word(&line, "# entries-in-buffer/entries-written: ") ||
-	    !scan_decimal(&line, &kept) || !scan_word(&line, "/") || !scan_decimal(&line, &written))
+	if (at)
+		at = strchr(at, ':') + 2;
+	else if (strstr(line, "# latency: ") && (at = strstr(line, " us, #")))
+		at += strlen(" us, #");
+	if (!at || !scan_decimal(&at, &kept) || !scan_word(&at, "/") ||
+	    !scan_decimal(&at, &written))
 		return false;
 	*whole = kept == written;
 	return true;
+}
+
+/* A frame of perf's call chains: a tab, an address and a symbol. */
+static bool is_stack_frame(const char *line)
+{
+	const char *at = skip_spaces(line);
+	size_t digits = strspn(at, "0123456789abcdef");
+
+	return *line == '\t' && digits && (at[digits] == ' ' || !at[digits]) && !strstr(at, ": ");
 }
 
 bool line_is_header(const char *line)
@@ -187,7 +240,10 @@ bool line_is_header(const char *line)
 	static const char *const starts[] = {
 		"#", "cpus=", "version = ", "TRACE:", "capturing trace", "=> ",
 	};
+	const char *logged = strstr(line, ": #") ?: strstr(line, "] #");
 
+	if (is_stack_frame(line) || (logged && (logged[3] == ' ' || !logged[3])))
+		return true;
 	line = skip_spaces(line);
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (scan_word(&line, starts[i]))

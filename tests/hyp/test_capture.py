@@ -246,7 +246,7 @@ def test_a_line_cut_anywhere_gives_a_warning_and_nothing_false(tmp_path):
 
 def test_cut_gzip_gives_what_it_holds(tmp_path):
     (tmp_path / "trace").write_bytes(EXAMPLE.read_bytes()[:40_000])
-    assert "gzip data is cut" in ctl("--file", tmp_path / "trace", "status").stderr
+    assert "packed data is cut" in ctl("--file", tmp_path / "trace", "status").stderr
     stays = snapshot(tmp_path / "trace")["hyp"]["total"]["stays"]
     assert 1000 < stays < snapshot(EXAMPLE)["hyp"]["total"]["stays"]
 
@@ -257,8 +257,8 @@ def test_cut_gzip_gives_what_it_holds(tmp_path):
         (b"", "is empty"),
         (b"Dear diary\n", "is text with no hypervisor, KVM, fence, display or CoreSight event"),
         (b"\x7fELF\x02\x01\x01" + bytes(99), "is a program, not a capture"),
-        (STAY[0].encode("utf-16"), "save it as UTF-8"),
-        (b"\x1f\x8b\x08\0" + b"\xff" * 99, "damaged gzip data"),
+        (b"7z\xbc\xaf\x27\x1c\0\4", "a 7z archive (unpack it first)"),
+        (b"\x1f\x8b\x08\0" + b"\xff" * 99, "packed data that is cut or damaged"),
     ],
 )
 def test_a_foreign_file_is_told_what_it_is_not(tmp_path, content, message):

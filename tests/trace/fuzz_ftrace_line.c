@@ -1,19 +1,24 @@
 /* A line of text against every shape that the daemon has, and back into a line. */
 #include "core/memory.h"
-#include "fence/collector.h"
+#include "fence/shapes.h"
 #include "formats/line.h"
-#include "hyp/collector.h"
-#include "kernel/pattern.h"
+#include "kvm/events.h"
+#include "sched/events.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void try_shapes(const struct event_shape *shape, const char *text, struct trace_event *event)
+static void try_shapes(const struct event_shape *shape, const struct trace_line *parts,
+		       struct trace_event *event)
 {
 	struct event_strings strings;
 	char line[EVENT_LINE_BYTES];
+	struct named_event named;
 
+	named_event_begin(&named, parts->name, strlen(parts->name));
+	named_event_parse(&named, parts->text);
+	named_event_fill(&named, shape, event, &strings);
 	for (; shape->name; shape++)
-		if (pattern_match(shape, text, event, &strings) &&
+		if (pattern_match(shape, parts->text, event, &strings) &&
 		    memchr(line, '\n', trace_event_print(event, line)))
 			abort();
 }
@@ -27,12 +32,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t count;
 
 	memcpy(text, data, size);
+	text[line_strip_colours(text, size)] = '\0';
+	line_parse_entries(text, &(bool){ false });
 	line_parse_loss(text, &cpu, &count);
 	line_is_header(text);
 	if (!line_parse_event(text, &parts, &event))
 		return 0;
 	line_reword(&parts);
-	try_shapes(fence_collector.shapes, parts.text, &event);
-	try_shapes(hyp_collector.shapes, parts.text, &event);
+	line_parse_perf_loss(&parts, &count);
+	try_shapes(fence_shapes, &parts, &event);
+	try_shapes(kvm_shapes, &parts, &event);
+	try_shapes(sched_shapes, &parts, &event);
 	return 0;
 }

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 
 import pytest
@@ -107,5 +108,5 @@ def test_cuts_and_damage_never_crash(tmp_path):
                 damaged[chance.randrange(10, len(whole))] = chance.choice([0, 0x7F, 0xFF])
             for data in (whole[: chance.randrange(10, len(whole))], bytes(damaged)):
                 run = ctl("--file", "-", "snapshot", stdin=data, status=None)
-                assert run.returncode == 0 or "is a trace.dat" in run.stderr, run.stderr
-                assert "signal" not in run.stderr
+                assert run.returncode == 0 or re.search("is a trace.dat|not understood", run.stderr)
+                assert not re.search(r"\bsignal\b", run.stderr)

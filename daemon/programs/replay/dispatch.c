@@ -1,6 +1,24 @@
 #include "programs/replay/dispatch.h"
 
+#include "common/text.h"
 #include "core/memory.h"
+#include "core/table.h"
+
+#define NAME_LIMIT 512
+
+static void note_shapes(struct dispatch *dispatch, size_t listener)
+{
+	for (const struct event_shape *shape = dispatch->listeners[listener].shapes; shape->name;
+	     shape++) {
+		char name[EVENT_NAME_BYTES] = "";
+		struct wanted_name *wanted;
+
+		TEXT_SET(name, shape->name);
+		wanted = table_get(dispatch->names, name, NULL);
+		if (!wanted->shapes[listener])
+			wanted->shapes[listener] = shape;
+	}
+}
 
 struct dispatch *dispatch_new(struct replay *replay)
 {
@@ -17,7 +35,31 @@ struct dispatch *dispatch_new(struct replay *replay)
 				ops->gap,  ops->supporting,	    ops->section,
 			};
 	}
+	dispatch->names = table_new(NAME_LIMIT, EVENT_NAME_BYTES, sizeof(struct wanted_name));
+	for (size_t i = 0; i < dispatch->count; i++)
+		note_shapes(dispatch, i);
 	return dispatch;
+}
+
+void dispatch_free(struct dispatch *dispatch)
+{
+	if (dispatch)
+		table_free(dispatch->names);
+	free(dispatch);
+}
+
+const struct wanted_name *dispatch_find(const struct dispatch *dispatch,
+					const char name[EVENT_NAME_BYTES])
+{
+	return table_find(dispatch->names, name);
+}
+
+void dispatch_unread(struct dispatch *dispatch, const struct listener *listener, const char *name,
+		     const struct trace_event *event)
+{
+	replay_note_unread(dispatch->replay, name);
+	if (listener->gap)
+		listener->gap(listener->self, event->cpu, 1, event->time_ns);
 }
 
 void dispatch_lose(struct dispatch *dispatch, unsigned int cpu, uint64_t count)

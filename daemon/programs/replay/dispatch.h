@@ -1,7 +1,7 @@
 /* dispatch.h: those who want a capture's ftrace events, and what the readers owe them. */
 #pragma once
 
-#include "kernel/event.h"
+#include "formats/named_event.h"
 #include "programs/replay/replay.h"
 
 #define LISTENER_LIMIT HUB_COLLECTOR_LIMIT
@@ -18,6 +18,12 @@ struct listener {
 	const char *section;
 };
 
+/* For each listener, its first shape of this name; or NULL. */
+struct wanted_name {
+	char name[EVENT_NAME_BYTES];
+	const struct event_shape *shapes[LISTENER_LIMIT];
+};
+
 struct dispatch_cpu {
 	uint64_t lost;
 	bool seen;
@@ -27,14 +33,23 @@ struct dispatch {
 	struct replay *replay;
 	struct listener listeners[LISTENER_LIMIT];
 	size_t count;
+	struct table *names;
 	/* The latest of the CPUs' first events. */
 	uint64_t last_start_ns;
 	bool any_seen;
 	struct dispatch_cpu cpus[CPU_LIMIT];
 };
 
-/* Release it with free(). */
 struct dispatch *dispatch_new(struct replay *replay);
+void dispatch_free(struct dispatch *dispatch);
+
+/* @name is padded with zeros. NULL if nobody wants it. */
+const struct wanted_name *dispatch_find(const struct dispatch *dispatch,
+					const char name[EVENT_NAME_BYTES]);
+
+/* An event that @listener wants could not be read: to it, that one is lost. */
+void dispatch_unread(struct dispatch *dispatch, const struct listener *listener, const char *name,
+		     const struct trace_event *event);
 
 /* Notes a loss. It is told with the CPU's next event, which gives it a time. */
 void dispatch_lose(struct dispatch *dispatch, unsigned int cpu, uint64_t count);

@@ -1,26 +1,42 @@
 #include "programs/replay/ftrace_lines.h"
 
+#include <inttypes.h>
+
 #include "common/text.h"
+#include "core/log.h"
 #include "core/memory.h"
-#include "core/table.h"
+#include "core/threads.h"
 #include "formats/line.h"
-#include "kernel/pattern.h"
+#include "programs/replay/bare_times.h"
 #include "programs/replay/dispatch.h"
 
-#define NAME_LIMIT 512
 #define RECORDING_BANNER "# recorded by hyptracectl"
-
-/* For each listener, its first shape of this name; or NULL. */
-struct wanted_name {
-	char name[LINE_NAME_BYTES];
-	const struct event_shape *shapes[LISTENER_LIMIT];
-};
+/* CPUs' clocks may disagree by so much. */
+#define ORDER_SLACK_NS (20 * NS_PER_US)
+/* A held-up writer or an unsteady clock makes a few events late. One later than this is lost. */
+#define LATE_LIMIT_NS (100 * NS_PER_MS)
+/* A CPU's first event that is so late shows that the CPUs' files were joined. */
+#define JOINED_NS NS_PER_MS
+/* With more than one late, or lost, in so many, the file is not in time order. */
+#define LATE_SHARE 20
+#define LOST_SHARE 100
+/* With so many of them, there is no use in reading on. */
+#define LATE_ENOUGH 10000
 
 struct ftrace_lines {
 	struct dispatch *dispatch;
-	struct table *names;
+	const uint64_t *line;
 	enum { PLAIN_TEXT, PAGE_MARKUP, PAGE_TRACE } place;
-	bool any_event;
+	uint64_t events;
+	uint64_t latest_ns;
+	uint64_t late_events;
+	uint64_t first_late_line;
+	bool joins_cpus;
+	uint64_t lost_events;
+	uint64_t first_lost_line;
+	/* The first line whose time has no unit, unless such times are known to be nanoseconds. */
+	uint64_t ticks_line;
+	bool bare_times_are_ns;
 	/* In our own files a plain loss marker is the hypervisor's alone. */
 	bool is_recording;
 	bool said_whole;
@@ -29,28 +45,12 @@ struct ftrace_lines {
 	struct event_strings strings;
 };
 
-static void note_shapes(struct ftrace_lines *lines, size_t listener)
-{
-	for (const struct event_shape *shape = lines->dispatch->listeners[listener].shapes;
-	     shape->name; shape++) {
-		char name[LINE_NAME_BYTES] = "";
-		struct wanted_name *wanted;
-
-		TEXT_SET(name, shape->name);
-		wanted = table_get(lines->names, name, NULL);
-		if (!wanted->shapes[listener])
-			wanted->shapes[listener] = shape;
-	}
-}
-
-struct ftrace_lines *ftrace_lines_new(struct replay *replay)
+struct ftrace_lines *ftrace_lines_new(struct replay *replay, const uint64_t *line)
 {
 	struct ftrace_lines *lines = memory_new(1, sizeof(*lines));
 
 	lines->dispatch = dispatch_new(replay);
-	lines->names = table_new(NAME_LIMIT, LINE_NAME_BYTES, sizeof(struct wanted_name));
-	for (size_t i = 0; i < lines->dispatch->count; i++)
-		note_shapes(lines, i);
+	lines->line = line;
 	return lines;
 }
 
@@ -58,8 +58,7 @@ void ftrace_lines_free(struct ftrace_lines *lines)
 {
 	if (!lines)
 		return;
-	table_free(lines->names);
-	free(lines->dispatch);
+	dispatch_free(lines->dispatch);
 	free(lines);
 }
 
@@ -80,61 +79,169 @@ static bool take_gap(struct ftrace_lines *lines, struct trace_event *event)
 	return true;
 }
 
+/* In the kernel's wording, or else field by field, as `trace-cmd report -R` has it. */
 static bool match_any(struct ftrace_lines *lines, const struct event_shape *first,
 		      struct trace_event *event)
 {
+	struct named_event named;
+
 	for (const struct event_shape *shape = first; shape->name; shape++)
 		if ((shape == first || !strcmp(shape->name, first->name)) &&
 		    pattern_match(shape, lines->parts.text, event, &lines->strings))
 			return true;
+	named_event_begin(&named, first->name, strlen(first->name));
+	named_event_parse(&named, lines->parts.text);
+	return named_event_fill(&named, first, event, &lines->strings);
+}
+
+static void note_unread_line(struct ftrace_lines *lines)
+{
+	struct replay *replay = lines->dispatch->replay;
+
+	replay->unread_line = replay->unread_line ?: *lines->line;
+}
+
+/* The hypervisor's own layout is the only one in which its events are read. */
+static bool lose_hyp_event(struct ftrace_lines *lines, const char *text, size_t length)
+{
+	const char *name = memmem(text, length, "hyp_e", 5);
+	size_t left = name ? length - (name - text) : 0;
+
+	if (left >= 9 && !memcmp(name, "hyp_enter", 9))
+		replay_note_unread(lines->dispatch->replay, "hyp_enter");
+	else if (left >= 8 && !memcmp(name, "hyp_exit", 8))
+		replay_note_unread(lines->dispatch->replay, "hyp_exit");
+	else
+		return false;
+	note_unread_line(lines);
+	return true;
+}
+
+/* By a word that a colon and a space follow. */
+static const struct wanted_name *find_named(const struct ftrace_lines *lines, const char *text,
+					    size_t length)
+{
+	const struct wanted_name *wanted = NULL;
+
+	for (const char *at = text; !wanted && (at = memmem(at, text + length - at, ": ", 2));
+	     at++) {
+		char name[EVENT_NAME_BYTES] = "";
+		const char *start = at;
+
+		while (start > text && line_is_name_byte(start[-1]))
+			start--;
+		memcpy(name, start, MIN((size_t)(at - start), sizeof(name) - 1));
+		wanted = dispatch_find(lines->dispatch, name);
+	}
+	return wanted;
+}
+
+bool ftrace_lines_lose(struct ftrace_lines *lines, const char *text, size_t length)
+{
+	const struct wanted_name *wanted = find_named(lines, text, length);
+	const struct trace_event event = { .time_ns = lines->dispatch->replay->hub->now_ns };
+
+	if (!wanted)
+		return lose_hyp_event(lines, text, length);
+	note_unread_line(lines);
+	for (size_t i = 0; i < lines->dispatch->count; i++)
+		if (wanted->shapes[i])
+			dispatch_unread(lines->dispatch, &lines->dispatch->listeners[i],
+					wanted->name, &event);
+	return true;
+}
+
+static bool take_unwanted(struct ftrace_lines *lines, struct trace_event *event)
+{
+	const struct trace_line *parts = &lines->parts;
+	uint64_t count;
+
+	if (parts->name[0] == 'h' && !strcmp(parts->name, gap_shape.name))
+		return take_gap(lines, event);
+	if (parts->name[0])
+		return parts->name[0] != 'h' ||
+		       !lose_hyp_event(lines, parts->name, strlen(parts->name));
+	if (line_parse_perf_loss(parts, &count))
+		dispatch_lose(lines->dispatch, event->cpu, count);
+	return !ftrace_lines_lose(lines, parts->text, strlen(parts->text));
+}
+
+/* The scheduler's events have the whole of a name that the latency format has cut. */
+static void complete_comm(struct ftrace_lines *lines, const struct trace_event *event)
+{
+	struct threads *threads = lines->dispatch->replay->hub->environment.threads;
+	const char *known = threads_peek(threads, event->pid)->name;
+
+	if (!strncmp(known, lines->parts.comm, LINE_LATENCY_COMM_LENGTH))
+		TEXT_SET(lines->parts.comm, known);
+}
+
+/* False if it comes too late to be used. */
+static COLD bool take_late(struct ftrace_lines *lines, const struct trace_event *event)
+{
+	if (!lines->late_events++)
+		lines->first_late_line = *lines->line;
+	lines->joins_cpus |= !lines->dispatch->cpus[event->cpu].seen &&
+			     event->time_ns + JOINED_NS < lines->latest_ns;
+	if (event->time_ns + LATE_LIMIT_NS >= lines->latest_ns)
+		return true;
+	if (!lines->lost_events++)
+		lines->first_lost_line = *lines->line;
+	dispatch_lose(lines->dispatch, event->cpu, 1);
 	return false;
 }
 
-/* False if it is wanted but fits no shape. To the listener, that event is lost. */
-static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
+static COLD bool counts_ticks(struct ftrace_lines *lines)
 {
-	const struct wanted_name *wanted = table_find(lines->names, lines->parts.name);
+	size_t length;
+	const char *head = capture_head(lines->dispatch->replay->capture, &length);
+
+	if (lines->ticks_line)
+		return true;
+	lines->bare_times_are_ns = bare_times_are_ns(head, length);
+	lines->ticks_line = lines->bare_times_are_ns ? 0 : *lines->line;
+	return lines->ticks_line;
+}
+
+/* False if it is wanted but fits no shape. */
+static bool feed_event(struct ftrace_lines *lines, const struct wanted_name *wanted,
+		       struct trace_event *event)
+{
 	bool understood = true;
 
-	lines->any_event = true;
-	dispatch_see(lines->dispatch, event->cpu, event->time_ns);
-	if (!wanted)
-		return strcmp(lines->parts.name, gap_shape.name) != 0 || take_gap(lines, event);
 	line_reword(&lines->parts);
+	if (lines->parts.layout == LAYOUT_LATENCY)
+		complete_comm(lines, event);
 	for (size_t i = 0; i < lines->dispatch->count; i++) {
-		const struct listener *listener = &lines->dispatch->listeners[i];
-
 		if (!wanted->shapes[i])
 			continue;
 		if (match_any(lines, wanted->shapes[i], event)) {
-			dispatch_feed(lines->dispatch, listener, event);
+			dispatch_feed(lines->dispatch, &lines->dispatch->listeners[i], event);
 			continue;
 		}
 		understood = false;
-		if (listener->gap)
-			listener->gap(listener->self, event->cpu, 1, event->time_ns);
+		note_unread_line(lines);
+		dispatch_unread(lines->dispatch, &lines->dispatch->listeners[i], wanted->name,
+				event);
 	}
 	return understood;
 }
 
-/* A line whose start is damaged, or past the limit on CPUs, may still name a wanted event. */
-static void lose_named_event(struct ftrace_lines *lines, const char *line)
+static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
 {
-	const struct wanted_name *wanted = NULL;
+	const struct wanted_name *wanted = dispatch_find(lines->dispatch, lines->parts.name);
 
-	while (!wanted && (line = strstr(line, ": "))) {
-		char name[LINE_NAME_BYTES] = "";
-
-		line = skip_spaces(line + 1);
-		text_copy(name, sizeof(name), line, strcspn(line, ": "));
-		wanted = table_find(lines->names, name);
-	}
-	for (size_t i = 0; wanted && i < lines->dispatch->count; i++) {
-		const struct listener *listener = &lines->dispatch->listeners[i];
-
-		if (wanted->shapes[i] && listener->gap)
-			listener->gap(listener->self, 0, 1, lines->dispatch->replay->hub->now_ns);
-	}
+	/* After times with a unit, one without is damage. */
+	if (!lines->parts.has_unit && !lines->bare_times_are_ns &&
+	    (lines->events || counts_ticks(lines)))
+		return !lines->events;
+	lines->events++;
+	if (wanted && event->time_ns + ORDER_SLACK_NS < lines->latest_ns && !lines->is_recording &&
+	    !take_late(lines, event))
+		return true;
+	lines->latest_ns = MAX(lines->latest_ns, event->time_ns);
+	dispatch_see(lines->dispatch, event->cpu, event->time_ns);
+	return wanted ? feed_event(lines, wanted, event) : take_unwanted(lines, event);
 }
 
 static bool take_line(struct ftrace_lines *lines, const char *line)
@@ -144,8 +251,6 @@ static bool take_line(struct ftrace_lines *lines, const char *line)
 	uint64_t count;
 	bool whole;
 
-	/* The name is a table's key, so all of it counts. */
-	memset(lines->parts.name, 0, sizeof(lines->parts.name));
 	if (line_parse_event(line, &lines->parts, &event))
 		return take_event(lines, &event);
 	if (line_parse_loss(line, &cpu, &count)) {
@@ -156,16 +261,14 @@ static bool take_line(struct ftrace_lines *lines, const char *line)
 	lines->is_recording |= !strncmp(line, RECORDING_BANNER, strlen(RECORDING_BANNER));
 	if (line_parse_entries(line, &whole))
 		*(whole ? &lines->said_whole : &lines->said_wrapped) = true;
-	if (line_is_header(line))
-		return true;
-	lose_named_event(lines, line);
-	return false;
+	return line_is_header(line);
 }
 
 /* A systrace page's own script quotes trace lines, so only its data blocks count. */
 static bool take_page_line(struct ftrace_lines *lines, const char *line, size_t length)
 {
 	char bare[EVENT_LINE_BYTES];
+	uint64_t unread;
 
 	if (lines->place == PAGE_MARKUP) {
 		if (strstr(line, "<script class=\"trace-data\"") ||
@@ -184,20 +287,54 @@ static bool take_page_line(struct ftrace_lines *lines, const char *line, size_t 
 		length -= 4;
 	text_copy(bare, sizeof(bare), line, length);
 	/* Other blocks hold JSON and lists of processes. */
-	take_line(lines, bare);
+	unread = lines->dispatch->replay->unread;
+	if (!take_line(lines, bare) && unread == lines->dispatch->replay->unread)
+		ftrace_lines_lose(lines, line, length);
 	return true;
 }
 
 bool ftrace_lines_feed(struct ftrace_lines *lines, const char *line, size_t length)
 {
-	if (!lines->any_event && lines->place == PLAIN_TEXT &&
+	if (!lines->events && lines->place == PLAIN_TEXT &&
 	    (!strncasecmp(line, "<!DOCTYPE html", 14) || !strncasecmp(line, "<html", 5)))
 		lines->place = PAGE_MARKUP;
 	return lines->place == PLAIN_TEXT ? take_line(lines, line) :
 					    take_page_line(lines, line, length);
 }
 
-void ftrace_lines_finish(struct ftrace_lines *lines)
+static bool is_out_of_order(const struct ftrace_lines *lines)
 {
+	return lines->joins_cpus || lines->late_events * LATE_SHARE > lines->events ||
+	       lines->lost_events * LOST_SHARE > lines->events;
+}
+
+bool ftrace_lines_is_refused(const struct ftrace_lines *lines)
+{
+	return lines->ticks_line || (lines->late_events > LATE_ENOUGH && is_out_of_order(lines));
+}
+
+bool ftrace_lines_finish(struct ftrace_lines *lines)
+{
+	const char *name = lines->dispatch->replay->hub->capture;
+
+	if (lines->ticks_line) {
+		log_error("%s: the time at line %" PRIu64 " has no unit, so its clock may count "
+			  "ticks; give the trace.dat, or record with the clock mono. If the clock "
+			  "was boot, add a first line \"" BARE_TIMES_BANNER "\"",
+			  name, lines->ticks_line);
+		return false;
+	}
+	if (is_out_of_order(lines)) {
+		log_error("%s is not in time order: time goes back at line %" PRIu64
+			  ". Sort its lines by time if it joins the CPUs' files, or split it there "
+			  "if it joins two captures",
+			  name, lines->first_late_line);
+		return false;
+	}
+	if (lines->lost_events)
+		log_warning("%s: events out of time order count as lost: %" PRIu64
+			    ", the first at line %" PRIu64,
+			    name, lines->lost_events, lines->first_lost_line);
 	dispatch_finish(lines->dispatch, lines->said_whole && !lines->said_wrapped);
+	return true;
 }

@@ -13,21 +13,20 @@
 #include "formats/unpack.h"
 #include "hyp/collector.h"
 #include "programs/replay/dispatch.h"
+#include "programs/replay/perfetto_compact.h"
 #include "programs/replay/perfetto_events.h"
+#include "programs/replay/perfetto_tasks.h"
 #include "programs/replay/progress.h"
 
 /* For the events that we use, with 24 bytes more for each. */
 #define KEPT_LIMIT_BYTES (1U << 30)
 #define FIRST_ROOM_BYTES (64U << 10)
-#define TASK_LIMIT 65536
 
 enum { TRACE_PACKET = 1 };
 enum { PACKET_BUNDLE = 1, PACKET_PROCESSES = 2, PACKET_DEFLATED = 50, PACKET_ZSTD = 133 };
-enum { BUNDLE_CPU = 1, BUNDLE_EVENT, BUNDLE_LOST };
-enum { TREE_PROCESS = 1, TREE_THREAD };
-enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
-enum { THREAD_TID = 1, THREAD_NAME, THREAD_TGID };
-enum { SCHED_SWITCH = 4, SWITCH_COMM = 1, SWITCH_PID };
+enum { BUNDLE_CPU = 1, BUNDLE_EVENT, BUNDLE_LOST, BUNDLE_COMPACT, BUNDLE_CLOCK };
+enum { BUNDLE_DESCRIPTOR = 11 };
+enum { CLOCK_UNKNOWN = 1 };
 
 struct entry {
 	uint64_t time_ns;
@@ -35,19 +34,16 @@ struct entry {
 	uint32_t offset;
 	uint32_t size;
 	uint16_t cpu;
-	bool after_loss;
-};
-
-struct task {
-	uint32_t tid;
-	uint32_t tgid;
-	char comm[16];
+	/* It only tells that events were lost before its time. */
+	bool is_loss;
+	bool is_compact;
 };
 
 struct reader {
 	struct dispatch *dispatch;
 	void *hyp;
-	struct table *tasks;
+	struct threads *threads;
+	struct table *descriptors;
 	struct entry *entries;
 	size_t entries_bytes;
 	size_t count;
@@ -56,7 +52,13 @@ struct reader {
 	size_t copied;
 	struct unpacker unpacker;
 	char *unpacked;
+	/* Of the bundle that is being read: its CPU, and its earliest event so far. */
+	unsigned int cpu;
+	uint64_t earliest_ns;
+	bool has_hyp;
 	bool lost[CPU_LIMIT];
+	/* While feeding: the thread on each CPU, or 0, which compact events leave out. */
+	uint32_t running[CPU_LIMIT];
 	/* By CPU, for the kernel's ring and the hypervisor's. */
 	bool seen[2][CPU_LIMIT];
 	bool damaged;
@@ -87,35 +89,6 @@ static bool matches(const char *head, size_t length)
 	return false;
 }
 
-static void note_task(struct reader *reader, uint32_t tid, uint32_t tgid, struct bytes name)
-{
-	struct task *task = table_get(reader->tasks, &tid, NULL);
-
-	task->tgid = tgid ?: task->tgid;
-	if (name.left)
-		text_copy(task->comm, sizeof(task->comm), name.at, name.left);
-}
-
-static void take_processes(struct reader *reader, struct bytes tree)
-{
-	struct wire_field item;
-
-	while (wire_next(&tree, &item)) {
-		uint32_t id = wire_find(item.bytes, THREAD_TID).number;
-		struct bytes command = wire_find(item.bytes, PROCESS_COMMAND).bytes;
-		const char *slash = memrchr(command.at, '/', command.left);
-
-		if (item.id == TREE_THREAD)
-			note_task(reader, id, wire_find(item.bytes, THREAD_TGID).number,
-				  wire_find(item.bytes, THREAD_NAME).bytes);
-		else if (item.id == TREE_PROCESS)
-			note_task(reader, id, id,
-				  bytes_from(command, slash && *command.at == '/' ?
-							      slash + 1 - command.at :
-							      0));
-	}
-}
-
 static void *grow(void *array, size_t *bytes, size_t needed)
 {
 	if (array && needed <= *bytes)
@@ -141,28 +114,56 @@ static void keep(struct reader *reader, struct entry entry, struct bytes event)
 	reader->entries[reader->count++] = entry;
 }
 
-static void take_event(struct reader *reader, unsigned int cpu, struct bytes event, bool *lost)
+static void take_event(struct reader *reader, struct bytes event, bool is_compact)
 {
-	struct entry entry = { wire_find(event, FTRACE_TIMESTAMP).number, .cpu = cpu };
+	struct entry entry = { wire_find(event, FTRACE_TIMESTAMP).number, .cpu = reader->cpu,
+			       .is_compact = is_compact };
 	struct wire_field payload = perfetto_payload(event);
-	struct named_event named;
 	struct hyp_event hyp;
 	bool is_hyp = perfetto_hyp_event(&payload, &hyp);
 
-	if (payload.id == SCHED_SWITCH)
-		note_task(reader, wire_find(payload.bytes, SWITCH_PID).number, 0,
-			  wire_find(payload.bytes, SWITCH_COMM).bytes);
-	entry.after_loss = *lost;
-	*lost = false;
+	perfetto_note_task(reader->threads, &payload);
 	if (entry.time_ns > INT64_MAX) {
 		reader->damaged = true;
 		return;
 	}
+	reader->earliest_ns = MIN(reader->earliest_ns, entry.time_ns);
+	reader->has_hyp |= is_hyp;
 	/* Of the others, a CPU's first shows from when it is covered. */
-	if (is_hyp || entry.after_loss || !reader->seen[is_hyp][cpu] ||
-	    perfetto_name_event(&payload, &named))
+	if (is_hyp || !reader->seen[is_hyp][entry.cpu] || perfetto_may_name(&payload))
 		keep(reader, entry, event);
-	reader->seen[is_hyp][cpu] = true;
+	reader->seen[is_hyp][entry.cpu] = true;
+}
+
+static void take_compact_event(void *reader, struct bytes event)
+{
+	take_event(reader, event, true);
+}
+
+static void take_bundle_field(struct reader *reader, const struct wire_field *field)
+{
+	if (field->id == BUNDLE_EVENT)
+		take_event(reader, field->bytes, false);
+	else if (field->id == BUNDLE_COMPACT)
+		reader->damaged |=
+			!perfetto_expand_compact(field->bytes, take_compact_event, reader);
+	else if (field->id == BUNDLE_DESCRIPTOR)
+		perfetto_add_descriptor(reader->descriptors, field->bytes);
+	else if (field->id == BUNDLE_LOST)
+		reader->lost[reader->cpu] |= field->number != 0;
+	else if (field->id == BUNDLE_CLOCK && field->number == CLOCK_UNKNOWN)
+		reader->error = "its clock is unknown and may count ticks; record with Perfetto's "
+				"default, the clock boot";
+}
+
+/* Compact events stand apart from the others, so a loss is an entry of its own. */
+static void keep_loss(struct reader *reader)
+{
+	const char is_hyp = (char)reader->has_hyp;
+
+	keep(reader, (struct entry){ reader->earliest_ns, .cpu = reader->cpu, .is_loss = true },
+	     (struct bytes){ &is_hyp, 1 });
+	reader->lost[reader->cpu] = false;
 }
 
 static void take_bundle(struct reader *reader, struct bytes bundle)
@@ -174,10 +175,13 @@ static void take_bundle(struct reader *reader, struct bytes bundle)
 		reader->error = "it claims more CPUs than the limit of 4096; record it again";
 		return;
 	}
-	reader->lost[cpu] |= wire_find(bundle, BUNDLE_LOST).number != 0;
-	while (wire_next(&bundle, &field))
-		if (field.id == BUNDLE_EVENT)
-			take_event(reader, cpu, field.bytes, &reader->lost[cpu]);
+	reader->cpu = cpu;
+	reader->earliest_ns = NEVER;
+	reader->has_hyp = false;
+	while (!reader->error && wire_next(&bundle, &field))
+		take_bundle_field(reader, &field);
+	if (reader->lost[cpu] && reader->earliest_ns != NEVER)
+		keep_loss(reader);
 	reader->damaged |= bundle.cut;
 }
 
@@ -209,7 +213,7 @@ static void take_packet(struct reader *reader, struct bytes packet, bool is_unpa
 		if (field.id == PACKET_BUNDLE)
 			take_bundle(reader, field.bytes);
 		else if (field.id == PACKET_PROCESSES)
-			take_processes(reader, field.bytes);
+			perfetto_note_processes(reader->threads, field.bytes);
 		else if (packed && is_unpacked)
 			reader->error = "its compressed packets hold compressed packets, and the "
 					"limit is one level; record it uncompressed";
@@ -233,40 +237,84 @@ static void feed_hyp(struct reader *reader, const struct entry *entry, struct hy
 {
 	struct replay *replay = reader->dispatch->replay;
 
-	if (entry->after_loss)
-		hyp_feed_event(reader->hyp, &(struct hyp_event){ .type = HYP_LOST,
-								 .cpu = entry->cpu,
-								 .value = UNKNOWN });
 	event->time_ns = entry->time_ns;
 	event->cpu = entry->cpu;
 	replay_advance(replay, hyp_feed_event(reader->hyp, event));
 	replay->events++;
 }
 
+static void feed_loss(struct reader *reader, const struct entry *entry, bool is_hyp)
+{
+	struct hyp_event loss = { .type = HYP_LOST, .cpu = entry->cpu, .value = UNKNOWN };
+
+	if (is_hyp) {
+		hyp_feed_event(reader->hyp, &loss);
+		return;
+	}
+	reader->running[entry->cpu] = 0;
+	dispatch_lose(reader->dispatch, entry->cpu, UNKNOWN);
+	dispatch_see(reader->dispatch, entry->cpu, entry->time_ns);
+}
+
+static void feed_named(struct reader *reader, const struct named_event *named,
+		       struct trace_event *event)
+{
+	struct dispatch *dispatch = reader->dispatch;
+	const struct wanted_name *wanted = dispatch_find(dispatch, named->name);
+
+	for (size_t i = 0; wanted && i < dispatch->count; i++) {
+		if (!wanted->shapes[i])
+			continue;
+		if (named_event_fill(named, wanted->shapes[i], event, &reader->strings))
+			dispatch_feed(dispatch, &dispatch->listeners[i], event);
+		else
+			dispatch_unread(dispatch, &dispatch->listeners[i], named->name, event);
+	}
+}
+
+static void follow_switch(struct reader *reader, const struct entry *entry,
+			  struct named_event *named, const struct trace_event *event)
+{
+	reader->running[entry->cpu] = named->fields[SWITCH_NEXT_PID - 1].number;
+	if (!entry->is_compact)
+		return;
+	named->fields[SWITCH_PREV_PID - 1].number = event->pid;
+	named->fields[SWITCH_PREV_COMM - 1].text =
+		(struct bytes){ event->comm, strlen(event->comm) };
+}
+
 static void feed_kernel(struct reader *reader, const struct entry *entry, struct bytes bytes,
 			const struct wire_field *payload)
 {
+	uint32_t *running = &reader->running[entry->cpu];
+	char comm[THREAD_NAME_BYTES] = "<idle>";
 	struct trace_event event = {
 		.time_ns = entry->time_ns,
 		.resolution_ns = 1,
 		.cpu = entry->cpu,
-		.pid = wire_find(bytes, FTRACE_PID).number,
+		.pid = entry->is_compact ? *running : wire_find(bytes, FTRACE_PID).number,
+		.comm = comm,
 		.in_interrupt = wire_find(bytes, FTRACE_FLAGS).number & EVENT_FLAGS_IN_INTERRUPT,
 	};
-	const struct task *task = table_find(reader->tasks, &event.pid);
 	struct named_event named;
 
-	event.comm = !event.pid ? "<idle>" : task ? task->comm : "";
-	event.tgid = task ? task->tgid : 0;
-	if (entry->after_loss)
-		dispatch_lose(reader->dispatch, entry->cpu, UNKNOWN);
+	*running = event.pid;
+	if (event.pid) {
+		const struct thread *thread = threads_peek(reader->threads, event.pid);
+
+		memcpy(comm, thread->name, sizeof(comm));
+		event.tgid = thread->pid;
+	}
 	dispatch_see(reader->dispatch, entry->cpu, entry->time_ns);
-	if (!perfetto_name_event(payload, &named))
+	if (!perfetto_name_event(reader->descriptors, payload, &named)) {
+		if (payload->id >= PERFETTO_FIRST_DENSE)
+			replay_note_unread(reader->dispatch->replay,
+					   "a generic event whose descriptor the trace has lost");
 		return;
-	for (size_t i = 0; i < reader->dispatch->count; i++)
-		if (perfetto_fill_event(&named, reader->dispatch->listeners[i].shapes, &event,
-					&reader->strings))
-			dispatch_feed(reader->dispatch, &reader->dispatch->listeners[i], &event);
+	}
+	if (payload->id == SCHED_SWITCH)
+		follow_switch(reader, entry, &named, &event);
+	feed_named(reader, &named, &event);
 }
 
 static int by_time(const void *left, const void *right)
@@ -275,6 +323,8 @@ static int by_time(const void *left, const void *right)
 
 	if (a->time_ns != b->time_ns)
 		return a->time_ns < b->time_ns ? -1 : 1;
+	if (a->is_loss != b->is_loss)
+		return a->is_loss ? -1 : 1;
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
@@ -289,7 +339,9 @@ static void feed_all(struct reader *reader)
 		struct hyp_event hyp;
 
 		progress_set((double)i / (double)reader->count);
-		if (perfetto_hyp_event(&payload, &hyp))
+		if (entry->is_loss)
+			feed_loss(reader, entry, *event.at);
+		else if (perfetto_hyp_event(&payload, &hyp))
 			feed_hyp(reader, entry, &hyp);
 		else
 			feed_kernel(reader, entry, event, &payload);
@@ -318,7 +370,8 @@ static int replay_bytes(struct replay *replay, struct bytes trace)
 
 	reader->dispatch = dispatch_new(replay);
 	reader->hyp = hub_collector(replay->hub, hyp_collector.name);
-	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
+	reader->threads = replay->hub->environment.threads;
+	reader->descriptors = perfetto_descriptors_new();
 	reader->unpacked = memory_reserve(UNPACK_BLOCK_LIMIT_BYTES);
 
 	take_packets(reader, trace, false);
@@ -333,8 +386,8 @@ static int replay_bytes(struct replay *replay, struct bytes trace)
 	memory_release(reader->unpacked, UNPACK_BLOCK_LIMIT_BYTES);
 	free(reader->copies);
 	free(reader->entries);
-	table_free(reader->tasks);
-	free(reader->dispatch);
+	table_free(reader->descriptors);
+	dispatch_free(reader->dispatch);
 	return reader->error ? -EBADMSG : 0;
 }
 

@@ -8,6 +8,22 @@
 enum { GENERIC_NAME = 1, GENERIC_FIELD };
 enum { FIELD_NAME = 1, FIELD_TEXT_VALUE = 3, FIELD_SIGNED_VALUE, FIELD_UNSIGNED_VALUE };
 
+#define DESCRIPTOR_LIMIT 4096
+enum { DESCRIPTOR_ID = 1, DESCRIPTOR_MESSAGE };
+enum { MESSAGE_NAME = 1, MESSAGE_FIELD };
+enum { MESSAGE_FIELD_NAME = 1, MESSAGE_FIELD_NUMBER = 3 };
+
+struct descriptor {
+	uint32_t id;
+	char name[EVENT_NAME_BYTES];
+	size_t count;
+	struct {
+		unsigned int number;
+		char name[32];
+	} fields[NAMED_FIELDS];
+};
+
+#define WAKEUP "comm", "pid", "prio", "success", "target_cpu"
 #define FENCE "context", "driver", "seqno", "timeline"
 #define OLD_JOB "entity", "fence", "hw_job_count", "id", "job_count", "name"
 #define JOB "name", "job_count", "hw_job_count", "dev", "fence_context", "fence_seqno", "client_id"
@@ -19,10 +35,23 @@ static const struct message {
 	/* Numbered from 1. */
 	const char *fields[8];
 } messages[] = {
+	{ SCHED_SWITCH,
+	  "sched_switch",
+	  { "prev_comm", "prev_pid", "prev_prio", "prev_state", "next_comm", "next_pid",
+	    "next_prio" } },
+	{ 17, "sched_wakeup", { WAKEUP } },
+	{ SCHED_WAKING, "sched_waking", { WAKEUP } },
+	{ 114, "sched_wakeup_new", { WAKEUP } },
 	{ 316, "fence_init", { FENCE } },
 	{ 317, "fence_destroy", { FENCE } },
 	{ 318, "fence_enable_signal", { FENCE } },
 	{ 319, "fence_signaled", { FENCE } },
+	/* These have arm64's fields. On x86 they come empty, so an exit has no reason. */
+	{ 376, "kvm_entry", { "vcpu_pc" } },
+	{ 377, "kvm_exit", { "esr_ec", "ret", "vcpu_pc" } },
+	{ 384, "kvm_mmio", { "gpa", "len", "type", "val" } },
+	{ 399, "kvm_userspace_exit", { "reason" } },
+	{ 400, "kvm_vcpu_wakeup", { "ns", "valid", "waited" } },
 	{ 409, "drm_vblank_event", { "crtc", "high_prec", "seq", "time" } },
 	{ 410, "drm_vblank_event_delivered", { "crtc", "file", "seq" } },
 	{ 411, "drm_sched_job", { OLD_JOB } },
@@ -33,6 +62,7 @@ static const struct message {
 	{ 416, "dma_fence_signaled", { FENCE } },
 	{ 417, "dma_fence_wait_start", { FENCE } },
 	{ 418, "dma_fence_wait_end", { FENCE } },
+	{ 491, "sched_migrate_task", { "comm", "pid", "prio", "orig_cpu", "dest_cpu" } },
 	{ 591, "drm_sched_job_add_dep", { DEPENDENCY } },
 	{ 592, "drm_sched_job_done", { "fence_context", "fence_seqno" } },
 	{ 593, "drm_sched_job_queue", { JOB } },
@@ -87,91 +117,115 @@ bool perfetto_hyp_event(const struct wire_field *payload, struct hyp_event *even
 	return false;
 }
 
-static void add_field(struct named_event *named, struct bytes name, struct wire_field value)
+struct table *perfetto_descriptors_new(void)
 {
-	if (named->count == PERFETTO_FIELDS)
-		return;
-	named->fields[named->count].name = name;
-	named->fields[named->count++].value = value;
+	return table_new(DESCRIPTOR_LIMIT, sizeof(uint32_t), sizeof(struct descriptor));
+}
+
+void perfetto_add_descriptor(struct table *descriptors, struct bytes bytes)
+{
+	uint32_t id = wire_find(bytes, DESCRIPTOR_ID).number;
+	struct bytes message = wire_find(bytes, DESCRIPTOR_MESSAGE).bytes;
+	struct bytes name = wire_find(message, MESSAGE_NAME).bytes;
+	struct descriptor *descriptor = table_get(descriptors, &id, NULL);
+	struct wire_field field;
+
+	text_copy(descriptor->name, sizeof(descriptor->name), name.at, name.left);
+	descriptor->count = 0;
+	while (descriptor->count < NAMED_FIELDS && wire_next(&message, &field)) {
+		if (field.id != MESSAGE_FIELD)
+			continue;
+		name = wire_find(field.bytes, MESSAGE_FIELD_NAME).bytes;
+		text_copy(descriptor->fields[descriptor->count].name,
+			  sizeof(descriptor->fields[0].name), name.at, name.left);
+		descriptor->fields[descriptor->count++].number =
+			wire_find(field.bytes, MESSAGE_FIELD_NUMBER).number;
+	}
+}
+
+static void set_value(struct named_value *value, const struct wire_field *field)
+{
+	value->kind = field->bytes.left ? VALUE_TEXT : VALUE_NUMBER;
+	value->number = field->number;
+	value->text = field->bytes;
+}
+
+static void add_absent(struct named_event *named, const char *name, size_t length)
+{
+	named_event_add(named, (struct named_value){ { name, length }, .text.at = "" });
 }
 
 static void name_generic(struct bytes message, struct named_event *named)
 {
 	struct bytes name = wire_find(message, GENERIC_NAME).bytes;
+	struct wire_field field, part;
+
+	named_event_begin(named, name.at, name.left);
+	while (wire_next(&message, &field)) {
+		struct named_value value = { .name.at = "", .text.at = "" };
+
+		while (wire_next(&field.bytes, &part)) {
+			if (part.id == FIELD_NAME)
+				value.name = part.bytes;
+			else if (part.id >= FIELD_TEXT_VALUE && part.id <= FIELD_UNSIGNED_VALUE)
+				set_value(&value, &part);
+		}
+		if (field.id == GENERIC_FIELD)
+			named_event_add(named, value);
+	}
+}
+
+static void name_dense(const struct descriptor *descriptor, struct bytes message,
+		       struct named_event *named)
+{
+	named_event_begin(named, descriptor->name, strlen(descriptor->name));
+	for (size_t i = 0; i < descriptor->count; i++) {
+		struct wire_field field = wire_find(message, descriptor->fields[i].number);
+
+		add_absent(named, descriptor->fields[i].name, strlen(descriptor->fields[i].name));
+		if (field.id)
+			set_value(&named->fields[i], &field);
+	}
+}
+
+static void name_known(const struct message *known, struct bytes message, struct named_event *named)
+{
 	struct wire_field field;
 
-	text_copy(named->name, sizeof(named->name), name.at, name.left);
-	while (wire_next(&message, &field)) {
-		struct wire_field value = wire_find(field.bytes, FIELD_TEXT_VALUE);
-
-		value.number = wire_find(field.bytes, FIELD_SIGNED_VALUE).number |
-			       wire_find(field.bytes, FIELD_UNSIGNED_VALUE).number;
-		if (field.id == GENERIC_FIELD)
-			add_field(named, wire_find(field.bytes, FIELD_NAME).bytes, value);
-	}
+	named_event_begin(named, known->name, strlen(known->name));
+	for (size_t i = 0; known->fields[i]; i++)
+		add_absent(named, known->fields[i], strlen(known->fields[i]));
+	while (wire_next(&message, &field))
+		if (field.id <= named->count)
+			set_value(&named->fields[field.id - 1], &field);
 }
 
-bool perfetto_name_event(const struct wire_field *payload, struct named_event *named)
+static const struct message *find_message(unsigned int id)
 {
-	const struct message *message = messages;
-
-	named->count = 0;
-	if (payload->id == GENERIC_EVENT) {
-		name_generic(payload->bytes, named);
-		return true;
-	}
-	while (message->id != payload->id)
-		if (++message == messages + ARRAY_SIZE(messages))
-			return false;
-	TEXT_SET(named->name, message->name);
-	/* A field that is left out is 0. */
-	for (size_t i = 0; message->fields[i]; i++)
-		add_field(named, (struct bytes){ message->fields[i], strlen(message->fields[i]) },
-			  wire_find(payload->bytes, i + 1));
-	return true;
-}
-
-static const struct wire_field *value_of(const struct named_event *named, const char *name)
-{
-	for (size_t i = 0; i < named->count; i++)
-		if (named->fields[i].name.left == strlen(name) &&
-		    !memcmp(named->fields[i].name.at, name, strlen(name)))
-			return &named->fields[i].value;
+	for (size_t i = 0; i < ARRAY_SIZE(messages); i++)
+		if (messages[i].id == id)
+			return &messages[i];
 	return NULL;
 }
 
-static bool fill_by(const struct named_event *named, const struct event_shape *shape,
-		    struct trace_event *event, struct event_strings *strings)
+bool perfetto_may_name(const struct wire_field *payload)
 {
-	char letters[EVENT_FIELDS];
-	size_t count = pattern_conversions(shape, letters);
-
-	event->shape = shape;
-	event->present = 0;
-	for (size_t i = 0; i < count; i++) {
-		const struct event_field *field = &shape->fields[i];
-		const struct wire_field *value = field->name ? value_of(named, field->name) : NULL;
-
-		if (!field->name)
-			continue;
-		/* Perfetto keeps neither the tables of names nor dynamic arrays. */
-		if (!value || letters[i] == 'y' || letters[i] == 'l')
-			return false;
-		event_set_number(event, field->slot, value->number);
-		if (letters[i] != 's')
-			continue;
-		text_copy(strings->slots[field->slot], EVENT_TEXT_BYTES, value->bytes.at,
-			  value->bytes.left);
-		event_set_text(event, field->slot, strings->slots[field->slot]);
-	}
-	return true;
+	return payload->id == GENERIC_EVENT || payload->id >= PERFETTO_FIRST_DENSE ||
+	       find_message(payload->id);
 }
 
-bool perfetto_fill_event(const struct named_event *named, const struct event_shape *shapes,
-			 struct trace_event *event, struct event_strings *strings)
+bool perfetto_name_event(const struct table *descriptors, const struct wire_field *payload,
+			 struct named_event *named)
 {
-	for (; shapes->name; shapes++)
-		if (!strcmp(shapes->name, named->name) && fill_by(named, shapes, event, strings))
-			return true;
-	return false;
+	const struct message *known = find_message(payload->id);
+	const struct descriptor *descriptor =
+		known ? NULL : table_find(descriptors, &(uint32_t){ payload->id });
+
+	if (known)
+		name_known(known, payload->bytes, named);
+	else if (descriptor)
+		name_dense(descriptor, payload->bytes, named);
+	else if (payload->id == GENERIC_EVENT)
+		name_generic(payload->bytes, named);
+	return known || descriptor || payload->id == GENERIC_EVENT;
 }

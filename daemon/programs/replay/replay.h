@@ -9,6 +9,10 @@ struct replay {
 	struct capture *capture;
 	/* Events that a model took. The reader counts them; with none the replay fails. */
 	uint64_t events;
+	/* Events of ours that could not be read, and the first one's name and line, if any. */
+	uint64_t unread;
+	char unread_name[64];
+	uint64_t unread_line;
 	/* For collector_ops.finish(); the reader sets it. */
 	uint64_t whole_from_ns;
 	/* Private to replay_advance(). */
@@ -23,6 +27,8 @@ struct replay_format {
 	bool (*matches)(const char *head, size_t length);
 	/* Reports its own warnings and errors through log.h. Returns 0 or -errno. */
 	int (*read)(struct replay *replay);
+	/* Optional. Where matches() takes much: true for the capture among an archive's files. */
+	bool (*is_sure)(const char *head, size_t length);
 };
 
 extern const struct replay_format replay_text;
@@ -42,6 +48,9 @@ static inline void replay_advance(struct replay *replay, uint64_t time_ns)
 		replay_tick(replay, time_ns);
 	replay->hub->now_ns = MAX(replay->hub->now_ns, time_ns);
 }
+
+/* replay_run() warns of these, or fails for them if there is nothing else. */
+void replay_note_unread(struct replay *replay, const char *name);
 
 /* Reports @error of capture_seekable(), and returns it. */
 int replay_refuse_unpacking(const struct replay *replay, int error);

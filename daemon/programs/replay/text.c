@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "formats/line.h"
 #include "hyp/collector.h"
 #include "hyp/line_cache.h"
 #include "programs/replay/ftrace_lines.h"
@@ -27,6 +28,10 @@ struct reader {
 	/* Bytes since the last event. */
 	uint64_t malformed_bytes;
 	bool in_long_line;
+	bool long_line_is_lost;
+	bool any_prefixed;
+	/* The hypervisor's lines are so quick to read that a search for colours would show. */
+	bool may_have_colours;
 };
 
 static void count_malformed(struct reader *reader, size_t length)
@@ -48,18 +53,54 @@ static void take_hyp_event(struct reader *reader, const struct hyp_event *event)
 	reader->malformed_bytes = 0;
 }
 
+/* As after a log's "cat[812]: ". Among plain lines, such a one only quotes an event. */
+static bool take_prefixed_hyp_line(struct reader *reader, char *line, size_t length)
+{
+	struct hyp_event event;
+
+	if (reader->replay->events && !reader->any_prefixed)
+		return false;
+	line[length] = '\n';
+	for (const char *at = line + 1; (at = memchr(at, '[', line + length - at)); at++) {
+		if (at[-1] == ' ' && hyp_text_parse(at, &event) &&
+		    (event.type != HYP_OTHER || reader->any_prefixed)) {
+			reader->any_prefixed = true;
+			take_hyp_event(reader, &event);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* All that hyp_text_parse() did not take. @line may be written to, up to its end. */
 static void take_other_line(struct reader *reader, char *line, size_t length)
 {
+	uint64_t unread = reader->replay->unread;
+
 	while (length && (line[length - 1] == '\r' || line[length - 1] == ' '))
 		length--;
 	line[length] = '\0';
-	if (!length)
+	reader->may_have_colours |= line[0] != '#';
+	if (!length) {
 		reader->malformed_bytes++;
-	else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length))
+	} else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length)) {
 		reader->malformed_bytes = line[0] == '#' ? reader->malformed_bytes + length : 0;
-	else
+	} else if (length >= LINE_LIMIT_BYTES || !take_prefixed_hyp_line(reader, line, length)) {
+		if (unread == reader->replay->unread)
+			ftrace_lines_lose(reader->ftrace, line, length);
 		count_malformed(reader, length);
+	}
+}
+
+/* The ftrace lines' reader has had it. */
+static void take_prefixed_loss(struct reader *reader, char *line, size_t length)
+{
+	const char *at = memmem(line, length, " CPU:", 5);
+	struct hyp_event event;
+
+	line[length] = '\n';
+	if (at && at > line && hyp_text_parse(at, &event))
+		take_hyp_event(reader, &event);
 }
 
 /* @end points just past a newline. */
@@ -76,6 +117,8 @@ static void take_lines(struct reader *reader, char *line, const char *end)
 		if (!length || event.type == HYP_LOST) {
 			length = (char *)memchr(line, '\n', end - line) - line + 1;
 			take_other_line(reader, line, length - 1);
+			if (reader->any_prefixed && event.type != HYP_LOST)
+				take_prefixed_loss(reader, line, length - 1);
 		}
 		line += length;
 	}
@@ -86,8 +129,12 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 {
 	char *last = memrchr(block, '\n', length);
 	char *start = block;
+	size_t lines_length;
 
 	if (!last && (reader->in_long_line || length >= LINE_LIMIT_BYTES)) {
+		reader->line += !reader->in_long_line;
+		reader->long_line_is_lost = (reader->in_long_line && reader->long_line_is_lost) ||
+					    ftrace_lines_lose(reader->ftrace, block, length);
 		reader->in_long_line = true;
 		reader->malformed_bytes += length;
 		return 0;
@@ -97,12 +144,14 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 	if (reader->in_long_line) {
 		start = (char *)memchr(block, '\n', length) + 1;
 		reader->in_long_line = false;
-		reader->line++;
 		count_malformed(reader, 0);
 	} else if (!reader->line) {
 		start += text_bom(block, length);
 	}
-	take_lines(reader, start, last + 1);
+	lines_length = last + 1 - start;
+	if (reader->may_have_colours || !reader->line)
+		lines_length = line_strip_colours(start, lines_length);
+	take_lines(reader, start, start + lines_length);
 	length -= last + 1 - block;
 	memmove(block, last + 1, length);
 	return length;
@@ -149,7 +198,11 @@ static int read_lines(struct reader *reader)
 		     has_cr && (cr = memchr(cr, '\r', block + held + count - cr));)
 			*cr = '\n';
 		held = take_block(reader, block, held + count);
+		if (ftrace_lines_is_refused(reader->ftrace))
+			return 0;
 		if (reader->malformed_bytes > PREAMBLE_LIMIT_BYTES) {
+			if (reader->replay->unread && !reader->replay->events)
+				return 0;
 			log_error(
 				"%s has 64 MiB of text with no trace event, so it is not a capture",
 				name);
@@ -167,12 +220,14 @@ static int read_text(struct replay *replay)
 {
 	struct reader reader = {
 		.replay = replay,
-		.ftrace = ftrace_lines_new(replay),
 		.hyp = hub_collector(replay->hub, hyp_collector.name),
 	};
-	int result = read_lines(&reader);
+	int result;
 
-	ftrace_lines_finish(reader.ftrace);
+	reader.ftrace = ftrace_lines_new(replay, &reader.line);
+	result = read_lines(&reader);
+	if (!result && !ftrace_lines_finish(reader.ftrace))
+		result = -EINVAL;
 	ftrace_lines_free(reader.ftrace);
 	if (!result && replay->events && reader.malformed_lines)
 		log_warning("%s: passed over %" PRIu64
@@ -191,4 +246,34 @@ static bool is_text(const char *head, size_t length)
 	return !nul || (line_end && line_end + 1 < nul && nul - head > 32);
 }
 
-const struct replay_format replay_text = { "text", is_text, read_text };
+static bool is_event(const char *start, size_t length)
+{
+	char line[EVENT_LINE_BYTES + HYP_TEXT_PADDING] = "";
+	struct trace_line parts;
+	struct trace_event event;
+	struct hyp_event hyp;
+
+	length = MIN(length, EVENT_LINE_BYTES - 1);
+	memcpy(line, start, length);
+	length = line_strip_colours(line, length);
+	line[length] = '\0';
+	if (line_parse_event(line, &parts, &event))
+		return true;
+	line[length] = '\n';
+	return hyp_text_parse(line, &hyp);
+}
+
+/* An event or, as a systrace page has megabytes of script first, that page's title. */
+static bool has_event(const char *head, size_t length)
+{
+	const char *end;
+
+	if (memmem(head, length, "Android System Trace", 20))
+		return true;
+	for (const char *at = head; (end = memchr(at, '\n', head + length - at)); at = end + 1)
+		if (is_event(at, end - at))
+			return true;
+	return false;
+}
+
+const struct replay_format replay_text = { "text", is_text, read_text, has_event };

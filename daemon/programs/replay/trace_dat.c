@@ -6,23 +6,12 @@
 #include "core/memory.h"
 #include "core/table.h"
 #include "formats/dat.h"
-#include "kernel/binding.h"
 #include "kernel/heap.h"
-#include "kernel/symbols.h"
-#include "programs/replay/dispatch.h"
 #include "programs/replay/progress.h"
+#include "programs/replay/raw_events.h"
 
-#define WANTED_LIMIT 255
 #define TASK_LIMIT 65536
 #define PROGRESS_RECORDS 4096
-
-struct wanted {
-	/* By listener, and a mask of those that are set. */
-	struct binding *bindings[LISTENER_LIMIT];
-	unsigned int listeners;
-	/* 1 more than the first instance that had it: a second one would count it twice. */
-	unsigned int instance;
-};
 
 struct task {
 	uint32_t pid;
@@ -34,45 +23,17 @@ struct reader {
 	struct dat dat;
 	struct table *tasks;
 	const struct task *last_task;
-	/* By event id: an index into @wanted, whose first is wanted by nobody. */
-	uint8_t places[RECORD_ID_LIMIT];
-	struct wanted wanted[WANTED_LIMIT + 1];
-	size_t wanted_count;
+	struct raw_events raw;
 	uint64_t records;
 	bool repeated;
-	struct event_strings strings;
 };
-
-static void add_binding(struct reader *reader, size_t listener, struct binding *binding)
-{
-	uint8_t *place = &reader->places[binding_id(binding)];
-	struct wanted *wanted;
-
-	if (!*place)
-		*place = ++reader->wanted_count;
-	wanted = &reader->wanted[*place];
-	binding_free(wanted->bindings[listener]);
-	wanted->bindings[listener] = binding;
-	wanted->listeners |= 1U << listener;
-}
 
 static void take_format(void *owner, const char *system, const char *text, size_t length)
 {
 	struct reader *reader = owner;
 
-	for (size_t i = 0; i < reader->dispatch->count && reader->wanted_count < WANTED_LIMIT;
-	     i++) {
-		const struct event_shape *shapes = reader->dispatch->listeners[i].shapes;
-		struct binding *binding = binding_new(shapes, system, text, length);
-
-		if (binding)
-			add_binding(reader, i, binding);
-		else if (binding_is_wanted(shapes, system, text, length) &&
-			 !format_is_within_limits(text, length))
-			dat_refuse(&reader->dat,
-				   "the format of an event is past the limit of 64 KiB or 4096 "
-				   "operators; give us `trace-cmd report` of it");
-	}
+	if (!raw_events_add(&reader->raw, system, text, length))
+		dat_refuse(&reader->dat, RAW_FORMAT_TOO_LARGE "; give us `trace-cmd report` of it");
 }
 
 static void take_task(void *owner, uint32_t pid, const char *comm, size_t length)
@@ -92,7 +53,7 @@ static const char *comm_of(struct reader *reader, uint32_t pid)
 	return reader->last_task ? reader->last_task->comm : "";
 }
 
-static void feed(struct reader *reader, const struct wanted *wanted,
+static void feed(struct reader *reader, const struct raw_kind *wanted,
 		 const struct dat_stream *stream, uint64_t time_ns)
 {
 	struct trace_event event;
@@ -102,15 +63,9 @@ static void feed(struct reader *reader, const struct wanted *wanted,
 	event.cpu = stream->cpu;
 	event.tgid = 0;
 	event.comm = comm_of(reader, record_pid(stream->cursor.record));
-	for (unsigned int left = wanted->listeners; left; left &= left - 1) {
-		size_t i = __builtin_ctz(left);
-
-		if (binding_read(wanted->bindings[i], stream->cursor.record,
-				 stream->cursor.record_bytes, &event, &reader->strings))
-			dispatch_feed(reader->dispatch, &reader->dispatch->listeners[i], &event);
-		else
-			reader->dat.damaged = true;
-	}
+	if (!raw_events_feed(&reader->raw, wanted, stream->cursor.record,
+			     stream->cursor.record_bytes, &event))
+		reader->dat.damaged = true;
 }
 
 static void pass_on_loss(struct reader *reader, struct dat_stream *stream)
@@ -122,16 +77,14 @@ static void pass_on_loss(struct reader *reader, struct dat_stream *stream)
 
 static void take_record(struct reader *reader, struct dat_stream *stream, uint64_t time_ns)
 {
-	struct wanted *wanted;
+	struct raw_kind *wanted;
 
 	if (!(reader->records++ % PROGRESS_RECORDS))
 		progress_set(ratio(reader->dat.read_bytes, reader->dat.file.left));
 	pass_on_loss(reader, stream);
 	dispatch_see(reader->dispatch, stream->cpu, time_ns);
-	if (stream->cursor.record_bytes < RECORD_COMMON_BYTES)
-		return;
-	wanted = &reader->wanted[reader->places[record_id(stream->cursor.record)]];
-	if (wanted == reader->wanted)
+	wanted = raw_events_find(&reader->raw, stream->cursor.record, stream->cursor.record_bytes);
+	if (!wanted)
 		return;
 	if (!wanted->instance)
 		wanted->instance = stream->instance + 1;
@@ -211,12 +164,10 @@ static void finish(struct reader *reader)
 
 static void reader_free(struct reader *reader)
 {
-	for (size_t place = 1; place <= reader->wanted_count; place++)
-		for (size_t i = 0; i < LISTENER_LIMIT; i++)
-			binding_free(reader->wanted[place].bindings[i]);
+	raw_events_release(&reader->raw);
 	dat_close(&reader->dat);
 	table_free(reader->tasks);
-	free(reader->dispatch);
+	dispatch_free(reader->dispatch);
 	free(reader);
 }
 
@@ -229,7 +180,7 @@ static int read_dat(struct replay *replay)
 	if (fd < 0)
 		return replay_refuse_unpacking(replay, fd);
 	reader = memory_new(1, sizeof(*reader));
-	reader->dispatch = dispatch_new(replay);
+	reader->raw.dispatch = reader->dispatch = dispatch_new(replay);
 	reader->tasks = table_new(TASK_LIMIT, sizeof(uint32_t), sizeof(struct task));
 	take_task(reader, 0, "<idle>", strlen("<idle>"));
 
