@@ -7,8 +7,34 @@
 
 #include "kvm_shared.h"
 
+#define KVM_EXIT_INTR 10
+#define EINTR 4
+
+struct kvm_vcpu_stat_generic {
+	uint64_t halt_poll_success_ns;
+	uint64_t halt_poll_fail_ns;
+} RELOCATED;
+
+struct kvm_vcpu_stat {
+	struct kvm_vcpu_stat_generic generic;
+} RELOCATED;
+
+struct preempt_notifier {
+	int unused;
+} RELOCATED;
+
 struct kvm_vcpu {
+	struct preempt_notifier preempt_notifier;
 	int vcpu_id;
+	struct kvm_vcpu_stat stat;
+} RELOCATED;
+
+struct hlist_head {
+	void *first;
+} RELOCATED;
+
+struct task_struct___with_notifiers {
+	struct hlist_head preempt_notifiers;
 } RELOCATED;
 
 MAPPED_ARRAY(control, struct kvm_control);
@@ -59,8 +85,7 @@ SHARED_INLINE uint32_t take_watch(struct sched_control *sched, uint32_t tid, uin
 	return index;
 }
 
-/* A function of its own, so that the verifier follows this rare path once. */
-__attribute__((noinline)) int take_slot(void)
+SHARED_ONCE int take_slot(void)
 {
 	struct sched_control *sched = array_at(&watching, 0);
 	struct kvm_control *shared = get_control();
@@ -118,6 +143,7 @@ SHARED_INLINE struct kvm_slot *begin(struct moment *now)
 	/* If we are preempted in between, the time off the CPU must not be newer than the time. */
 	now->waited_ns = since->waited_ns;
 	now->slept_ns = since->slept_ns;
+	now->blocked_ns = since->blocked_ns;
 	now->stopped_ns = since->stopped_ns;
 	now->ns = bpf_ktime_get_boot_ns();
 	if (now->waited_ns != since->waited_ns) {
@@ -146,7 +172,7 @@ int guest_entry(void *context)
 	return 0;
 }
 
-SHARED_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
+SHARED_INLINE int on_exit(uint64_t family, uint32_t number, uint32_t flags)
 {
 	struct kvm_control *shared = get_control();
 	struct kvm_slot *slot;
@@ -161,8 +187,24 @@ SHARED_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
 		return 0;
 	}
 	slot->exit_cpu = bpf_get_smp_processor_id();
-	account_exit(&slot->account, &now, family << CODE_FAMILY_SHIFT | number, halts);
+	account_exit(&slot->account, &now, family << CODE_FAMILY_SHIFT | number, flags);
 	return 0;
+}
+
+SHARED_INLINE int on_device(uint64_t address)
+{
+	const struct watch *watch = find_own_watch();
+	struct kvm_slot *slot = watch ? array_at(&slots, watch->vcpu - 1) : NULL;
+
+	if (slot)
+		account_device(&slot->account, address);
+	return 0;
+}
+
+SEC("raw_tp/kvm_mmio")
+int BPF_PROG(mmio_access, int type, int length, uint64_t address)
+{
+	return on_device(address & ~DEVICE_IS_PORT);
 }
 
 #ifdef __TARGET_ARCH_arm64
@@ -170,6 +212,8 @@ SHARED_INLINE int on_exit(uint64_t family, uint32_t number, bool halts)
 #define ARM_EXCEPTION_TRAP 2
 #define ARM_EXIT_WITH_SERROR (1U << 31)
 #define ESR_ELx_EC_WFx 1
+#define ESR_ELx_EC_IABT_LOW 0x20
+#define ESR_ELx_EC_DABT_LOW 0x24
 
 /* The class is stale unless the exit is a trap. */
 SEC("raw_tp/kvm_exit")
@@ -177,14 +221,18 @@ int BPF_PROG(guest_exit, uint32_t result, uint32_t class)
 {
 	uint32_t kind = result & ~ARM_EXIT_WITH_SERROR;
 	bool trap = kind == ARM_EXCEPTION_TRAP;
+	bool faults = class == ESR_ELx_EC_IABT_LOW || class == ESR_ELx_EC_DABT_LOW;
+	uint32_t flags = (class == ESR_ELx_EC_WFx) * EXIT_HALTS | faults * EXIT_FAULTS;
 
 	return on_exit(trap ? FAMILY_ARM_TRAP : FAMILY_ARM_OTHER, trap ? class : kind,
-		       trap && class == ESR_ELx_EC_WFx);
+		       trap ? flags : 0);
 }
 
 #else
 
 #define VMX_EXIT_HLT 12
+#define VMX_EXIT_EPT_VIOLATION 48
+#define SVM_EXIT_NPF 0x400
 #define SVM_EXIT_HLT 0x78
 #define SVM_EXIT_IDLE_HLT 0xa6
 
@@ -237,11 +285,17 @@ SEC("raw_tp/kvm_exit")
 int BPF_PROG(guest_exit, void *vcpu, uint32_t family)
 {
 	uint32_t reason = read_reason(vcpu, family);
+	bool halts = family == FAMILY_VMX ? reason == VMX_EXIT_HLT :
+					    reason == SVM_EXIT_HLT || reason == SVM_EXIT_IDLE_HLT;
+	bool faults = reason == (family == FAMILY_VMX ? VMX_EXIT_EPT_VIOLATION : SVM_EXIT_NPF);
 
-	return on_exit(family, reason,
-		       family == FAMILY_VMX ?
-			       reason == VMX_EXIT_HLT :
-			       reason == SVM_EXIT_HLT || reason == SVM_EXIT_IDLE_HLT);
+	return on_exit(family, reason, halts * EXIT_HALTS | faults * EXIT_FAULTS);
+}
+
+SEC("raw_tp/kvm_pio")
+int BPF_PROG(port_access, uint32_t direction, uint32_t port)
+{
+	return on_device(DEVICE_IS_PORT | port);
 }
 
 #endif
@@ -272,14 +326,30 @@ int BPF_KPROBE(vmm_run__2, struct kvm_vcpu *vcpu)
 }
 
 SEC("raw_tp/kvm_userspace_exit")
-int vmm_return(void *context)
+int BPF_PROG(vmm_return, uint32_t reason, int error)
 {
 	struct kvm_slot *slot;
 	struct moment now;
 
 	if ((slot = begin(&now)))
-		account_return(&slot->account, &now);
+		account_return(&slot->account, &now, error == -EINTR || reason == KVM_EXIT_INTR);
 	return 0;
+}
+
+/* Since the last halt. A vCPU that is loaded is its thread's one preempt notifier. */
+SHARED_INLINE uint64_t take_polling(struct kvm_slot *slot)
+{
+	const struct task_struct___with_notifiers *task = (void *)bpf_get_current_task();
+	const char *notifier = BPF_CORE_READ(task, preempt_notifiers.first);
+	const struct kvm_vcpu *vcpu =
+		(void *)(notifier - bpf_core_field_offset(struct kvm_vcpu, preempt_notifier));
+	uint64_t before_ns = slot->polled_ns;
+
+	if (!notifier)
+		return UINT64_MAX;
+	slot->polled_ns = 1 + BPF_CORE_READ(vcpu, stat.generic.halt_poll_success_ns) +
+			  BPF_CORE_READ(vcpu, stat.generic.halt_poll_fail_ns);
+	return before_ns ? less(slot->polled_ns, before_ns) : slot->polled_ns - 1;
 }
 
 SEC("raw_tp/kvm_vcpu_wakeup")
@@ -289,6 +359,6 @@ int BPF_PROG(halt_end, uint64_t halt_ns, bool slept)
 	struct moment now;
 
 	if ((slot = begin(&now)))
-		account_halt(&slot->account, &now, halt_ns, slept);
+		account_halt(&slot->account, &now, halt_ns, take_polling(slot), slept);
 	return 0;
 }

@@ -26,6 +26,8 @@ struct kvm_slot {
 	uint32_t number; /* KVM's vcpu_id plus 1; 0 until it is known */
 	uint32_t exit_cpu;
 	uint32_t watch; /* its thread's, in the map "watches" */
+	/* KVM's count of polling at the last halt's end, plus 1; 0 before the first. */
+	uint64_t polled_ns;
 	char thread[16];
 	char process[16];
 	struct vcpu_account account;

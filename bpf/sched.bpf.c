@@ -97,26 +97,42 @@ SHARED_INLINE void notify(struct sched_control *shared, struct sched_notice *not
 		__sync_fetch_and_add(&shared->lost_notices, 1);
 }
 
-SHARED_INLINE void move(struct sched_control *shared, struct watch *watch,
-			const struct task_struct *task, uint64_t now_ns, enum thread_state state,
-			uint32_t cpu)
-{
-	struct sched_notice notice;
-	const struct cpu_runs *queued = NULL;
-	uint64_t throttled_ns = 0;
+struct step {
+	struct task_id task;
+	uint64_t now_ns;
+	uint64_t throttled_ns;
+	uint32_t state;
+	uint32_t cpu;
+};
 
+SHARED_ONCE int take_step(struct watch *watch, const struct step *step)
+{
+	struct sched_control *shared = array_at(&watching, 0);
+	struct sched_notice notice;
+
+	if (!watch || !step || !shared)
+		return 0;
 	__builtin_memset(&notice, 0, sizeof(notice));
-	if (watch->clock.state == THREAD_WAITING) {
-		queued = array_at(&runs, watch->clock.cpu);
-		throttled_ns = throttled_in_wait(watch, task);
-	}
-	thread_move(watch, now_ns, state, cpu, queued, throttled_ns, &notice.ended);
-	if (state != THREAD_GONE && !ended_is_trouble(&notice.ended, watch->least_ns))
-		return;
-	notice.task = identify(task);
+	thread_move(watch, step->now_ns, step->state, step->cpu,
+		    watch->clock.state == THREAD_WAITING ? array_at(&runs, watch->clock.cpu) : NULL,
+		    step->throttled_ns, &notice.ended);
+	if (step->state != THREAD_GONE && !ended_is_trouble(&notice.ended, watch->least_ns))
+		return 0;
+	notice.task = step->task;
 	notice.least_ns = watch->least_ns;
-	notice.state = state;
+	notice.state = step->state;
 	notify(shared, &notice);
+	return 0;
+}
+
+SHARED_INLINE void move(struct watch *watch, const struct task_struct *task, uint64_t now_ns,
+			enum thread_state state, uint32_t cpu)
+{
+	struct step step = { identify(task), now_ns, 0, state, cpu };
+
+	if (watch->clock.state == THREAD_WAITING)
+		step.throttled_ns = throttled_in_wait(watch, task);
+	take_step(watch, &step);
 }
 
 SHARED_INLINE void begin_wait(struct watch *watch, const struct task_struct *task)
@@ -151,7 +167,7 @@ SHARED_INLINE void switch_out(struct sched_control *shared, struct watch *watch,
 	/* It was first watched while it ran, and a wake-up that it did not need came then. */
 	if (watch->clock.state != THREAD_RUNNING)
 		watch->clock.state = THREAD_UNKNOWN;
-	move(shared, watch, task, now_ns, state, bpf_get_smp_processor_id());
+	move(watch, task, now_ns, state, bpf_get_smp_processor_id());
 	if (state == THREAD_WAITING)
 		begin_wait(watch, task);
 	if (state == THREAD_GONE && !bpf_map_delete_elem(&watch_of_tid, &tid))
@@ -177,7 +193,7 @@ int BPF_PROG(task_switch, bool preempted, struct task_struct *previous, struct t
 			   state_after(previous, preempted, state));
 	watch = find_watch(shared, next->pid);
 	if (watch)
-		move(shared, watch, next, now_ns, THREAD_RUNNING, bpf_get_smp_processor_id());
+		move(watch, next, now_ns, THREAD_RUNNING, bpf_get_smp_processor_id());
 	here = array_at(&runs, bpf_get_smp_processor_id());
 	task = identify(next);
 	if (here)
@@ -222,7 +238,7 @@ int BPF_PROG(task_wakeup, struct task_struct *task)
 
 	if (!watch || !thread_takes_wakeup(&watch->clock))
 		return 0;
-	move(shared, watch, task, bpf_ktime_get_boot_ns(), THREAD_WAITING, task->thread_info.cpu);
+	move(watch, task, bpf_ktime_get_boot_ns(), THREAD_WAITING, task->thread_info.cpu);
 	begin_wait(watch, task);
 	return 0;
 }
@@ -235,7 +251,7 @@ int BPF_PROG(task_migration, struct task_struct *task, int cpu)
 
 	if (!watch || watch->clock.state != THREAD_WAITING)
 		return 0;
-	move(shared, watch, task, bpf_ktime_get_boot_ns(), THREAD_WAITING, cpu);
+	move(watch, task, bpf_ktime_get_boot_ns(), THREAD_WAITING, cpu);
 	/* It still points to the queue that it leaves. */
 	watch->throttle_mark_ns = 0;
 	watch->clock.began_throttled = false;

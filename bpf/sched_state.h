@@ -62,7 +62,8 @@ struct moment {
 	uint64_t ns;
 	uint64_t waited_ns;
 	uint64_t slept_ns;
-	/* The part of slept_ns in which it was stopped. */
+	/* Parts of slept_ns. */
+	uint64_t blocked_ns;
 	uint64_t stopped_ns;
 };
 
@@ -178,6 +179,12 @@ SHARED_INLINE void blame(const struct thread_clock *clock, struct culprit *culpr
 		__sync_fetch_and_add(&culprit->ns, ns);
 }
 
+/* Who ran most, by a weighted vote, which needs no table. */
+struct majority {
+	struct task_id leader;
+	uint64_t lead_ns;
+};
+
 struct blaming {
 	struct thread_clock *clock;
 	const struct cpu_runs *runs;
@@ -187,10 +194,32 @@ struct blaming {
 	uint64_t to_ns;
 	/* An idle run this long shows that the thread was throttled up to its end. */
 	uint64_t telling_idle_ns;
-	/* By a weighted majority vote, which needs no table. */
-	struct task_id leader;
-	uint64_t lead_ns;
+	struct majority majority;
 };
+
+/* Gives the last @ns before @to_ns to @task. */
+SHARED_ONCE int blame_task(struct thread_clock *clock, const struct task_id *task, uint64_t ns,
+			   uint64_t to_ns)
+{
+	if (clock && task)
+		blame(clock, find_culprit(clock, task), to_ns - ns, to_ns);
+	return 0;
+}
+
+SHARED_ONCE int vote(struct majority *majority, const struct task_id *task, uint64_t ns)
+{
+	if (!majority || !task)
+		return 0;
+	if (task_process(task) == task_process(&majority->leader)) {
+		majority->lead_ns += ns;
+	} else if (ns > majority->lead_ns) {
+		majority->leader = *task;
+		majority->lead_ns = ns - majority->lead_ns;
+	} else {
+		majority->lead_ns -= ns;
+	}
+	return 0;
+}
 
 /* Takes the run @age runs before the newest. Not 0 ends the loop. */
 static inline long blame_run(uint32_t age, struct blaming *blaming)
@@ -206,15 +235,8 @@ static inline long blame_run(uint32_t age, struct blaming *blaming)
 		blaming->from_ns = blaming->to_ns;
 		return 1;
 	}
-	blame(blaming->clock, find_culprit(blaming->clock, &run->task), from_ns, blaming->to_ns);
-	if (task_process(&run->task) == task_process(&blaming->leader)) {
-		blaming->lead_ns += ns;
-	} else if (ns > blaming->lead_ns) {
-		blaming->leader = run->task;
-		blaming->lead_ns = ns - blaming->lead_ns;
-	} else {
-		blaming->lead_ns -= ns;
-	}
+	blame_task(blaming->clock, &run->task, ns, blaming->to_ns);
+	vote(&blaming->majority, &run->task, ns);
 	blaming->to_ns -= ns;
 	return blaming->to_ns <= blaming->from_ns;
 }
@@ -241,7 +263,7 @@ SHARED_INLINE void end_wait(struct thread_clock *clock, const struct cpu_runs *r
 	ended->throttled.state = THREAD_THROTTLED;
 	ended->throttled.flags = throttled_ns == THROTTLE_UNSEEN ? STRETCH_INFERRED : 0;
 	ended->throttled.to_ns = rest->from_ns = blaming.from_ns;
-	rest->other = blaming.leader;
+	rest->other = blaming.majority.leader;
 }
 
 /* How long the thread has been off the CPU by @now_ns. */
@@ -255,6 +277,8 @@ SHARED_INLINE struct moment thread_moment(const struct thread_clock *clock, uint
 		now.waited_ns += ns;
 	if (clock->state >= THREAD_BLOCKED && clock->state <= THREAD_ASLEEP)
 		now.slept_ns += ns;
+	if (clock->state == THREAD_BLOCKED)
+		now.blocked_ns += ns;
 	if (clock->state == THREAD_STOPPED)
 		now.stopped_ns += ns;
 	return now;

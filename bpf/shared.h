@@ -14,6 +14,14 @@
 	for (uint32_t turn = 0; turn < (count) && !step(turn, context); turn++)
 #endif
 
+/* The verifier follows a global function once, and not for each caller. Its pointers may be NULL.
+ */
+#ifdef __bpf__
+#define SHARED_ONCE __attribute__((noinline))
+#else
+#define SHARED_ONCE static inline
+#endif
+
 /* Whoever takes a free slot makes it ready; the daemon clears and frees it. */
 enum slot_state { SLOT_FREE, SLOT_TAKEN, SLOT_READY };
 

@@ -43,12 +43,20 @@ static int run(const struct invocation *invocation)
 	struct snapshot_look look = { .window = window_key(option_value(invocation, "last")),
 				      .detail = option_value(invocation, "detail"),
 				      .target = &invocation->target };
+	const char *vm = option_value(invocation, "vm"), *worst = option_value(invocation, "worst");
+	json_auto_t *parameters = json_pack("{s:b}", "detail", look.detail);
 	json_auto_t *reply = NULL;
+	int64_t count = 0;
 
 	if (!look.window)
 		return fail_usage(invocation, "--last takes 1s, 10s or 60s");
-	reply = call_once(&invocation->target, "Snapshot",
-			  json_pack("{s:b}", "detail", look.detail));
+	if (vm && (!vm[0] || json_object_set_new(parameters, "vm", json_string(vm)) < 0))
+		return fail_usage(invocation, "--vm takes a name in UTF-8, or a pid");
+	if (worst && (!parse_number(worst, &count) || !count))
+		return fail_usage(invocation, "--worst takes a number of VMs, such as 10");
+	if (worst)
+		json_object_set_new(parameters, "worst", json_integer(count));
+	reply = call_once(&invocation->target, "Snapshot", json_incref(parameters));
 	if (!reply)
 		return EXIT_FAILURE;
 	if (invocation->json) {
@@ -66,6 +74,8 @@ static int run(const struct invocation *invocation)
 static const struct option_spec options[] = {
 	{ "last", "WINDOW", "Show the last 1s, 10s or 60s, not the time since start." },
 	{ "detail", NULL, "Show lists whole, and add the fields that are marked as detail." },
+	{ "vm", "NAME", "List only this VM; its pid will do too." },
+	{ "worst", "N", "List only the N VMs that lost most time." },
 	{ "hyp", NULL, "Show hypervisor residency only." },
 	{ "fences", NULL, "Show frames and fences only." },
 	{ "etm", NULL, "Show instruction trace only." },
@@ -74,7 +84,7 @@ static const struct option_spec options[] = {
 
 const struct verb snapshot_verb = {
 	.name = "snapshot",
-	.usage = "[--last WINDOW] [--detail] [--hyp] [--fences] [--etm]",
+	.usage = "[--last WINDOW] [--detail] [--vm NAME | --worst N] [--hyp] [--fences] [--etm]",
 	.summary = "Every figure, since start or over the last seconds",
 	.description = "Shows how long each CPU was in the hypervisor, why and for which VM; how "
 		       "frames and GPU jobs fared; and what the instruction trace found.\n"

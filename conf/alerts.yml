@@ -40,3 +40,29 @@ groups:
           severity: warning
         annotations:
           summary: "CPU {{ $labels.cpu }} of {{ $labels.instance }} is in the hypervisor {{ $value | humanizePercentage }} of the time"
+      # A VM's time is that of all its vCPUs, so divide by their number.
+      - alert: HyptracedVmStarved
+        expr: >
+          rate(hyptraced_hyp_vm_waited_behind_seconds_total{kind!="limit"}[5m])
+          / on (instance, vm, uuid, pod) group_left hyptraced_hyp_vm_vcpus > 0.2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.vm }} on {{ $labels.instance }} waits behind {{ $labels.culprit }} {{ $value | humanizePercentage }} of the time"
+      - alert: HyptracedVmThrottled
+        expr: rate(hyptraced_hyp_vm_throttled_seconds_total[5m]) / hyptraced_hyp_vm_vcpus > 0.2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.vm }} on {{ $labels.instance }} is held by its own CPU limit {{ $value | humanizePercentage }} of the time"
+      - alert: HyptracedVmBlocked
+        expr: >
+          (rate(hyptraced_hyp_vm_lost_seconds_total[5m]) - rate(hyptraced_hyp_vm_wait_seconds_total[5m]))
+          / hyptraced_hyp_vm_vcpus > 0.2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.vm }} on {{ $labels.instance }} cannot run {{ $value | humanizePercentage }} of the time; run hyptracectl why --vm"

@@ -1,4 +1,5 @@
-dist_pkgdata_DATA = conf/alerts.yml conf/hyptraced.conf conf/io.hyptraced.varlink conf/schema.json
+dist_pkgdata_DATA = conf/alerts.yml conf/dashboard.json \
+	conf/hyptraced.conf conf/io.hyptraced.varlink conf/schema.json
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = conf/completion/hyptracectl

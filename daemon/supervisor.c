@@ -192,6 +192,8 @@ static void on_change(void *owner, const struct machine_change *change)
 	for (size_t i = 0; i < supervisor->hub->collector_count; i++) {
 		const struct collector *collector = &supervisor->hub->collectors[i];
 
+		if (change->kind == CHANGE_VMS && !collector->ops->explain_vm)
+			continue;
 		if (collector->ops->changed)
 			collector->ops->changed(collector->self, change, clock_now_ns());
 	}

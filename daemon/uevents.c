@@ -27,6 +27,7 @@ bool uevents_parse(const char *header, struct machine_change *change)
 	} known[] = {
 		{ "online@/devices/system/cpu/cpu", CHANGE_CPU_ONLINE },
 		{ "offline@/devices/system/cpu/cpu", CHANGE_CPU_OFFLINE },
+		{ "change@/devices/virtual/misc/kvm", CHANGE_VMS },
 		{ "add@/module/", CHANGE_MODULE_LOADED },
 		{ "remove@/module/", CHANGE_MODULE_REMOVED },
 	};
@@ -43,6 +44,8 @@ bool uevents_parse(const char *header, struct machine_change *change)
 			change->module = rest;
 			return !strchr(rest, '/');
 		}
+		if (change->kind == CHANGE_VMS)
+			return !*rest;
 		change->cpu = strtoul(rest, &end, 10);
 		return end != rest && !*end && change->cpu < CPU_LIMIT;
 	}

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "render/format.h"
+#include "render/vms.h"
 #include "reply.h"
 
 static const struct {
@@ -45,15 +46,23 @@ void panel_draw_trend(struct panel *panel, enum panel_trend which)
 	end_row(panel);
 }
 
-/* A new array of up to @limit items of @list, by @key. Those with none of it are left out. */
-static json_t *busiest(const struct panel *panel, const char *list, const char *key, int limit)
+/* A new array of up to @limit items of @list, by @key. Those with no @needed are left out. */
+static json_t *ranked(const struct panel *panel, const char *list, const char *key,
+		      const char *needed, int limit)
 {
 	json_t *top = reply_ranked(reply_get(panel->section, list), panel->window, key);
 
 	for (int i = (int)json_array_size(top) - 1; i >= 0; i--)
-		if (i >= limit || !(figure(panel, json_array_get(top, i), key) > 0))
+		if (!(figure(panel, json_array_get(top, i), needed) > 0))
 			json_array_remove(top, i);
+	while ((int)json_array_size(top) > MAX(limit, 0))
+		json_array_remove(top, json_array_size(top) - 1);
 	return top;
+}
+
+static json_t *busiest(const struct panel *panel, const char *list, const char *key, int limit)
+{
+	return ranked(panel, list, key, key, limit);
 }
 
 static void draw_bar(const char *name, enum style style, double share)
@@ -85,16 +94,21 @@ static void draw_cpus(struct panel *panel, int rows)
 
 static void draw_vms(struct panel *panel, int rows)
 {
-	json_auto_t *top = busiest(panel, "vms", "guest_exits", rows);
+	bool sees_loss = !isnan(figure(panel, reply_get(panel->section, "kvm"), "lost_share"));
+	json_auto_t *top = sees_loss ? ranked(panel, "vms", "lost_ns", "wall_ns", rows) :
+				       busiest(panel, "vms", "guest_exits", rows);
 	json_t *item;
 	size_t i;
 
 	json_array_foreach(top, i, item) {
 		draw_bar(reply_text(item, "name", "VM"), STYLE_GOOD,
 			 figure(panel, item, "guest_share"));
-		screen_text(STYLE_PLAIN, "guest   %7s exits/s  waits %s",
+		screen_text(STYLE_PLAIN, "guest   %7s exits/s  lost %s",
 			    format_rate(figure(panel, item, "exits_per_second")).text,
-			    format_share(figure(panel, item, "wait_share")).text);
+			    format_share(figure(panel, item, "lost_share")).text);
+		if (figure(panel, item, "lost_share") >= NOTABLE_LOSS)
+			screen_text(STYLE_WARNING, " %s",
+				    vm_lost_to(reply_get(item, panel->window)));
 		end_row(panel);
 	}
 }

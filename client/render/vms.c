@@ -2,16 +2,17 @@
 
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "render/format.h"
+#include "render/hint.h"
 #include "render/output.h"
 #include "reply.h"
 
 /* Without --detail. */
 #define VM_ROWS 12
 #define EXIT_ROWS 8
-/* From here up, the verdict names a VM that waits. */
-#define STARVED_SHARE 0.1
+#define VICTIM_LINES 3
 
 /* A VM, or one reason of its exits, with its figures in the window. */
 struct row {
@@ -53,7 +54,26 @@ static const char *name_of(const json_t *item)
 	return reply_text(item, "name", reply_text(item, "vm", "?"));
 }
 
-/* The busiest first; those with no time in the window are left out. */
+static double weight_of(const json_t *figures)
+{
+	if (!isnan(reply_number(figures, "lost_ns")))
+		return reply_number(figures, "lost_ns");
+	return known(figures, "wall_ns") - known(figures, "halted_ns");
+}
+
+static bool was_mostly_blocked(const json_t *figures)
+{
+	return known(figures, "blocked_share") > known(figures, "wait_share");
+}
+
+const char *vm_lost_to(const json_t *figures)
+{
+	return reply_text(figures, was_mostly_blocked(figures) ? "blocked_cause" : "wait_cause",
+			  "");
+}
+
+/* Those that lost most first, or else the busiest; those with no time in the window are left out.
+ */
 static struct rows list_guests(const json_t *list, const char *window)
 {
 	struct rows rows = { 0 };
@@ -65,9 +85,7 @@ static struct rows list_guests(const json_t *list, const char *window)
 
 		if (known(figures, "wall_ns") > 0 ||
 		    (known(figures, "guest_exits") > 0 && !isnan(reply_number(figures, "wall_ns"))))
-			add_row(&rows, (struct row){ item, NULL, figures,
-						     known(figures, "wall_ns") -
-							     known(figures, "halted_ns") });
+			add_row(&rows, (struct row){ item, NULL, figures, weight_of(figures) });
 	}
 	if (rows.count)
 		qsort(rows.items, rows.count, sizeof(struct row), by_weight);
@@ -147,23 +165,52 @@ static void print_rows(const struct rows *rows, size_t limit, const char *titles
 		printf("... and %zu with less; --detail lists them\n", rows->count - limit);
 }
 
+/* Returns the worst, if any lost much. */
+static const char *print_victims(const struct rows *vms)
+{
+	const char *worst = NULL;
+	size_t lines = 0;
+
+	for (const struct row *vm = vms->items; vm < vms->items + vms->count; vm++) {
+		if (known(vm->figures, "lost_share") < NOTABLE_LOSS || lines++ >= VICTIM_LINES)
+			continue;
+		worst = worst ?: name_of(vm->vm);
+		print_paragraph("%s lost %s of its time, mostly %s%s.", name_of(vm->vm),
+				format_share(known(vm->figures, "lost_share")).text,
+				was_mostly_blocked(vm->figures) ? "" : "waiting ",
+				vm_lost_to(vm->figures));
+	}
+	if (lines > VICTIM_LINES)
+		print_paragraph("%zu more lost over %s.", lines - VICTIM_LINES,
+				format_share(NOTABLE_LOSS).text);
+	return worst;
+}
+
+static void print_standing(const json_t *vms)
+{
+	json_t *vm;
+	size_t i, lines = 0;
+
+	json_array_foreach(vms, i, vm) {
+		const char *state = reply_text(vm, "state", "running");
+
+		if (!strcmp(state, "running") || !strcmp(state, "ended") || lines++ >= VM_ROWS)
+			continue;
+		if (strcmp(state, "dormant") != 0)
+			print_paragraph("%s is %s.", name_of(vm), state);
+		else
+			print_paragraph("%s has not run since the daemon started.", name_of(vm));
+	}
+}
+
 static void print_verdict(const struct rows *vms, const struct rows *exits, const json_t *all)
 {
-	const struct row *starved = vms->items;
-
-	putchar('\n');
 	if (!vms->count) {
 		print_paragraph(known(all, "wall_ns") > 0 ?
 					"No VM ran lately; --detail lists those that ended." :
 					"No VM ran in this time.");
 		return;
 	}
-	for (const struct row *vm = vms->items; vm < vms->items + vms->count; vm++)
-		if (known(vm->figures, "wait_share") > known(starved->figures, "wait_share"))
-			starved = vm;
-	if (known(starved->figures, "wait_share") >= STARVED_SHARE)
-		print_paragraph("%s waited for a CPU %s of the time.", name_of(starved->vm),
-				format_share(reply_number(starved->figures, "wait_share")).text);
 	if (exits->count)
 		print_paragraph("Guests made %s exits. The costliest were %s of %s: %s in all.",
 				format_count(reply_number(all, "guest_exits")).text,
@@ -201,6 +248,7 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 {
 	const json_t *kvm = reply_get(section, "kvm");
 	struct rows vms, vcpus, exits;
+	const char *victim;
 
 	if (!json_is_object(kvm))
 		return;
@@ -208,6 +256,9 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 	vcpus = list_guests(look->detail ? reply_get(section, "vcpus") : NULL, look->window);
 	exits = list_exits(&vms, look->window);
 
+	putchar('\n');
+	victim = print_victims(&vms);
+	print_standing(reply_get(section, "vms"));
 	print_verdict(&vms, &exits, reply_get(kvm, look->window));
 	print_rows(&vms, look->detail ? SIZE_MAX : VM_ROWS, "VM|>VCPUS" STATES, add_vm);
 	print_rows(&vcpus, SIZE_MAX, "VM|>THREAD" STATES, add_vcpu);
@@ -215,6 +266,8 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 		   "VM|EXIT|>COUNT|>PER S|>TIME|>P50|>P99|>MAX", add_exit);
 	if (vms.count)
 		print_doubts(kvm, &vms, look->window);
+	if (victim)
+		PRINT_HINT(look->target, "why", "--vm", victim);
 	free(vms.items);
 	free(vcpus.items);
 	free(exits.items);

@@ -33,6 +33,8 @@ void why_print(const json_t *why)
 	putchar('\n');
 	json_array_foreach(reply_get(why, "evidence"), i, evidence)
 		print_evidence(evidence);
+	if (reply_text(why, "remedy", NULL))
+		print_wrapped("Remedy: ", 0, reply_text(why, "remedy", NULL));
 }
 
 void why_print_stored(const json_t *incident)

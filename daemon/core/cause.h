@@ -43,6 +43,13 @@ enum cause_kind {
 	CAUSE_JOB,
 	CAUSE_FENCE,
 	CAUSE_DISPLAY,
+	CAUSE_MEMORY,
+	CAUSE_PAUSED,
+	CAUSE_DISK,
+	CAUSE_VMM,
+	CAUSE_KERNEL,
+	CAUSE_WAKEUP,
+	CAUSE_OTHER,
 };
 
 struct cause {
@@ -52,6 +59,8 @@ struct cause {
 };
 
 extern const struct field_table cause_fields;
+
+const char *cause_kind_name(enum cause_kind kind);
 
 /* @name may be NULL. It leaves the owner as it is. */
 void cause_set(struct cause *cause, enum cause_kind kind, const char *name);

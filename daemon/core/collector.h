@@ -14,6 +14,7 @@ struct explanation;
 struct proc;
 struct sched;
 struct trace_event;
+struct vm_loss;
 struct worker;
 
 /* What the process lends to its collectors. It outlives them. */
@@ -76,6 +77,7 @@ struct machine_change {
 		CHANGE_CPU_OFFLINE,
 		CHANGE_MODULE_LOADED,
 		CHANGE_MODULE_REMOVED,
+		CHANGE_VMS, /* one was made, or has gone */
 		CHANGE_UNKNOWN, /* uevents were lost: look at everything again */
 	} kind;
 	unsigned int cpu;
@@ -86,6 +88,12 @@ struct report_request {
 	uint64_t now_ns;
 	bool detail;
 	bool root;
+	/* Of the VMs: only the one of this name or number, or this many that lost most time. */
+	const char *vm;
+	size_t worst;
+	bool running_only;
+	/* Leaves their lists of exits empty, which is most of the work. */
+	bool without_exits;
 };
 
 /* All run on the loop's thread. Those marked optional may be NULL. */
@@ -151,6 +159,8 @@ struct collector_ops {
 
 	/* Of the one that follows frames: answers @call, which holds a struct why_request. */
 	int (*explain)(void *self, struct call *call, struct explanation *out);
+	/* Of the one that follows VMs. With no @vm, the worst. False if there is no such VM. */
+	bool (*explain_vm)(void *self, const char *vm, uint64_t now_ns, struct vm_loss *out);
 
 	/* Each is borrowed until the next call of any operation. */
 	const struct status *(*status)(void *self);

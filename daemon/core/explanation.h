@@ -11,7 +11,8 @@ struct why_request {
 	uint64_t crtc;
 	char device[SPAN_NAME_BYTES];
 	char fence[48];
-	char vm[VM_NAME_BYTES];
+	/* A name is known by its first VM_NAME_BYTES - 1. */
+	char vm[4096];
 };
 
 struct step {
@@ -29,8 +30,8 @@ struct step {
 };
 
 struct explanation {
-	char verdict[192];
-	char because[320];
+	char verdict[320];
+	char because[400];
 	const char *kind;
 	/* Of a frame. */
 	char device[SPAN_NAME_BYTES];

@@ -62,6 +62,8 @@ struct field {
 	size_t size;
 	enum field_type type;
 	unsigned int flags;
+	/* With FIELD_LABEL, if @name would not tell it from the labels round it. */
+	const char *label;
 };
 
 /* @name is the type's name in Varlink and in the schema: CamelCase and unique. */

@@ -19,5 +19,6 @@ libcore_a_SOURCES = \
 	daemon/core/stays.h \
 	daemon/core/table.c daemon/core/table.h \
 	daemon/core/threads.c daemon/core/threads.h \
+	daemon/core/vm_loss.h \
 	daemon/core/window.h \
 	daemon/core/worker.c daemon/core/worker.h

@@ -18,6 +18,7 @@ struct process_row {
 	char cgroup[CGROUP_BYTES];
 	char vm[VM_NAME_BYTES];
 	const char *vmm;
+	char uuid[UUID_BYTES];
 };
 
 struct threads {
@@ -101,6 +102,11 @@ void threads_note_vm(struct threads *threads, uint32_t pid, const char *vm, cons
 	row->vmm = vmm;
 }
 
+void threads_note_uuid(struct threads *threads, uint32_t pid, const char *uuid)
+{
+	set_text(threads, get_process(threads, pid)->uuid, UUID_BYTES, uuid);
+}
+
 static void remove_row(struct table *table, uint32_t id)
 {
 	void *row = table_find(table, &id);
@@ -146,6 +152,7 @@ const struct thread *threads_peek(struct threads *threads, uint32_t tid)
 	memcpy(answer->process, process->name, sizeof(answer->process));
 	memcpy(answer->cgroup, process->cgroup, sizeof(answer->cgroup));
 	memcpy(answer->vm, process->vm, sizeof(answer->vm));
+	memcpy(answer->uuid, process->uuid, sizeof(answer->uuid));
 	return answer;
 }
 

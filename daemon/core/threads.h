@@ -8,7 +8,8 @@
 #include "common/util.h"
 
 #define THREAD_NAME_BYTES 16
-#define VM_NAME_BYTES 64
+#define VM_NAME_BYTES 128
+#define UUID_BYTES 37
 #define CGROUP_BYTES 200
 /* The threads used last are kept. */
 #define THREAD_TABLE_LIMIT 16384
@@ -23,6 +24,7 @@ struct thread {
 	/* Set once its process is known to run vCPUs. The process chose it, so it is untrusted. */
 	char vm[VM_NAME_BYTES];
 	const char *vmm; /* NULL if it is none that we know */
+	char uuid[UUID_BYTES];
 };
 
 struct threads;
@@ -41,6 +43,7 @@ void threads_note(struct threads *threads, uint32_t tid, uint32_t pid, const cha
 void threads_note_process(struct threads *threads, uint32_t pid, const char *name);
 void threads_note_cgroup(struct threads *threads, uint32_t pid, const char *cgroup);
 void threads_note_vm(struct threads *threads, uint32_t pid, const char *vm, const char *vmm);
+void threads_note_uuid(struct threads *threads, uint32_t pid, const char *uuid);
 
 /* Drops what is known of a thread and, if it was the first, of its process: the id is free. */
 void threads_forget(struct threads *threads, uint32_t tid);

@@ -42,6 +42,8 @@ const struct instance_plan instance_plans[] = {
 		{ "kvm", "kvm_exit" },
 		{ "kvm", "kvm_userspace_exit" },
 		{ "kvm", "kvm_vcpu_wakeup" },
+		{ "kvm", "kvm_mmio" },
+		{ "kvm", "kvm_pio" },
 		{ "syscalls", "sys_enter_ioctl", "cmd == 0xae80" }, /* KVM_RUN */
 	} },
 	[PART_SCHED] = { "sched", {

@@ -42,6 +42,20 @@ struct proc {
 	struct vm_name answer;
 };
 
+/* status writes a newline and a backslash as C does. */
+static void copy_name(char out[THREAD_NAME_BYTES], const char *name, size_t length)
+{
+	size_t used = 0;
+
+	for (const char *end = name + length; name < end && used < THREAD_NAME_BYTES - 1; name++) {
+		bool escaped = *name == '\\' && name + 1 < end;
+
+		name += escaped;
+		out[used++] = (char)(escaped && *name == 'n' ? '\n' : *name);
+	}
+	out[used] = '\0';
+}
+
 static bool read_status(struct reading *reading)
 {
 	char status[320] = "";
@@ -53,8 +67,7 @@ static bool read_status(struct reading *reading)
 	if (!pid)
 		return false;
 	/* /proc adds a worker's present job to its name; ftrace does not. */
-	text_copy(reading->name, sizeof(reading->name), name,
-		  strcspn(name, strncmp(name, "kworker/", 8) ? "\n" : "-+\n"));
+	copy_name(reading->name, name, strcspn(name, strncmp(name, "kworker/", 8) ? "\n" : "-+\n"));
 	reading->pid = strtoul(pid + strlen("\nTgid:\t"), NULL, 10);
 	return true;
 }
@@ -112,6 +125,7 @@ static void take_answer(void *self)
 	struct threads *threads = proc->environment->threads;
 
 	threads_note_cgroup(threads, proc->asked.pid, proc->answer.cgroup);
+	threads_note_uuid(threads, proc->asked.pid, proc->answer.uuid);
 	/* Without a cgroup the process has ended, and its first name is the better one. */
 	if (proc->asked.is_vm && proc->answer.cgroup[0])
 		threads_note_vm(threads, proc->asked.pid, proc->answer.name, proc->answer.vmm);

@@ -199,8 +199,10 @@ struct vm_name vm_name_from(const struct vm_clues *clues)
 
 	TEXT_SET(found.process, clues->process);
 	cgroup_path_from(found.cgroup, sizeof(found.cgroup), clues->cgroups);
-	if (vmm)
+	if (vmm) {
 		name_by_option(found.name, vmm, clues);
+		TEXT_SET(found.uuid, find_option(clues, "uuid"));
+	}
 	for (size_t i = 0; vmm && i < ARRAY_SIZE(vmm->socket_options) && !found.name[0]; i++)
 		name_by_socket(found.name, find_option(clues, vmm->socket_options[i]));
 	if (!found.name[0])
@@ -239,4 +241,22 @@ const char *vmm_name_find(const char *name)
 		if (strcmp(vmms[i].name, name) == 0)
 			return vmms[i].name;
 	return NULL;
+}
+
+bool vmm_is_named(const char *process, const char *thread)
+{
+	return find_vmm(&(struct vm_clues){ "", 0, "", process, thread });
+}
+
+/* "/kubepods/burstable/podUID/..." or, under systemd, "...-podUID.slice" with underscores. */
+void pod_from_cgroup(char pod[UUID_BYTES], const char *cgroup)
+{
+	const char *at = strstr(cgroup, "kubepods");
+
+	*pod = '\0';
+	while (at && !*pod && (at = strstr(at + 1, "pod")))
+		if (strspn(at + strlen("pod"), "0123456789abcdef-_") == UUID_BYTES - 1)
+			text_copy(pod, UUID_BYTES, at + strlen("pod"), UUID_BYTES - 1);
+	for (char *mark = pod; (mark = strchr(mark, '_'));)
+		*mark = '-';
 }

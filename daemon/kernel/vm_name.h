@@ -7,7 +7,8 @@ struct vm_name {
 	char name[VM_NAME_BYTES];
 	const char *vmm; /* NULL if it is none that we know */
 	char process[16];
-	char cgroup[200];
+	char cgroup[CGROUP_BYTES];
+	char uuid[UUID_BYTES];
 };
 
 /* Any part may be empty. */
@@ -29,3 +30,9 @@ struct vm_name vm_name_read(uint32_t pid, const char *process, const char *threa
 
 /* Our own string for the VMM called @name, or NULL. */
 const char *vmm_name_find(const char *name);
+
+/* True if either is as a VMM that we know names its program, or its vCPUs. */
+bool vmm_is_named(const char *process, const char *thread);
+
+/* The UID of the Kubernetes pod that @cgroup lies in; else empty. */
+void pod_from_cgroup(char pod[UUID_BYTES], const char *cgroup);

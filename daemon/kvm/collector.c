@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "kvm/live.h"
+#include "kvm/losses.h"
 #include "kvm/span_kinds.h"
 #include "kvm/traced.h"
 
@@ -12,6 +14,7 @@
 #define LIVE_ENDED_VCPUS 64
 /* Without detail, of the vCPUs that only the hypervisor's trace knows. */
 #define LISTED_TRACED_VCPUS 32
+#define NAMED_VMS 8
 
 struct kvm_settings {
 	bool section_enabled;
@@ -31,6 +34,7 @@ struct kvm {
 	struct kvm_report *report;
 	struct kvm_lists lists;
 	struct kvm_live *live;
+	struct whole *whole;
 	struct kvm_events *events;
 };
 
@@ -70,6 +74,7 @@ static void *create(const struct environment *environment, const void *settings)
 	if (environment->live) {
 		kvm->live =
 			kvm_live_new(environment, kvm->model, &kvm->settings->limits, &kvm->status);
+		kvm->whole = whole_new(environment, kvm->model);
 		set_off(kvm);
 	} else {
 		kvm->events = kvm_events_new(environment, kvm->model, &kvm->settings->limits);
@@ -83,6 +88,7 @@ static void destroy(void *self)
 {
 	struct kvm *kvm = self;
 
+	whole_free(kvm->whole);
 	kvm_live_free(kvm->live);
 	kvm_events_free(kvm->events);
 	kvm_report_free(kvm->report);
@@ -96,8 +102,11 @@ static void start(void *self, uint64_t now_ns)
 	struct kvm *kvm = self;
 
 	kvm->started = kvm->settings->section_enabled && kvm->settings->enabled;
-	if (kvm->started)
-		kvm_live_start(kvm->live, kvm->settings->vcpu_limit);
+	if (!kvm->started)
+		return;
+	kvm_live_start(kvm->live, kvm->settings->vcpu_limit);
+	if (kvm->status.state != STATE_NOT_APPLICABLE)
+		whole_look_for_vms(kvm->whole, now_ns);
 }
 
 static void stop(void *self, uint64_t now_ns)
@@ -151,6 +160,10 @@ static void changed(void *self, const struct machine_change *change, uint64_t no
 
 	if (!kvm->started)
 		return;
+	if (change->kind == CHANGE_VMS) {
+		whole_look_for_vms(kvm->whole, now_ns);
+		return;
+	}
 	kvm_live_changed(kvm->live, change);
 	if (change->kind == CHANGE_UNKNOWN ||
 	    (change->kind == CHANGE_MODULE_LOADED && strncmp(change->module, "kvm", 3) == 0))
@@ -165,8 +178,15 @@ static void tap_changed(void *self, uint64_t now_ns)
 static uint64_t tick(void *self, uint64_t now_ns)
 {
 	const struct kvm *kvm = self;
+	uint64_t live_ns, whole_ns;
 
-	return kvm->live ? kvm_live_tick(kvm->live, now_ns) : NEVER;
+	if (kvm->events) {
+		kvm_events_advance(kvm->events, now_ns);
+		return NEVER;
+	}
+	live_ns = kvm_live_tick(kvm->live, now_ns);
+	whole_ns = whole_tick(kvm->whole, now_ns);
+	return MIN(live_ns, whole_ns);
 }
 
 static void feed(void *self, const struct trace_event *event)
@@ -183,6 +203,14 @@ static void feed(void *self, const struct trace_event *event)
 static void gap(void *self, unsigned int cpu, uint64_t count, uint64_t time_ns)
 {
 	kvm_events_gap(((const struct kvm *)self)->events, time_ns);
+}
+
+static void finish(void *self, uint64_t whole_from_ns, uint64_t end_ns)
+{
+	if (((const struct kvm *)self)->model->untracked_exits)
+		log_warning("the capture has more than %d vCPUs at once; the later ones are in no "
+			    "figure, and the sums of time are unknown",
+			    KVM_VCPU_LIMIT);
 }
 
 static const struct status *status(void *self)
@@ -214,23 +242,90 @@ static size_t traced_limit(const struct kvm *kvm, bool detail)
 		   detail ? SIZE_MAX : few);
 }
 
-static const void *report(void *self, const struct report_request *request)
+static void list_dormant(struct kvm *kvm, const struct report_request *request)
 {
-	struct kvm *kvm = self;
-	size_t limit;
+	struct kvm_lists *lists = &kvm->lists;
+	const struct dormant_vm *dormant;
+	size_t count = whole_dormant(kvm->whole, &dormant);
+
+	for (size_t i = 0; kvm->started && lists->vms && i < count; i++) {
+		struct thread *thread = lists->spare_threads++;
+		struct vm_figures *vm = &lists->vms[lists->vm_count];
+
+		*thread = *threads_peek(kvm->environment->threads, dormant[i].pid);
+		if (!kvm_is_called(request->vm, thread->vm, dormant[i].pid, 0) ||
+		    (request->worst && lists->vm_count >= request->worst))
+			continue;
+		kvm_vm_of_thread(vm, thread);
+		vm->state = "dormant";
+		vm->vcpus = dormant[i].vcpus;
+		lists->vm_count++;
+	}
+}
+
+/* Leaves room for @traced vCPUs more. */
+static void list_running(struct kvm *kvm, const struct report_request *request, size_t traced)
+{
+	size_t dormant = whole_dormant(kvm->whole, &(const struct dormant_vm *){ NULL });
+	const struct kvm_choice choice = { request, request->detail || kvm->events,
+					   traced + dormant, kvm->whole };
 
 	if (kvm->events)
 		kvm_events_sample(kvm->events, request->now_ns);
 	else
 		kvm_live_sample(kvm->live, request->now_ns);
-	limit = traced_limit(kvm, request->detail);
-	kvm->lists = kvm_report_fill(kvm->report, kvm->model, request->now_ns,
-				     request->detail || kvm->events, limit);
-	traced_add(&kvm->lists, kvm->environment, kvm->model, limit);
+	kvm->lists = kvm_report_fill(kvm->report, kvm->model, &choice);
+}
+
+static const struct kvm_lists *list_vms(struct kvm *kvm, const struct report_request *request)
+{
+	list_running(kvm, request, 0);
+	list_dormant(kvm, request);
+	return &kvm->lists;
+}
+
+static const void *report(void *self, const struct report_request *request)
+{
+	struct kvm *kvm = self;
+	size_t traced = request->vm || request->worst ? 0 : traced_limit(kvm, request->detail);
+
+	list_running(kvm, request, traced);
+	traced_add(&kvm->lists, kvm->environment, kvm->model, traced);
+	list_dormant(kvm, request);
 	kvm->lists.machine->status = kvm->status;
 	if (kvm->model->observed.from_ns == NEVER)
 		kvm->lists.machine = NULL;
 	return &kvm->lists;
+}
+
+static void list_names(struct kvm *kvm, uint64_t now_ns, struct vm_loss *out)
+{
+	const struct kvm_lists *lists =
+		report(kvm, &(struct report_request){ now_ns, .worst = NAMED_VMS + 1,
+						      .without_exits = true });
+
+	for (size_t i = 0, used = 0; i < lists->vm_count; i++, used = strlen(out->known))
+		snprintf(out->known + used, sizeof(out->known) - used, "%s%.30s", i ? ", " : "",
+			 i < NAMED_VMS ? lists->vms[i].name : "and more");
+}
+
+static bool explain_vm(void *self, const char *vm, uint64_t now_ns, struct vm_loss *out)
+{
+	struct kvm *kvm = self;
+	struct report_request request = { now_ns, .vm = vm, .worst = 1, .running_only = kvm->live };
+	const struct kvm_lists *lists = list_vms(kvm, &request);
+
+	/* A VM that runs comes before an earlier one of its name. */
+	request.running_only = false;
+	if (!lists->vm_count)
+		lists = list_vms(kvm, &request);
+	memset(out, 0, sizeof(*out));
+	if (!lists->vm_count) {
+		list_names(kvm, now_ns, out);
+		return false;
+	}
+	losses_rank(out, lists->vms, lists->vcpus, kvm->live);
+	return true;
 }
 
 static const struct span_ring *spans(void *self)
@@ -254,6 +349,8 @@ const struct collector_ops kvm_collector = {
 	.shapes = kvm_shapes,
 	.feed = feed,
 	.gap = gap,
+	.finish = finish,
+	.explain_vm = explain_vm,
 	.status = status,
 	.report = report,
 	.spans = spans,

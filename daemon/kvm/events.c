@@ -9,8 +9,8 @@
 
 #define KVM_RUN_COMMAND 0xae80
 
-enum kind { NAMING, ENTRY, EXIT, RUN, RETURN, HALT };
-enum slot { WORD, CLASS_WORD, NUMBER, TID, PID, LENGTH, SLEPT, COMMAND, VMM, KEPT };
+enum kind { NAMING, ENTRY, EXIT, RUN, RETURN, HALT, MMIO, PORT };
+enum slot { WORD, CLASS_WORD, NUMBER, TID, PID, LENGTH, SLEPT, COMMAND, VMM, ADDRESS, KEPT };
 
 /* Slots from KEPT up are not read here: they keep a recording whole for other tools. */
 const struct event_shape kvm_shapes[] = {
@@ -46,6 +46,21 @@ const struct event_shape kvm_shapes[] = {
 	  HALT,
 	  "%{poll|wait} time %u ns%*",
 	  { { "waited", SLEPT }, { "ns", LENGTH } } },
+	/* What was read or written is the guest's own, and stays out of recordings. */
+	{ "kvm",
+	  "kvm_mmio",
+	  MMIO,
+	  "mmio %y len %u gpa %x val %x",
+	  { { "type", KEPT }, { "len", KEPT + 1 }, { "gpa", ADDRESS }, { "val", NO_SLOT } } },
+	{ "kvm",
+	  "kvm_pio",
+	  PORT,
+	  "pio_%{read|write} at %x size %u count %u val %x%*",
+	  { { "rw", KEPT },
+	    { "port", ADDRESS },
+	    { "size", KEPT + 1 },
+	    { "count", KEPT + 2 },
+	    { "val", NO_SLOT } } },
 	{ "syscalls",
 	  "sys_enter_ioctl",
 	  RUN,
@@ -74,14 +89,12 @@ struct kvm_events {
 static void sample(struct kvm_events *events, const struct followed_vcpu *thread, uint64_t now_ns)
 {
 	events->model->sight |= sched_sight(events->environment->sched);
+	culprits_take(&thread->vcpu->culprits, events->environment, thread->watch, now_ns);
 	kvm_model_sample(events->model, thread->vcpu, thread->account, thread->watch, now_ns);
 }
 
-static void end_thread(void *owner, void *entry)
+static void end_thread(struct kvm_events *events, struct followed_vcpu *thread)
 {
-	struct kvm_events *events = owner;
-	struct followed_vcpu *thread = entry;
-
 	sample(events, thread, events->now_ns);
 	kvm_model_end(events->model, thread->vcpu);
 	thread->watch->vcpu = 0;
@@ -102,7 +115,6 @@ struct kvm_events *kvm_events_new(const struct environment *environment, struct 
 	events->model = model;
 	events->limits = limits;
 	events->threads = table_new(KVM_VCPU_LIMIT, sizeof(uint32_t), sizeof(struct followed_vcpu));
-	table_on_evict(events->threads, end_thread, events);
 	model->reason_of = reason_of;
 	return events;
 }
@@ -140,6 +152,11 @@ static void advance(struct kvm_events *events, uint64_t now_ns)
 	events->model->observed.to_ns = events->now_ns;
 }
 
+void kvm_events_advance(struct kvm_events *events, uint64_t now_ns)
+{
+	advance(events, now_ns);
+}
+
 void kvm_events_sample(struct kvm_events *events, uint64_t now_ns)
 {
 	advance(events, now_ns);
@@ -155,10 +172,10 @@ void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
 	sched_gap(events->environment->sched, time_ns);
 	TABLE_FOR_EACH(events->threads, thread) {
 		thread->account->clock.phase = PHASE_UNKNOWN;
-		thread->account->clock.halting = false;
+		thread->account->clock.flags = 0;
 		thread->account->open_row = 0;
 		/* What was given out of the open phase stays, so the sums go on from there. */
-		for (size_t i = 0; i < SUM_TIMES; i++)
+		for (size_t i = 0; i < SUM_DURATIONS; i++)
 			thread->account->clock.sums[i] =
 				MAX(thread->account->clock.sums[i], thread->vcpu->seen[i]);
 	}
@@ -177,8 +194,12 @@ static struct followed_vcpu *get_thread(struct kvm_events *events, uint32_t tid,
 					const char *comm)
 {
 	bool added;
-	struct followed_vcpu *thread = table_get(events->threads, &tid, &added);
+	struct followed_vcpu *thread;
 
+	/* Pushing one out for each that comes would leave none with any figure. */
+	if (table_count(events->threads) == KVM_VCPU_LIMIT && !table_find(events->threads, &tid))
+		return NULL;
+	thread = table_get(events->threads, &tid, &added);
 	if (!added)
 		return thread;
 	thread->vcpu = kvm_model_begin(events->model, tid, pid, events->now_ns);
@@ -207,17 +228,43 @@ static const char *exit_name(const struct trace_event *event, char *room, size_t
 	return strcmp(word, "TRAP") == 0 ? event_text(event, CLASS_WORD) ?: word : word;
 }
 
+/* By the kernel's names, and by those of trace-cmd's plugin. */
+static uint32_t exit_flags(const char *name)
+{
+	static const struct {
+		const char *name;
+		enum exit_flag flag;
+	} known[] = {
+		{ "WFx", EXIT_HALTS },
+		{ "hlt", EXIT_HALTS },
+		{ "idle-halt", EXIT_HALTS },
+		{ "DABT_LOW", EXIT_FAULTS },
+		{ "IABT_LOW", EXIT_FAULTS },
+		{ "npf", EXIT_FAULTS },
+		{ "EPT_VIOLATION", EXIT_FAULTS },
+	};
+
+	name += strncmp(name, "EXIT_", strlen("EXIT_")) == 0 ? strlen("EXIT_") : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (strcasecmp(name, known[i].name) == 0)
+			return known[i].flag;
+	return 0;
+}
+
+static bool is_interruption(const char *reason)
+{
+	return strcmp(reason, "KVM_EXIT_INTR") == 0 || strcmp(reason, "restart") == 0;
+}
+
 static void feed_exit(struct kvm_events *events, struct followed_vcpu *thread,
 		      const struct moment *now, const struct trace_event *event)
 {
 	char room[KVM_REASON_BYTES];
 	const char *name = exit_name(event, room, sizeof(room));
-	bool halts = strcmp(name, "WFx") == 0 || strcasecmp(name, "hlt") == 0 ||
-		     strcmp(name, "idle-halt") == 0;
 
 	thread->exit_cpu = event->cpu;
 	account_exit(thread->account, now, name[0] ? kvm_model_reason(events->model, name) : 0,
-		     halts);
+		     exit_flags(name));
 }
 
 static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
@@ -225,6 +272,9 @@ static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
 {
 	struct vcpu_account *account = thread->account;
 	struct thread_clock *clock = &thread->watch->clock;
+	/* With nothing to show the sleep, a halt's whole length is in its exit. */
+	bool may_be_idle = account->clock.flags & EXIT_HALTS &&
+			   !(sched_sight(events->environment->sched) & SEES_SWITCHES);
 	struct stall stall = { 0 };
 	struct moment now;
 
@@ -245,12 +295,15 @@ static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
 	else if (event->shape->kind == RUN)
 		account_run(account, &now);
 	else if (event->shape->kind == RETURN)
-		account_return(account, &now);
+		account_return(account, &now, is_interruption(event_text(event, WORD) ?: ""));
+	else if (event->shape->kind != HALT)
+		account_device(account, event_number(event, ADDRESS) |
+						(event->shape->kind == PORT ? DEVICE_IS_PORT : 0));
 	else
-		account_halt(account, &now, event_number(event, LENGTH),
+		account_halt(account, &now, event_number(event, LENGTH), UINT64_MAX,
 			     event_number(event, SLEPT));
 
-	if (stall.length_ns >= events->limits->long_exit_ns)
+	if (stall.length_ns >= events->limits->long_exit_ns && !may_be_idle)
 		kvm_model_exit(events->model, thread->vcpu, &stall, thread->exit_cpu, now.ns);
 }
 
@@ -282,7 +335,11 @@ static void feed_naming(struct kvm_events *events, const struct trace_event *eve
 
 void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
 {
-	static const unsigned int sights[] = { [RETURN] = SEES_RETURNS, [HALT] = SEES_HALTS };
+	static const unsigned int sights[] = { [ENTRY] = SEES_ENTRIES,
+					       [MMIO] = SEES_DEVICES,
+					       [PORT] = SEES_DEVICES,
+					       [RETURN] = SEES_RETURNS,
+					       [HALT] = SEES_HALTS };
 	enum kind kind = event->shape->kind;
 	struct followed_vcpu *thread;
 
@@ -297,7 +354,7 @@ void kvm_events_feed(struct kvm_events *events, const struct trace_event *event)
 		if (thread)
 			feed_own(events, thread, event);
 		else
-			events->model->untracked_exits += kind == EXIT;
+			kvm_model_miss_exits(events->model, kind == EXIT, event->time_ns);
 	}
 }
 

@@ -27,6 +27,9 @@ void kvm_events_end(struct kvm_events *events, uint32_t tid);
 /* Events were lost: what each vCPU was doing is unknown until its next event. */
 void kvm_events_gap(struct kvm_events *events, uint64_t time_ns);
 
+/* Time has passed, in which a vCPU may have waited with no event of its own. */
+void kvm_events_advance(struct kvm_events *events, uint64_t now_ns);
+
 /* Brings the model's sums up to @now_ns. */
 void kvm_events_sample(struct kvm_events *events, uint64_t now_ns);
 

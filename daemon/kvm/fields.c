@@ -9,31 +9,49 @@
 #define TRACED(key, member, kind, text) \
 	FIELD_AS(key, struct kvm_window, traced.member, kind, "From the hypervisor's trace: " text)
 
-#define HOST_VIEW                                                                                \
-	OWN(wall_ns, NUMBER, "The time accounted for: the next seven, summed."),                 \
-		TIME("guest", SUM_GUEST,                                                         \
-		     "From entry to exit, with the world switch; traced_guest_ns if wall_ns is " \
-		     "null."),                                                                   \
-		TIME("kernel", SUM_KERNEL, "Handling exits in the host's kernel."),              \
-		TIME("vmm", SUM_VMM, "Running in the VMM, between calls of KVM_RUN."),           \
-		TIME("halted", SUM_HALTED, "Asleep because the guest was idle."),                \
-		TIME("poll", SUM_POLL, "On a CPU while the guest was idle."),                    \
-		TIME("wait", SUM_WAIT, "Ready to run, and waiting for a CPU."),                  \
-		TIME("blocked", SUM_BLOCKED,                                                     \
-		     "Asleep for another cause: a page fault, a lock, a pause."),                \
-		OWN(guest_exits, NUMBER,                                                         \
-		    "Exits from the guest; traced_exits if wall_ns is null."),                   \
-		OWN(vmm_exits, NUMBER, "Returns from KVM_RUN.", .metric = "vmm_exits_total"),    \
-		OWN(halts, NUMBER, "Halts that ended.", .metric = "halts_total"),                \
-		OWN(unpaired, NUMBER,                                                            \
-		    "Events whose partner was not logged, as the exit of a fast path.",          \
-		    .metric = "unpaired_total"),                                                 \
-		OWN(max_exit_ns, NUMBER, "The longest exit."),                                   \
-		OWN(max_wait_ns, NUMBER, "The longest wait for a CPU that has ended."),          \
-		OWN(exits_per_second, REAL, "Exits for each second that it was watched."),       \
-		OWN(guest_share, REAL,                                                           \
-		    "guest_ns over wall_ns; if that is null, as a share of one CPU."),           \
-		OWN(overhead_share, REAL, "kernel_ns and vmm_ns over wall_ns."),                 \
+#define HOST_VIEW                                                                                 \
+	OWN(wall_ns, NUMBER, "The time accounted for: the next seven, summed."),                  \
+		TIME("guest", SUM_GUEST,                                                          \
+		     "From entry to exit, with the world switch; traced_guest_ns if wall_ns is "  \
+		     "null."),                                                                    \
+		TIME("kernel", SUM_KERNEL, "Handling exits in the host's kernel."),               \
+		TIME("vmm", SUM_VMM, "Running in the VMM, between calls of KVM_RUN."),            \
+		TIME("halted", SUM_HALTED, "Asleep because the guest was idle."),                 \
+		TIME("poll", SUM_POLL, "On a CPU while the guest was idle."),                     \
+		TIME("wait", SUM_WAIT, "Ready to run, and waiting for a CPU."),                   \
+		TIME("blocked", SUM_BLOCKED,                                                      \
+		     "Asleep for another cause: a page fault, a lock, a pause."),                 \
+		OWN(lost_ns, NUMBER, "wait_ns, and blocked_ns less paused_ns and offline_ns.",    \
+		    .metric = "lost_seconds_total"),                                              \
+		OWN(throttled_ns, NUMBER, "Of wait_ns: held by its cgroup's CPU limit.",          \
+		    .metric = "throttled_seconds_total"),                                         \
+		TIME("memory", SUM_MEMORY, "Of blocked_ns: in a page fault, as for swap."),       \
+		TIME("frozen", SUM_FROZEN, "Of blocked_ns: stopped by a signal or the freezer."), \
+		TIME("vmm_blocked", SUM_IN_VMM, "Of blocked_ns: asleep in the VMM."),             \
+		TIME("kernel_blocked", SUM_IN_KERNEL, "Of blocked_ns: in the kernel otherwise."), \
+		TIME("paused", SUM_PAUSED, "Of blocked_ns: paused by its VMM."),                  \
+		TIME("offline", SUM_OFFLINE, "Of blocked_ns: switched off by its guest."),        \
+		OWN(mmio_exits, NUMBER, "Exits for a device's memory.",                           \
+		    .metric = "mmio_exits_total"),                                                \
+		OWN(port_exits, NUMBER, "Exits for an I/O port.", .metric = "port_exits_total"),  \
+		OWN(page_faults, NUMBER, "Exits for memory that was not mapped.",                 \
+		    .metric = "page_faults_total"),                                               \
+		OWN(guest_exits, NUMBER,                                                          \
+		    "Exits from the guest; traced_exits if wall_ns is null."),                    \
+		OWN(vmm_exits, NUMBER, "Returns from KVM_RUN.", .metric = "vmm_exits_total"),     \
+		OWN(halts, NUMBER, "Halts that ended.", .metric = "halts_total"),                 \
+		OWN(unpaired, NUMBER,                                                             \
+		    "Events whose partner was not logged, as the exit of a fast path.",           \
+		    .metric = "unpaired_total"),                                                  \
+		OWN(max_exit_ns, NUMBER, "The longest exit."),                                    \
+		OWN(max_wait_ns, NUMBER, "The longest wait for a CPU that has ended."),           \
+		OWN(exits_per_second, REAL, "Exits for each second that it was watched."),        \
+		OWN(guest_share, REAL,                                                            \
+		    "guest_ns over wall_ns; if that is null, as a share of one CPU."),            \
+		OWN(overhead_share, REAL, "kernel_ns and vmm_ns over wall_ns."),                  \
+		OWN(lost_share, REAL, "lost_ns over wall_ns."),                                   \
+		OWN(blocked_share, REAL, "The part of lost_share that is no wait."),              \
+		OWN(blocked_cause, STRING, "Most of that, in words."),                            \
 		OWN(wait_share, REAL, "wait_ns over wall_ns.")
 
 static const struct field machine_window_rows[] = { HOST_VIEW };
@@ -42,6 +60,7 @@ static const struct field_table machine_window_fields =
 
 static const struct field guest_window_rows[] = {
 	HOST_VIEW,
+	OWN(wait_cause, STRING, "Most of wait_ns, in words."),
 	TRACED("traced_exits", sums.guest_exits, NUMBER, "exits, also those handled at EL2."),
 	TRACED("traced_guest_ns", sums.guest_ns, NUMBER, "time in the guest alone."),
 	TRACED("stays", sums.stays, NUMBER, "stays at EL2 for it."),
@@ -122,17 +141,90 @@ static const struct field vcpu_rows[] = {
 const struct field_table vcpu_figures_fields =
 	FIELD_TABLE("HypVcpu", struct vcpu_figures, vcpu_rows);
 
+static const struct field wait_rows[] = {
+	{ "wait_ns", "Its vCPUs were ready to run, and were kept from a CPU by this.",
+	  "seconds_total", .size = sizeof(uint64_t), .type = FIELD_NUMBER },
+};
+static const struct field_table wait_fields = FIELD_TABLE("VmWait", uint64_t, wait_rows);
+
+static const struct field culprit_rows[] = {
+	FIELD(struct culprit_figures, name, STRING,
+	      "A VM, which may be this one; a process; or the cgroup that has the limit.",
+	      .flags = FIELD_LABEL, .label = "culprit"),
+	FIELD(struct culprit_figures, kind, STRING,
+	      "vm, process, limit, wakeup (an idle CPU was slow to wake) or other.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct culprit_figures, pid, NUMBER, "The last process of that name."),
+	FIELD(struct culprit_figures, cgroup, STRING, "Its cgroup."),
+	FIELD_WINDOWS(struct culprit_figures, wait_ns, &wait_fields),
+};
+static const struct field_table culprit_fields =
+	FIELD_TABLE("VmCulprit", struct culprit_figures, culprit_rows);
+
+static const struct field device_rows[] = {
+	FIELD(struct device_figures, space, STRING, "mmio or port."),
+	FIELD(struct device_figures, address, ADDRESS,
+	      "The guest's physical address, or the port."),
+	FIELD(struct device_figures, exits, NUMBER, "It made at least this many exits."),
+};
+static const struct field_table device_fields =
+	FIELD_TABLE("VmDevice", struct device_figures, device_rows);
+
+static const struct field whole_window_rows[] = {
+	FIELD(struct whole_window, threads_cpu_ns, NUMBER,
+	      "CPU time of the VMM's other threads, with vhost's from Linux 6.4 on.",
+	      .metric = "threads_cpu_seconds_total"),
+	FIELD(struct whole_window, threads_wait_ns, NUMBER,
+	      "Their waits for a CPU, less those of threads that have ended.",
+	      .metric = "threads_wait_seconds_total"),
+	FIELD(struct whole_window, io_pressure_ns, NUMBER,
+	      "Some thread waited for I/O. Null unless the cgroup is the VM's own.",
+	      .metric = "io_pressure_seconds_total"),
+	FIELD(struct whole_window, memory_pressure_ns, NUMBER, "Some thread waited for memory.",
+	      .metric = "memory_pressure_seconds_total"),
+	FIELD(struct whole_window, io_pressure_share, REAL, "io_pressure_ns over the time read."),
+	FIELD(struct whole_window, memory_pressure_share, REAL, "The same for memory."),
+};
+static const struct field_table whole_window_fields =
+	FIELD_TABLE("WholeVmFigures", struct whole_window, whole_window_rows);
+
+struct whole_windows {
+	struct whole_window windows[WINDOW_COUNT];
+};
+
+static const struct field whole_rows[] = {
+	FIELD_WINDOWS(struct whole_windows, windows, &whole_window_fields),
+};
+static const struct field_table whole_fields =
+	FIELD_TABLE("WholeVm", struct whole_windows, whole_rows);
+
 static const struct field vm_rows[] = {
 	FIELD(struct vm_figures, name, STRING,
-	      "As its operator named it, else its unit or process.", .flags = FIELD_LABEL),
+	      "As its operator named it, else its unit or process.", .flags = FIELD_LABEL,
+	      .label = "vm"),
+	FIELD(struct vm_figures, uuid, STRING, "From -uuid, which libvirt sets.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct vm_figures, pod, TEXT, "The UID of its Kubernetes pod.", .flags = FIELD_LABEL),
+	FIELD(struct vm_figures, state, STRING,
+	      "running, paused, frozen or ended; or dormant, if no vCPU has run since the daemon "
+	      "started."),
 	FIELD(struct vm_figures, vmm, STRING, "qemu, firecracker, cloud-hypervisor or crosvm."),
 	FIELD(struct vm_figures, pid, NUMBER, "Its process."),
 	FIELD(struct vm_figures, process, STRING, "The process's name."),
 	FIELD(struct vm_figures, cgroup, STRING, "Its cgroup."),
-	FIELD(struct vm_figures, vcpus, NUMBER, "Its vCPUs, whose figures are summed here."),
+	FIELD(struct vm_figures, vcpus, NUMBER, "Its vCPUs, whose figures are summed here.",
+	      .metric = "vcpus"),
 	FIELD(struct vm_figures, ended, BOOL, "All of them were seen to end."),
 	FIELD_WINDOWS(struct vm_figures, windows, &guest_window_fields),
 	EXITS(struct vm_figures, vcpu_exit_fields),
+	FIELD(struct vm_figures, waited_behind, LIST,
+	      "wait_ns by what kept it from a CPU, the longest first: 16 rows at most.",
+	      .table = &culprit_fields, .metric = "waited_behind"),
+	FIELD(struct vm_figures, whole, POINTER,
+	      "Beyond its vCPUs, read every few seconds; live only.", .table = &whole_fields,
+	      .metric = ""),
+	FIELD(struct vm_figures, devices, LIST, "The 4 addresses with most MMIO and port exits.",
+	      .table = &device_fields, .flags = FIELD_ROOT_ONLY),
 };
 const struct field_table vm_figures_fields = FIELD_TABLE("HypVm", struct vm_figures, vm_rows);
 
@@ -163,7 +255,7 @@ static const struct field list_rows[] = {
 		 .metric = "kvm"),
 	FIELD_AS("vms", struct kvm_lists, vm_list, LIST,
 		 "VMs that run, and the last few that ended; with detail, all that are kept.",
-		 .table = &vm_figures_fields),
+		 .table = &vm_figures_fields, .metric = "vm"),
 	FIELD_AS("vcpus", struct kvm_lists, vcpu_list, LIST, "Their vCPUs.",
 		 .table = &vcpu_figures_fields),
 	FIELD_AS("vcpus_unlisted", struct kvm_lists, unlisted_vcpus, NUMBER,

@@ -7,9 +7,14 @@
 /* UNKNOWN or NAN where the source cannot tell. */
 struct kvm_window {
 	uint64_t wall_ns;
-	uint64_t times[SUM_TIMES];
+	uint64_t times[SUM_DURATIONS];
+	uint64_t throttled_ns;
+	uint64_t lost_ns;
 	uint64_t guest_exits;
 	uint64_t vmm_exits;
+	uint64_t mmio_exits;
+	uint64_t port_exits;
+	uint64_t page_faults;
 	uint64_t halts;
 	uint64_t unpaired;
 	uint64_t max_exit_ns;
@@ -17,7 +22,11 @@ struct kvm_window {
 	double exits_per_second;
 	double overhead_share;
 	double wait_share;
+	double blocked_share;
+	double lost_share;
 	double guest_share;
+	const char *wait_cause;
+	const char *blocked_cause;
 	/* Of a vCPU or VM, from the hypervisor's trace. */
 	struct hyp_part traced;
 };
@@ -38,6 +47,7 @@ struct exit_figures {
 struct kvm_sums {
 	struct interval lifetime;
 	struct vcpu_row rows[WINDOW_COUNT];
+	struct culprit_sums culprits;
 	size_t reason_count;
 	struct reason_sums {
 		unsigned int reason;
@@ -48,7 +58,8 @@ struct kvm_sums {
 };
 
 void kvm_sums_clear(struct kvm_sums *sums);
-void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu, uint64_t now_ns);
+void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu, bool with_exits,
+		      uint64_t now_ns);
 void kvm_sums_of_machine(struct kvm_sums *sums, const struct kvm_model *model, uint64_t now_ns);
 void kvm_sums_add(struct kvm_sums *sums, const struct kvm_sums *more);
 
@@ -58,3 +69,9 @@ void kvm_figures_fill(struct kvm_window windows[WINDOW_COUNT], const struct kvm_
 /* Fills @sums->reason_count of @exits. Only the total has quantiles. */
 void kvm_figures_fill_exits(struct exit_figures *exits, const struct kvm_sums *sums,
 			    const struct kvm_model *model, uint64_t now_ns);
+
+/* Of SUM_WAIT or a part of SUM_BLOCKED: "blocked in page faults" and so on. */
+const char *kvm_hold_words(enum vcpu_sum sum);
+
+/* Waits, and the blocks that nobody asked for. */
+uint64_t kvm_lost_ns(const struct vcpu_row *row);

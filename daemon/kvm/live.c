@@ -33,10 +33,11 @@ static const struct hook {
 	/* What is lost without it; NULL if nothing works then. */
 	const char *loss;
 } hooks[] = {
-	{ "guest_entry" },
+	{ "guest_entry", SEES_ENTRIES },
 	{ "guest_exit" },
 	{ "halt_end", SEES_HALTS, "polling counts as exit handling" },
 	{ "vmm_return", SEES_RETURNS, "the VMM's time counts as the kernel's" },
+	{ "mmio_access", SEES_DEVICES, "MMIO exits are not told from page faults" },
 	{ "vmm_run", 0, "the kernel's way back into the guest counts as the VMM's time" },
 };
 
@@ -213,10 +214,15 @@ void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
 /* Returns when the next sample is due. */
 static uint64_t sample(struct kvm_live *live, uint64_t now_ns)
 {
+	uint64_t exits = live->model->exits;
+	size_t vcpus;
+
 	live->model->observed.to_ns = now_ns;
-	if (!kvm_slots_sample(live->slots, now_ns))
-		return NEVER;
-	return now_ns - now_ns % NS_PER_S + NS_PER_S;
+	vcpus = kvm_slots_sample(live->slots, now_ns);
+	/* Its cycle counters are read while guests run. */
+	if (live->model->exits != exits)
+		environment_wake(live->environment, "hyp", NS_PER_S - now_ns % NS_PER_S);
+	return vcpus ? now_ns - now_ns % NS_PER_S + NS_PER_S : NEVER;
 }
 
 void kvm_live_sample(struct kvm_live *live, uint64_t now_ns)

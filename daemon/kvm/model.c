@@ -143,6 +143,7 @@ void kvm_model_end(struct kvm_model *model, struct kvm_vcpu *vcpu)
 {
 	const struct kvm_vcpu *oldest = vcpu;
 
+	vcpu->hold.since_ns = 0;
 	vcpu->ended_ns = vcpu->sampled_ns;
 	if (++model->ended_count <= model->ended_limit)
 		return;
@@ -171,6 +172,7 @@ bool kvm_vcpu_name(struct kvm_vcpu *vcpu, const struct thread *thread)
 	TEXT_SET(vcpu->vm.name, thread->vm);
 	TEXT_SET(vcpu->vm.process, thread->process);
 	TEXT_SET(vcpu->vm.cgroup, thread->cgroup);
+	TEXT_SET(vcpu->vm.uuid, thread->uuid);
 	vcpu->vm.vmm = thread->vmm;
 	return changed;
 }

@@ -9,6 +9,7 @@
 #include "core/rolling.h"
 #include "core/span.h"
 #include "kernel/vm_name.h"
+#include "kvm/culprits.h"
 #include "kvm/exit_times.h"
 #include "sched/sched.h"
 
@@ -23,10 +24,13 @@
 enum kvm_sight {
 	SEES_HALTS = 1 << 4,
 	SEES_RETURNS = 1 << 5,
+	SEES_ENTRIES = 1 << 6,
+	SEES_DEVICES = 1 << 7,
 };
 
 struct vcpu_row {
 	uint64_t sums[SUM_COUNT];
+	uint64_t throttled_ns;
 	uint64_t exits;
 	uint64_t max_exit_ns;
 	uint64_t max_wait_ns;
@@ -53,6 +57,12 @@ struct kvm_reason {
 	struct exit_times recent_rows[ROLLING_ROWS];
 };
 
+/* What has kept a vCPU from running for a while, and still does. */
+struct vcpu_hold {
+	enum vcpu_sum sum;
+	uint64_t since_ns; /* 0 if nothing has */
+};
+
 struct kvm_vcpu {
 	uint32_t tid;
 	uint32_t pid; /* 0 if the source does not tell */
@@ -62,6 +72,10 @@ struct kvm_vcpu {
 	uint64_t began_ns;
 	uint64_t sampled_ns;
 	uint64_t ended_ns; /* or NEVER */
+
+	struct vcpu_hold hold;
+	struct device_row devices[ACCOUNT_DEVICES];
+	struct culprits culprits;
 
 	uint64_t seen[SUM_COUNT];
 	struct rolling rolling;
@@ -92,6 +106,8 @@ struct kvm_model {
 	struct interval observed;
 	uint64_t exits;
 	uint64_t untracked_exits;
+	/* When there last was one. */
+	uint64_t untracked_ns;
 	uint64_t lost_spans;
 	uint64_t gaps;
 	uint64_t forgotten_vcpus;
@@ -146,6 +162,12 @@ void kvm_model_exit(struct kvm_model *model, const struct kvm_vcpu *vcpu, const 
 		    unsigned int cpu, uint64_t now_ns);
 void kvm_model_wait(struct kvm_model *model, const struct kvm_vcpu *vcpu, struct interval when,
 		    unsigned int cpu);
+
+static inline void kvm_model_miss_exits(struct kvm_model *model, uint64_t count, uint64_t now_ns)
+{
+	model->untracked_exits += count;
+	model->untracked_ns = count ? now_ns : model->untracked_ns;
+}
 
 /* vCPUs of one process are one VM; one whose process is unknown is its own. */
 static inline uint32_t kvm_vcpu_vm(const struct kvm_vcpu *vcpu)

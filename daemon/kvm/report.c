@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/order.h"
 #include "core/buffer.h"
 #include "core/memory.h"
 
@@ -21,8 +22,14 @@ struct kvm_report {
 
 	struct buffer vms, vcpus, exits, threads;
 	struct exit_figures *next_exit;
-	size_t chosen_count;
-	const struct kvm_vcpu *chosen[KVM_VCPU_LIMIT + KVM_ENDED_LIMIT + 1];
+	const struct kvm_vcpu *sorted[KVM_VCPU_LIMIT + KVM_ENDED_LIMIT + 1];
+	struct candidate {
+		const struct kvm_vcpu *const *vcpus;
+		size_t count;
+		bool ended;
+		uint64_t lost_ns;
+	} candidates[KVM_VCPU_LIMIT + KVM_ENDED_LIMIT + 1];
+	size_t candidate_count;
 	struct kvm_sums vm_sums, sums;
 };
 
@@ -59,6 +66,23 @@ static void fill_recent(struct kvm_report *report, const struct kvm_reason *reas
 		windows[i].quantiles = recent->windows[i];
 }
 
+/* The machine's times are not known for a window in which some vCPU had no room. */
+static void drop_partial_times(struct kvm_figures *machine, const struct kvm_model *model,
+			       uint64_t now_ns)
+{
+	const struct interval since = { model->untracked_ns, NEVER };
+
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		struct kvm_window *out = &machine->windows[window];
+
+		if (window != WINDOW_TOTAL && model->untracked_ns < now_ns &&
+		    window_overlap_ns(window, now_ns, since) == window_seconds(window) * NS_PER_S)
+			continue;
+		memset(out->times, 0xff, sizeof(out->times));
+		out->wall_ns = out->lost_ns = out->throttled_ns = UNKNOWN;
+	}
+}
+
 static void fill_machine(struct kvm_report *report, const struct kvm_model *model, uint64_t now_ns)
 {
 	struct kvm_figures *machine = &report->machine;
@@ -73,6 +97,8 @@ static void fill_machine(struct kvm_report *report, const struct kvm_model *mode
 
 	kvm_sums_of_machine(sums, model, now_ns);
 	kvm_figures_fill(machine->windows, sums, model->sight, now_ns);
+	if (model->untracked_exits)
+		drop_partial_times(machine, model, now_ns);
 	kvm_figures_fill_exits(report->machine_exits, sums, model, now_ns);
 	for (size_t i = 0; i < sums->reason_count; i++)
 		fill_recent(report, model->reasons[sums->reasons[i].reason],
@@ -118,27 +144,67 @@ static size_t vm_length(const struct kvm_vcpu *const *vcpus, size_t left)
 	return length;
 }
 
-/* A VM is listed whole or not at all. Returns the most exit rows that they can need. */
-static size_t choose(struct kvm_report *report, const struct kvm_model *model, uint64_t from_ns)
+bool kvm_is_called(const char *asked, const char *name, uint64_t pid, uint64_t tid)
 {
-	const struct kvm_vcpu **chosen = report->chosen;
-	size_t exits = 0;
+	char *end;
+	uint64_t number = asked ? strtoull(asked, &end, 10) : 0;
 
-	memcpy(chosen, model->vcpus, model->vcpu_count * sizeof(void *));
-	qsort(chosen, model->vcpu_count, sizeof(void *), by_vm);
-	report->chosen_count = 0;
-	for (size_t first = 0, end; first < model->vcpu_count; first = end) {
-		bool listed = false;
+	return !asked || strncmp(asked, name, VM_NAME_BYTES - 1) == 0 ||
+	       (number && !*end && (number == pid || number == tid));
+}
 
-		end = first + vm_length(chosen + first, model->vcpu_count - first);
-		for (size_t i = first; i < end; i++)
-			listed |= chosen[i]->ended_ns >= from_ns;
-		for (size_t i = first; i < end && listed; i++) {
-			exits += 2 * chosen[i]->exit_count;
-			chosen[report->chosen_count++] = chosen[i];
-		}
+static uint64_t recently_lost_ns(const struct kvm_vcpu *vcpu, bool all, uint64_t now_ns)
+{
+	struct vcpu_row rows[WINDOW_COUNT];
+
+	rolling_read(&vcpu->rolling, now_ns, rows);
+	return kvm_lost_ns(&rows[all ? WINDOW_TOTAL : WINDOW_60S]);
+}
+
+/* A VM is listed whole or not at all. */
+static bool weigh(struct candidate *vm, const struct kvm_choice *choice, uint64_t from_ns)
+{
+	const struct report_request *request = choice->request;
+	bool recent = false, called = false;
+
+	vm->ended = true;
+	for (size_t i = 0; i < vm->count; i++) {
+		const struct kvm_vcpu *vcpu = vm->vcpus[i];
+
+		vm->ended &= vcpu->ended_ns != NEVER;
+		recent |= vcpu->ended_ns >= from_ns;
+		called |= kvm_is_called(request->vm, vcpu->vm.name, vcpu->pid, vcpu->tid);
+		if (request->worst)
+			vm->lost_ns += recently_lost_ns(vcpu, choice->all, request->now_ns);
 	}
-	return exits;
+	return recent && called && !(vm->ended && request->running_only);
+}
+
+static int by_loss(const void *left, const void *right)
+{
+	const struct candidate *one = left, *other = right;
+
+	return order(other->lost_ns, one->lost_ns) ?:
+						     order(one->vcpus[0]->tid, other->vcpus[0]->tid);
+}
+
+static void choose(struct kvm_report *report, const struct kvm_model *model,
+		   const struct kvm_choice *choice)
+{
+	const struct report_request *request = choice->request;
+	uint64_t from_ns = choice->all || request->vm ? 0 : listed_from_ns(model, request->now_ns);
+	size_t count = 0;
+
+	memcpy(report->sorted, model->vcpus, model->vcpu_count * sizeof(void *));
+	qsort(report->sorted, model->vcpu_count, sizeof(void *), by_vm);
+	for (size_t first = 0, length; first < model->vcpu_count; first += length) {
+		length = vm_length(report->sorted + first, model->vcpu_count - first);
+		report->candidates[count] = (struct candidate){ report->sorted + first, length };
+		count += weigh(&report->candidates[count], choice, from_ns);
+	}
+	if (request->worst)
+		qsort(report->candidates, count, sizeof(struct candidate), by_loss);
+	report->candidate_count = MIN(count, request->worst ?: count);
 }
 
 static struct field_list fill_exits(struct kvm_report *report, const struct kvm_sums *sums,
@@ -152,8 +218,11 @@ static struct field_list fill_exits(struct kvm_report *report, const struct kvm_
 }
 
 static void fill_vcpu(struct kvm_report *report, struct vcpu_figures *out,
-		      const struct kvm_vcpu *vcpu, const struct kvm_model *model, uint64_t now_ns)
+		      const struct kvm_vcpu *vcpu, const struct kvm_model *model,
+		      const struct report_request *request)
 {
+	uint64_t now_ns = request->now_ns;
+
 	*out = (struct vcpu_figures){ .tid = vcpu->tid,
 				      .pid = vcpu->pid ?: UNKNOWN,
 				      .number = vcpu->number,
@@ -161,35 +230,97 @@ static void fill_vcpu(struct kvm_report *report, struct vcpu_figures *out,
 				      .thread = vcpu->thread,
 				      .process = vcpu->vm.process,
 				      .cgroup = vcpu->vm.cgroup,
-				      .ended = vcpu->ended_ns != NEVER };
-	kvm_sums_of_vcpu(&report->sums, vcpu, now_ns);
+				      .ended = vcpu->ended_ns != NEVER,
+				      .hold = vcpu->hold };
+	kvm_sums_of_vcpu(&report->sums, vcpu, !request->without_exits, now_ns);
 	kvm_figures_fill(out->windows, &report->sums, model->sight, now_ns);
 	out->exits = fill_exits(report, &report->sums, model, now_ns);
 }
 
+/* Keeps the busiest; an address that comes late to a full list must beat its least. */
+static void add_device(struct vm_figures *vm, const struct device_row *row)
+{
+	struct device_figures more = { row->address & DEVICE_IS_PORT ? "port" : "mmio",
+				       row->address & ~DEVICE_IS_PORT, row->lead };
+	struct device_figures *items = vm->device_items;
+	size_t place = 0;
+
+	while (place < vm->devices.count && (items[place].address != more.address ||
+					     strcmp(items[place].space, more.space) != 0))
+		place++;
+	if (place < vm->devices.count)
+		more.exits += items[place].exits;
+	else if (place < LISTED_DEVICES)
+		vm->devices.count++;
+	else if (items[--place].exits >= more.exits)
+		return;
+	for (; place && items[place - 1].exits < more.exits; place--)
+		items[place] = items[place - 1];
+	items[place] = more;
+}
+
+static const char *state_of(const struct candidate *vm)
+{
+	size_t running = 0, frozen = 0, paused = 0;
+
+	for (size_t i = 0; i < vm->count; i++) {
+		const struct vcpu_hold *hold = &vm->vcpus[i]->hold;
+
+		running += vm->vcpus[i]->ended_ns == NEVER;
+		frozen += hold->since_ns && hold->sum == SUM_FROZEN;
+		paused += hold->since_ns && hold->sum == SUM_PAUSED;
+	}
+	if (!running)
+		return "ended";
+	return frozen == running ? "frozen" : paused == running ? "paused" : "running";
+}
+
+static void name_vm(struct vm_figures *vm, const struct candidate *chosen)
+{
+	const struct kvm_vcpu *first = chosen->vcpus[0];
+
+	*vm = (struct vm_figures){ .name = first->vm.name,
+				   .vmm = first->vm.vmm,
+				   .pid = first->pid ?: UNKNOWN,
+				   .process = first->vm.process,
+				   .cgroup = first->vm.cgroup,
+				   .uuid = first->vm.uuid,
+				   .vcpus = chosen->count,
+				   .ended = chosen->ended,
+				   .state = state_of(chosen),
+				   .waited_behind.items = vm->culprit_items,
+				   .devices.items = vm->device_items };
+	pod_from_cgroup(vm->pod, vm->cgroup);
+}
+
 /* Fills the next VM of @lists, and its vCPUs. */
 static void fill_vm(struct kvm_report *report, struct kvm_lists *lists,
-		    const struct kvm_model *model, uint64_t now_ns)
+		    const struct kvm_model *model, const struct kvm_choice *choice)
 {
-	const struct kvm_vcpu *const *vcpus = report->chosen + lists->vcpu_count;
+	const struct candidate *chosen = &report->candidates[lists->vm_count];
 	struct vm_figures *vm = &lists->vms[lists->vm_count++];
+	const struct kvm_sums *sums = &report->vm_sums;
+	uint64_t now_ns = choice->request->now_ns;
 
-	*vm = (struct vm_figures){ .name = vcpus[0]->vm.name,
-				   .vmm = vcpus[0]->vm.vmm,
-				   .pid = vcpus[0]->pid ?: UNKNOWN,
-				   .process = vcpus[0]->vm.process,
-				   .cgroup = vcpus[0]->vm.cgroup,
-				   .vcpus = vm_length(vcpus,
-						      report->chosen_count - lists->vcpu_count),
-				   .ended = true };
+	name_vm(vm, chosen);
 	kvm_sums_clear(&report->vm_sums);
-	for (size_t i = 0; i < vm->vcpus; i++) {
-		fill_vcpu(report, &lists->vcpus[lists->vcpu_count++], vcpus[i], model, now_ns);
+	for (size_t i = 0; i < chosen->count; i++) {
+		fill_vcpu(report, &lists->vcpus[lists->vcpu_count++], chosen->vcpus[i], model,
+			  choice->request);
 		kvm_sums_add(&report->vm_sums, &report->sums);
-		vm->ended &= vcpus[i]->ended_ns != NEVER;
+		for (size_t j = 0; j < ACCOUNT_DEVICES; j++)
+			if (chosen->vcpus[i]->devices[j].lead)
+				add_device(vm, &chosen->vcpus[i]->devices[j]);
 	}
-	kvm_figures_fill(vm->windows, &report->vm_sums, model->sight, now_ns);
-	vm->exits = fill_exits(report, &report->vm_sums, model, now_ns);
+	kvm_figures_fill(vm->windows, sums, model->sight, now_ns);
+	vm->age_ns = less(now_ns, sums->lifetime.from_ns);
+	vm->exits = fill_exits(report, sums, model, now_ns);
+	if (vm->windows[WINDOW_TOTAL].times[SUM_WAIT] != UNKNOWN)
+		vm->waited_behind.count = sums->culprits.count;
+	memcpy(vm->culprit_items, sums->culprits.rows,
+	       vm->waited_behind.count * sizeof(*vm->culprit_items));
+	if (whole_read(choice->whole, vm->pid, now_ns, vm->whole_windows))
+		vm->whole = vm->whole_windows;
 }
 
 static bool make_room(struct buffer *buffer, size_t bytes)
@@ -198,28 +329,50 @@ static bool make_room(struct buffer *buffer, size_t bytes)
 	return buffer->capacity > bytes || buffer_grow(buffer, bytes);
 }
 
-struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_model *model,
-				 uint64_t now_ns, bool all, size_t spare_vcpus)
+static bool make_lists(struct kvm_report *report, struct kvm_lists *lists, size_t spare)
 {
-	size_t exits = choose(report, model, all ? 0 : listed_from_ns(model, now_ns));
+	size_t vcpus = spare, exits = 0;
+
+	for (size_t i = 0; i < report->candidate_count; i++)
+		for (size_t j = 0; j < report->candidates[i].count; j++, vcpus++)
+			exits += 2 * report->candidates[i].vcpus[j]->exit_count;
+	if (!make_room(&report->vms, (report->candidate_count + spare) * sizeof(*lists->vms)) ||
+	    !make_room(&report->threads, spare * sizeof(struct thread)) ||
+	    !make_room(&report->exits, exits * sizeof(struct exit_figures)) ||
+	    !make_room(&report->vcpus, vcpus * sizeof(*lists->vcpus)))
+		return false;
+	lists->vms = (struct vm_figures *)report->vms.data;
+	lists->vcpus = (struct vcpu_figures *)report->vcpus.data;
+	lists->spare_threads = (struct thread *)report->threads.data;
+	report->next_exit = (struct exit_figures *)report->exits.data;
+	return true;
+}
+
+struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_model *model,
+				 const struct kvm_choice *choice)
+{
 	struct kvm_lists lists = { &report->machine };
 
-	if (make_room(&report->vms, (report->chosen_count + spare_vcpus) * sizeof(*lists.vms)) &&
-	    make_room(&report->threads, spare_vcpus * sizeof(struct thread)) &&
-	    make_room(&report->exits, exits * sizeof(struct exit_figures)) &&
-	    make_room(&report->vcpus,
-		      (report->chosen_count + spare_vcpus) * sizeof(*lists.vcpus))) {
-		lists.vms = (struct vm_figures *)report->vms.data;
-		lists.vcpus = (struct vcpu_figures *)report->vcpus.data;
-		lists.spare_threads = (struct thread *)report->threads.data;
-		report->next_exit = (struct exit_figures *)report->exits.data;
-	} else {
-		report->chosen_count = 0;
-	}
-	while (lists.vcpu_count < report->chosen_count)
-		fill_vm(report, &lists, model, now_ns);
-	fill_machine(report, model, now_ns);
-	lists.unlisted_vcpus = model->vcpu_count - report->chosen_count;
+	choose(report, model, choice);
+	if (make_lists(report, &lists, choice->spare))
+		while (lists.vm_count < report->candidate_count)
+			fill_vm(report, &lists, model, choice);
+	fill_machine(report, model, choice->request->now_ns);
+	lists.unlisted_vcpus = model->vcpu_count - lists.vcpu_count;
 	lists.forgotten_vcpus = model->forgotten_vcpus;
 	return lists;
+}
+
+void kvm_vm_of_thread(struct vm_figures *vm, const struct thread *thread)
+{
+	*vm = (struct vm_figures){ 0 };
+	field_clear(&vm_figures_fields, vm);
+	vm->name = thread->vm;
+	vm->vmm = thread->vmm;
+	vm->pid = thread->pid;
+	vm->process = thread->process;
+	vm->cgroup = thread->cgroup;
+	vm->uuid = thread->uuid;
+	vm->vcpus = 0;
+	pod_from_cgroup(vm->pod, vm->cgroup);
 }

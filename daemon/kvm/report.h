@@ -3,6 +3,15 @@
 
 #include "core/collector.h"
 #include "kvm/figures.h"
+#include "kvm/whole.h"
+
+#define LISTED_DEVICES 4
+
+struct device_figures {
+	const char *space;
+	uint64_t address;
+	uint64_t exits;
+};
 
 struct vcpu_figures {
 	uint64_t tid;
@@ -13,6 +22,9 @@ struct vcpu_figures {
 	const char *process;
 	const char *cgroup;
 	bool ended;
+	/* Of one that only the hypervisor's trace knows. */
+	const struct thread *who;
+	struct vcpu_hold hold;
 	struct kvm_window windows[WINDOW_COUNT];
 	struct field_list exits;
 };
@@ -23,10 +35,22 @@ struct vm_figures {
 	uint64_t pid;
 	const char *process;
 	const char *cgroup;
+	const char *uuid;
+	char pod[UUID_BYTES];
 	uint64_t vcpus;
 	bool ended;
+	const char *state;
+	uint64_t age_ns;
 	struct kvm_window windows[WINDOW_COUNT];
 	struct field_list exits;
+	struct field_list waited_behind;
+	struct field_list devices;
+	/* NULL, or @whole_windows. */
+	const struct whole_window *whole;
+
+	struct whole_window whole_windows[WINDOW_COUNT];
+	struct culprit_figures culprit_items[VM_CULPRIT_LIMIT];
+	struct device_figures device_items[LISTED_DEVICES];
 };
 
 struct kvm_figures {
@@ -72,9 +96,22 @@ struct kvm_report;
 struct kvm_report *kvm_report_new(void);
 void kvm_report_free(struct kvm_report *report);
 
-/*
- * Unless @all is set, only the VMs that run and the last few that ended. Both lists
- * have room for @spare_vcpus more. The status is left to the caller.
- */
+struct kvm_choice {
+	const struct report_request *request;
+	/* Also the VMs that ended long ago. */
+	bool all;
+	/* Both lists get room for this many more. */
+	size_t spare;
+	/* May be NULL. */
+	const struct whole *whole;
+};
+
+/* The status is left to the caller. */
 struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_model *model,
-				 uint64_t now_ns, bool all, size_t spare_vcpus);
+				 const struct kvm_choice *choice);
+
+/* By its name, cut as names are, or by the number of its process or of @tid. NULL fits all. */
+bool kvm_is_called(const char *asked, const char *name, uint64_t pid, uint64_t tid);
+
+/* A VM of no figures, which borrows its names from @thread. */
+void kvm_vm_of_thread(struct vm_figures *vm, const struct thread *thread);

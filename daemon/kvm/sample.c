@@ -17,21 +17,40 @@ static bool copy_clocks(struct vcpu_clock *clock, struct thread_clock *thread,
 	return false;
 }
 
+static struct vcpu_hold find_hold(const struct vcpu_clock *clock, const struct thread_clock *thread,
+				  const struct moment *part, uint64_t now_ns)
+{
+	struct vcpu_hold hold = { SUM_WAIT, thread->wait_began_ns };
+
+	if (thread->state != THREAD_WAITING)
+		hold = (struct vcpu_hold){ account_sleep_kind(clock, part), thread->since.ns };
+	if (thread->state == THREAD_STOPPED)
+		hold.sum = SUM_FROZEN;
+	if (thread->state < THREAD_WAITING || thread->state == THREAD_GONE ||
+	    clock->phase == PHASE_UNKNOWN || hold.sum == SUM_HALTED ||
+	    now_ns < hold.since_ns + ACCOUNT_UNDECIDED_NS)
+		hold.since_ns = 0;
+	return hold;
+}
+
 /*
  * A guest may run, halt or starve for minutes with no event, so the open phase
  * counts too, as far as later events cannot give its time to another state.
  */
-static void add_open_phase(struct vcpu_clock *clock, const struct thread_clock *thread,
-			   uint64_t now_ns)
+static struct vcpu_hold add_open_phase(struct vcpu_clock *clock, const struct thread_clock *thread,
+				       uint64_t now_ns)
 {
 	struct moment now = thread_moment(thread, MAX(now_ns, thread->since.ns));
 	struct moment part = account_open_part(clock, &now);
 	bool old = less(now.ns, clock->since.ns) >= ACCOUNT_UNDECIDED_NS;
+	struct vcpu_hold hold = find_hold(clock, thread, &part, now.ns);
 
-	if (clock->phase == PHASE_KERNEL)
-		part.ns = 0;
-	if (old || clock->phase == PHASE_GUEST || (clock->phase == PHASE_KERNEL && clock->halting))
+	if (old || clock->phase == PHASE_GUEST ||
+	    (clock->phase == PHASE_KERNEL && clock->flags & EXIT_HALTS)) {
 		account_add_part(clock, &part);
+		clock->sums[SUM_KERNEL] -= clock->phase == PHASE_KERNEL ? part.ns : 0;
+	}
+	return hold;
 }
 
 /* How far @value is past *@seen, which then catches up. */
@@ -130,8 +149,11 @@ static void sample_times(struct kvm_model *model, struct kvm_vcpu *vcpu,
 
 	for (size_t i = 0; i < SUM_TIMES; i++)
 		length_ns += news.sums[i] = take_new(&vcpu->seen[i], clock->sums[i]);
+	for (size_t i = SUM_TIMES; i < SUM_DURATIONS; i++)
+		news.sums[i] = take_new(&vcpu->seen[i], clock->sums[i]);
 	if (length_ns > span.to_ns - span.from_ns + ACCOUNT_UNDECIDED_NS)
 		span.from_ns = less(span.to_ns, length_ns);
+	news.throttled_ns = culprits_give(&vcpu->culprits, news.sums[SUM_WAIT], span);
 	add_row(model, vcpu, &news, span);
 }
 
@@ -148,12 +170,14 @@ bool kvm_model_sample(struct kvm_model *model, struct kvm_vcpu *vcpu, struct vcp
 	now_ns = MAX(vcpu->sampled_ns, thread.state == THREAD_GONE ? thread.since.ns : now_ns);
 	/* Without the scheduler's events, a thread that has ended would seem to run on. */
 	if (model->sight & SEES_SWITCHES)
-		add_open_phase(&clock, &thread, now_ns);
+		vcpu->hold = add_open_phase(&clock, &thread, now_ns);
 	span = (struct interval){ vcpu->sampled_ns, now_ns };
 	sample_times(model, vcpu, &clock, span);
 
-	for (size_t i = SUM_TIMES; i < SUM_COUNT; i++)
+	for (size_t i = SUM_DURATIONS; i < SUM_COUNT; i++)
 		news.sums[i] = take_new(&vcpu->seen[i], clock.sums[i]);
+	if (news.sums[SUM_MMIO] || news.sums[SUM_PORT])
+		memcpy(vcpu->devices, account->devices, sizeof(vcpu->devices));
 	find_new_rows(model, vcpu, account);
 	for (size_t i = 0; i < vcpu->row_count; i++) {
 		struct reason_row exits = sample_row(model, vcpu->tally_of_row[i],

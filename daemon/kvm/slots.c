@@ -137,8 +137,10 @@ static void sample_slot(struct kvm_slots *slots, size_t index, uint64_t now_ns)
 
 	if (slot->number)
 		slots->vcpus[index]->number = slot->number - 1;
-	if (!watch ||
-	    !kvm_model_sample(slots->model, slots->vcpus[index], &slot->account, watch, now_ns))
+	if (!watch)
+		return;
+	culprits_take(&slots->vcpus[index]->culprits, slots->environment, watch, now_ns);
+	if (!kvm_model_sample(slots->model, slots->vcpus[index], &slot->account, watch, now_ns))
 		return;
 	kvm_model_end(slots->model, TAKE_PTR(slots->vcpus[index]));
 	watch->vcpu = 0;
@@ -170,8 +172,8 @@ size_t kvm_slots_sample(struct kvm_slots *slots, uint64_t now_ns)
 		if (slots->vcpus[i])
 			sample_slot(slots, i, now_ns);
 
-	slots->model->untracked_exits +=
-		take_count(&slots->seen_untracked, control->untracked_exits);
+	kvm_model_miss_exits(slots->model,
+			     take_count(&slots->seen_untracked, control->untracked_exits), now_ns);
 	slots->model->lost_spans +=
 		take_count(&slots->seen_lost, control->lost_notices + sched_lost_spans(sched));
 	return control->slots.used;

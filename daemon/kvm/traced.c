@@ -33,6 +33,7 @@ static void add_traced_vcpu(struct kvm_lists *lists, const struct thread *thread
 
 	thread = memcpy(lists->spare_threads++, thread, sizeof(*thread));
 	field_clear(&vcpu_figures_fields, vcpu);
+	vcpu->who = thread;
 	vcpu->tid = thread->tid;
 	vcpu->pid = thread->pid ?: UNKNOWN;
 	vcpu->vm = thread->vm;
@@ -61,12 +62,7 @@ static void add_traced_vms(struct kvm_lists *lists, size_t first)
 
 		if (!vm || vm->pid != vcpu->pid) {
 			vm = &lists->vms[lists->vm_count++];
-			field_clear(&vm_figures_fields, vm);
-			vm->name = vcpu->vm;
-			vm->process = vcpu->process;
-			vm->pid = vcpu->pid;
-			vm->cgroup = vcpu->cgroup;
-			vm->vcpus = 0;
+			kvm_vm_of_thread(vm, vcpu->who);
 		}
 		vm->vcpus++;
 	}

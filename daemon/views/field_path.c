@@ -3,10 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-#define ITEM_BYTES 128
+#define ITEM_BYTES 256
 
 struct walk {
-	void (*visit)(void *owner, const struct field *field, const void *object, const char *item);
+	void (*visit)(void *owner, const struct field_table *table, const struct field *field,
+		      const void *object, const char *item);
 	void *owner;
 };
 
@@ -35,13 +36,16 @@ const struct field *field_path_find(const struct field_table *table, const char 
 
 static void name_item(const struct field_table *table, const void *item, char *name)
 {
+	const struct field *vm = field_find(table, "vm", strlen("vm"));
+	const char *owner = vm && field_text(vm, item) ? "vm" : "process";
+
 	for (const struct field *field = table->fields; field < table->fields + table->count;
 	     field++) {
 		bool is_text = field->type == FIELD_TEXT || field->type == FIELD_STRING;
 		size_t used = strlen(name);
 
 		/* A thread's number alone says little. */
-		if (!(field->flags & FIELD_LABEL) && strcmp(field->name, "process") != 0)
+		if (!(field->flags & FIELD_LABEL) && strcmp(field->name, owner) != 0)
 			continue;
 		if (is_text && field_text(field, item))
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "",
@@ -62,7 +66,7 @@ static void descend(const struct walk *walk, const struct field_table *table, co
 	if (!field)
 		return;
 	if (!*path) {
-		walk->visit(walk->owner, field, object, name);
+		walk->visit(walk->owner, table, field, object, name);
 	} else if (field->type != FIELD_LIST) {
 		descend(walk, field->table, field_child(field, object), path, name);
 	} else {
@@ -75,7 +79,8 @@ static void descend(const struct walk *walk, const struct field_table *table, co
 }
 
 void field_path_visit(const struct field_table *table, const void *object, const char *path,
-		      void (*visit)(void *owner, const struct field *field, const void *object,
+		      void (*visit)(void *owner, const struct field_table *table,
+				    const struct field *field, const void *object,
 				    const char *item),
 		      void *owner)
 {

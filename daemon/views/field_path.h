@@ -11,6 +11,7 @@ const struct field *field_path_find(const struct field_table *table, const char 
  * a list. @item names the list item by its labels, or is empty.
  */
 void field_path_visit(const struct field_table *table, const void *object, const char *path,
-		      void (*visit)(void *owner, const struct field *field, const void *object,
+		      void (*visit)(void *owner, const struct field_table *table,
+				    const struct field *field, const void *object,
 				    const char *item),
 		      void *owner);

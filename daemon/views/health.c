@@ -18,13 +18,14 @@ struct rule_report {
 	const char *verdict;
 	uint64_t status;
 	const char *field;
-	char item[128];
+	char item[256];
+	char cause[VM_NAME_BYTES + 32];
 	double value;
 	double warning;
 	double critical;
 	bool low_is_bad;
 	uint64_t since_ns;
-	char text[512];
+	char text[768];
 };
 
 struct health_report {
@@ -62,6 +63,8 @@ static const struct field rule_rows[] = {
 	FIELD(struct rule_report, text, TEXT, "What was found, in words."),
 	FIELD(struct rule_report, field, STRING, "The snapshot field that it watches."),
 	FIELD(struct rule_report, item, TEXT, "The worst item, if that field is in a list."),
+	FIELD(struct rule_report, cause, TEXT,
+	      "What is behind the value, where the snapshot says."),
 	FIELD(struct rule_report, value, REAL, "The field's value."),
 	FIELD(struct rule_report, warning, REAL, "The level of a warning."),
 	FIELD(struct rule_report, critical, REAL, "The level that is critical."),
@@ -93,7 +96,20 @@ static uint64_t nagios_status(enum verdict verdict)
 	return statuses[verdict];
 }
 
-static void keep_worst(void *owner, const struct field *field, const void *object, const char *item)
+/* Beside wait_share stands wait_cause, and so on. */
+static const char *cause_beside(const struct field_table *table, const struct field *field,
+				const void *object)
+{
+	char name[64];
+	int length = snprintf(name, sizeof(name), "%.*s_cause", (int)strcspn(field->name, "_"),
+			      field->name);
+	const struct field *cause = field_find(table, name, length);
+
+	return cause ? field_text(cause, object) : NULL;
+}
+
+static void keep_worst(void *owner, const struct field_table *table, const struct field *field,
+		       const void *object, const char *item)
 {
 	struct reading *reading = owner;
 	double worst = reading->report->value;
@@ -106,6 +122,7 @@ static void keep_worst(void *owner, const struct field *field, const void *objec
 	    (isnan(worst) || (reading->rule->direction ? value < worst : value > worst))) {
 		reading->report->value = value;
 		TEXT_SET(reading->report->item, item);
+		TEXT_SET(reading->report->cause, cause_beside(table, field, object));
 	}
 }
 
@@ -160,9 +177,10 @@ static void put_in_words(struct rule_report *report, const struct rule *rule, en
 			 report->value ? "" : "not ", rule->equals, report->value ? ": " : "",
 			 report->value ? reason : "");
 	else
-		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s%s", what, value,
-			 report->item[0] ? " on " : "", report->item, verdict ? ", limit " : "",
-			 verdict ? level : "",
+		snprintf(report->text, sizeof(report->text), "%s: %s%s%s%s%s%s%s%s", what, value,
+			 report->item[0] ? " on " : "", report->item,
+			 verdict && report->cause[0] ? ", " : "", verdict ? report->cause : "",
+			 verdict ? ", limit " : "", verdict ? level : "",
 			 rule_level(rule, report->value) < verdict ? " (recovering)" : "");
 }
 
@@ -227,9 +245,19 @@ static enum verdict judge(struct health_view *view, size_t index, const void *sn
 	return verdict;
 }
 
+static bool watches_exits(const struct rules *rules)
+{
+	for (size_t i = 0; i < rules->count; i++)
+		if (strstr(rules->rules[i].field, ".exits"))
+			return true;
+	return false;
+}
+
 static void judge_all(struct health_view *view)
 {
-	const void *snapshot = snapshot_take(view->snapshot, false, false);
+	const void *snapshot = snapshot_take(
+		view->snapshot,
+		(struct report_request){ .without_exits = !watches_exits(view->rules) });
 	enum verdict before[RULE_LIMIT] = { 0 }, worst = VERDICT_OK;
 	const char *summary = "no rule is broken";
 	size_t count = 0;

@@ -8,6 +8,7 @@
 #include "views/snapshot.h"
 
 #define PREFIX "hyptraced"
+#define VM_LIMIT METRIC_SERIES_LIMIT
 
 struct identity {
 	struct origin origin;
@@ -80,11 +81,14 @@ static void write_extras(struct metrics_view *view, uint64_t omitted)
 static int call_metrics(void *self, struct call *call)
 {
 	struct metrics_view *view = self;
+	const struct report_request request = { .worst = VM_LIMIT,
+						.running_only = view->hub->environment.live,
+						.without_exits = true };
 	struct snapshot_view *snapshot = hub_view(view->hub, "snapshot");
 
 	buffer_reset(&view->text);
 	write_extras(view, prometheus_write(&view->text, snapshot_fields(snapshot),
-					    snapshot_take(snapshot, false, false), PREFIX));
+					    snapshot_take(snapshot, request), PREFIX));
 	if (view->text.failed)
 		return call_fail(call, -ENOMEM, "the daemon is out of memory; try again");
 	view->reply.text = buffer_string(&view->text);

@@ -83,13 +83,13 @@ static void add_labels(struct buffer *out, const struct field_table *table, cons
 		if (!(field->flags & FIELD_LABEL))
 			continue;
 		if (field->type == FIELD_TEXT || field->type == FIELD_STRING) {
-			add_label(out, field->name, field_text(field, item) ?: "");
+			add_label(out, field->label ?: field->name, field_text(field, item) ?: "");
 			continue;
 		}
 		if (*(const uint64_t *)field_value(field, item) != UNKNOWN)
 			snprintf(number, sizeof(number), "%" PRIu64,
 				 *(const uint64_t *)field_value(field, item));
-		add_label(out, field->name, number);
+		add_label(out, field->label ?: field->name, number);
 	}
 }
 

@@ -58,11 +58,11 @@ static const void *report_section(const struct collector *collector, struct join
 	return joined->both;
 }
 
-const void *snapshot_take(struct snapshot_view *view, bool detail, bool root)
+const void *snapshot_take(struct snapshot_view *view, struct report_request request)
 {
 	struct hub *hub = view->hub;
-	struct report_request request = { .now_ns = hub->now_ns, .detail = detail, .root = root };
 
+	request.now_ns = hub->now_ns;
 	hub_catch_up(hub);
 	origin_read(&view->snapshot.origin, hub);
 	for (size_t i = 0; i < hub->collector_count; i++)
@@ -74,10 +74,16 @@ const void *snapshot_take(struct snapshot_view *view, bool detail, bool root)
 
 struct parameters {
 	bool detail;
+	char vm[4096];
+	uint64_t worst;
 };
 
 static const struct field parameter_rows[] = {
 	FIELD(struct parameters, detail, BOOL, "Add the fields that are marked as detail."),
+	FIELD(struct parameters, vm, TEXT, "List only this VM: its name, pid or a vCPU's thread."),
+	FIELD(struct parameters, worst, NUMBER,
+	      "List only this many VMs: those that lost most time in the last minute, or in the "
+	      "capture."),
 };
 static const struct field_table parameter_fields =
 	FIELD_TABLE("SnapshotParameters", struct parameters, parameter_rows);
@@ -87,7 +93,13 @@ static int call_snapshot(void *self, struct call *call)
 	const struct parameters *parameters = call->parameters;
 
 	call->detail = parameters->detail;
-	call->reply = snapshot_take(self, parameters->detail, call->root);
+	call->reply = snapshot_take(
+		self, (struct report_request){
+			      .detail = parameters->detail,
+			      .root = call->root,
+			      .vm = parameters->vm[0] ? parameters->vm : NULL,
+			      .worst = parameters->worst == UNKNOWN ? 0 : parameters->worst,
+		      });
 	return CALL_DONE;
 }
 

@@ -11,4 +11,4 @@ extern const struct view_ops snapshot_view;
 const struct field_table *snapshot_fields(const struct snapshot_view *view);
 
 /* As of the last tick; borrowed until the next tick or snapshot. */
-const void *snapshot_take(struct snapshot_view *view, bool detail, bool root);
+const void *snapshot_take(struct snapshot_view *view, struct report_request request);

@@ -1,6 +1,7 @@
 #include "views/why.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 
 #include "core/json.h"
@@ -26,13 +27,14 @@ static const struct field request_rows[] = {
 	FIELD(struct why_request, crtc, NUMBER, "Only frames of this CRTC."),
 	FIELD(struct why_request, device, TEXT, "Only frames of this device."),
 	FIELD(struct why_request, fence, TEXT, "A fence or job, as CONTEXT:SEQNO."),
-	FIELD(struct why_request, vm, TEXT, "A VM's name, or the number of a vCPU's thread."),
+	FIELD(struct why_request, vm, TEXT, "A VM's name or pid, or a vCPU's thread."),
 };
 static const struct field_table request_fields =
 	FIELD_TABLE("WhyRequest", struct why_request, request_rows);
 
 static const struct field evidence_rows[] = {
-	FIELD(struct evidence, topic, STRING, "seen, inferred, incomplete or overlapped."),
+	FIELD(struct evidence, topic, STRING,
+	      "seen, inferred, incomplete or overlapped; of a VM also, now and worst."),
 	FIELD(struct evidence, text, TEXT, "A sentence or two, to follow the topic and a colon."),
 };
 static const struct field_table evidence_fields =
@@ -44,7 +46,21 @@ static const struct field_table evidence_fields =
 		      "How many it was chosen from. Live, of the last minute."),                  \
 		FIELD(struct why, wall_offset_ns, NUMBER, "Add this to a time for Unix time.")
 
+static const struct field loss_rows[] = {
+	FIELD(struct loss, cause, OBJECT, "What took it.", .table = &cause_fields),
+	FIELD_AS("text", struct loss, words, TEXT, "That, in words."),
+	FIELD(struct loss, cgroup, TEXT, "The cgroup of whoever took it."),
+	FIELD(struct loss, lost_ns, NUMBER, "How much, over all the VM's vCPUs."),
+	FIELD(struct loss, share, REAL, "That, as a share of their time."),
+};
+static const struct field_table loss_fields = FIELD_TABLE("VmLoss", struct loss, loss_rows);
+
 static const struct field own_rows[] = {
+	FIELD(struct why, lost_ns, NUMBER, "Of a VM: as in the snapshot, from start_ns to end_ns."),
+	FIELD(struct why, lost_share, REAL, "That, as a share of its vCPUs' time."),
+	FIELD(struct why, losses, LIST,
+	      "Where its time went, with pauses and exits, the most first.", .table = &loss_fields),
+	FIELD(struct why, remedy, TEXT, "What would help."),
 	FIELD(struct why, evidence, LIST, "What the verdict rests on, and what else went on.",
 	      .table = &evidence_fields),
 	FIELD(struct why, overlapped, OBJECT, "What else went on, in figures.",
@@ -92,18 +108,23 @@ static struct why *begin(struct why_view *view)
 	memset(why, 0, sizeof(*why));
 	field_clear(&explanation_fields, &why->explanation);
 	why->evidence.items = why->evidence_items;
-	why->stall_ns = why->stalls = UNKNOWN;
+	why->stall_ns = why->stalls = why->lost_ns = UNKNOWN;
+	why->lost_share = NAN;
 	why->wall_offset_ns = origin_wall_offset_ns(view->hub);
 	return why;
 }
 
 static void add_overlap(struct why_view *view)
 {
+	if (view->why.loss.pid && !view->why.span) {
+		field_clear(&overlap_fields, &view->why.overlapped);
+		return;
+	}
 	overlap_find(&view->why.overlapped, view->hub);
 	overlap_say(&view->why.overlapped, why_add_evidence(&view->why, "overlapped"));
 }
 
-static int call_stall(void *self, struct call *call)
+static int call_vm(void *self, struct call *call)
 {
 	const struct why_request *asked = call->parameters;
 	struct why_view *view = self;
@@ -116,6 +137,15 @@ static int call_stall(void *self, struct call *call)
 	return why_vm(view->hub, call, call->now_ns - MIN(call->now_ns, back_ns), begin(view));
 }
 
+static int call_stall(void *self, struct call *call)
+{
+	int result = call_vm(self, call);
+
+	if (result == CALL_DONE && !((struct why_view *)self)->why.span)
+		return call_fail(call, -ENOENT, "no stall of that VM is in memory; ask Why");
+	return result;
+}
+
 static int call_why(void *self, struct call *call)
 {
 	const struct why_request *asked = call->parameters;
@@ -126,7 +156,7 @@ static int call_why(void *self, struct call *call)
 			     asked->device[0] || asked->fence[0]))
 		return call_fail(call, -EINVAL, "vm takes no frame, fence, CRTC or device");
 	call->reply = &view->why;
-	result = asked->vm[0] ? call_stall(view, call) : why_frame(view->hub, call, begin(view));
+	result = asked->vm[0] ? call_vm(view, call) : why_frame(view->hub, call, begin(view));
 	if (result == CALL_DONE)
 		add_overlap(view);
 	return result;
@@ -156,7 +186,7 @@ void why_write_troubles(void *self, uint64_t from_ns, struct buffer *out)
 	    view->why.explanation.end_ns >= from_ns)
 		write_subject(view, view->why.explanation.fence[0] ? "fence" : "frame", out);
 	if (why_vm(view->hub, &call, from_ns, begin(view)) == CALL_DONE &&
-	    view->why.stall_ns >= NOTABLE_STALL_NS)
+	    (view->why.loss.pid || view->why.stall_ns >= NOTABLE_STALL_NS))
 		write_subject(view, "vm", out);
 	if (out->length)
 		buffer_add_char(out, '}');
@@ -168,7 +198,7 @@ static const struct field_table *describe_why(void *self)
 }
 
 static const struct method methods[] = {
-	{ "Why", "Explains the last late frame, a given frame, a fence or a VM's worst stall.",
+	{ "Why", "Explains the last late frame, a given frame, a fence or a VM's lost time.",
 	  &request_fields, .describe = describe_why, .call = call_why },
 	{ "Overlap", "The hypervisor stays and waits for a CPU that overlapped a time.",
 	  &overlap_parameter_fields, &overlap_fields, .call = call_overlap },

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/explanation.h"
+#include "core/vm_loss.h"
 #include "views/history.h"
 #include "views/span_report.h"
 #include "views/why_overlap.h"
@@ -25,7 +26,12 @@ struct why {
 	const struct span_report *span;
 	uint64_t stall_ns;
 	uint64_t stalls;
+	uint64_t lost_ns;
+	double lost_share;
+	struct field_list losses;
+	char remedy[400];
 
+	struct vm_loss loss;
 	struct span_report span_item;
 	struct evidence evidence_items[EVIDENCE_LIMIT];
 };
@@ -42,5 +48,9 @@ PRINTF(3, 4) void why_say(char *text, size_t size, const char *format, ...);
  * what time, CPUs and threads are involved.
  */
 int why_frame(const struct hub *hub, struct call *call, struct why *why);
-/* With no name, of any VM. It looks back to @from_ns. */
+/* With no name, of the VM that fared worst. It looks back to @from_ns for stalls. */
 int why_vm(const struct hub *hub, struct call *call, uint64_t from_ns, struct why *why);
+
+/* Words for why->loss, which has some; and the remedy for why->explanation.cause. */
+void why_say_losses(struct why *why, const struct hub *hub);
+void why_say_vm_remedy(struct why *why);

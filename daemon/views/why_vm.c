@@ -1,14 +1,19 @@
-/* Why for a VM: the longest time for which it wanted to run and could not. */
+/* Why for a VM: where most of its lost time went, and its worst single stall. */
 #include <errno.h>
 #include <string.h>
 
 #include "common/words.h"
 #include "views/why_parts.h"
 
+/* An incident names the VM that fared worst only if it lost this much. */
+#define NOTABLE_SHARE 0.1
+
 struct search {
 	struct threads *threads;
 	const char *vm;
 	uint64_t tid;
+	/* Of the VM that the KVM collector knows by that name; else 0. */
+	uint32_t pid;
 	const struct span_ring *ring;
 	const struct span *worst;
 	uint64_t stall_ns;
@@ -18,8 +23,12 @@ struct search {
 static bool is_wanted(const struct search *search, const struct span_ring *ring,
 		      const struct span *span)
 {
-	return span->pid && (!search->vm[0] || span->pid == search->tid ||
-			     span_is_of(search->threads, ring, span, search->vm));
+	if (!span->pid)
+		return false;
+	if (search->pid)
+		return (threads_peek(search->threads, span->pid)->pid ?: span->pid) == search->pid;
+	return !search->vm[0] || span->pid == search->tid ||
+	       span_is_of(search->threads, ring, span, search->vm);
 }
 
 static void visit(void *self, const struct span_ring *ring, const struct span *span)
@@ -101,31 +110,69 @@ static void blame(const struct hub *hub, const struct search *search, struct why
 		    format_duration(ratio(span->duration_ns - why->stall_ns, 1)).text);
 }
 
+static void explain_stall(const struct hub *hub, const struct search *search, struct why *why)
+{
+	span_report_fill(&why->span_item, search->ring, search->worst);
+	why->span = &why->span_item;
+	why->stall_ns = search->stall_ns;
+	why->stalls = search->stalls;
+	why->overlapped.when = span_interval(search->worst);
+	why->explanation.start_ns = why->overlapped.when.from_ns;
+	why->explanation.end_ns = why->overlapped.when.to_ns;
+	overlap_add_cpu(&why->overlapped, why->span->cpu);
+	give_verdict(hub, search->vm, why);
+	blame(hub, search, why);
+}
+
+static bool find_loss(const struct hub *hub, const char *vm, struct vm_loss *loss)
+{
+	const struct collector *collector = hub->collectors;
+
+	while (!collector->ops->explain_vm)
+		collector++;
+	if (!collector->ops->explain_vm(collector->self, vm[0] ? vm : NULL, hub->now_ns, loss))
+		return false;
+	if (!vm[0] && !(ratio(loss->lost_ns, loss->wall_ns) >= NOTABLE_SHARE))
+		*loss = (struct vm_loss){ 0 };
+	return loss->pid;
+}
+
+static int refuse(struct call *call, const char *vm, const struct vm_loss *loss)
+{
+	if (loss->dormant)
+		return call_fail(call, -ENOENT,
+				 "no vCPU of %s has run since the daemon started: it is paused, or "
+				 "wholly idle",
+				 loss->name);
+	if (loss->pid)
+		return call_fail(
+			call, -ENOENT, "%s has lost no time that is known%s", loss->name,
+			loss->wall_ns ? "" : "; record sched_switch and sched_wakeup to see waits");
+	return call_fail(
+		call, -ENOENT, "no recent stall of a VM named \"%.60s\" is in memory; %s%s", vm,
+		loss->known[0] ? "the VMs are " : "`hyptracectl snapshot --hyp` lists the VMs",
+		loss->known);
+}
+
 int why_vm(const struct hub *hub, struct call *call, uint64_t from_ns, struct why *why)
 {
 	const struct why_request *asked = call->parameters;
 	struct search search = { hub->environment.threads, asked->vm };
+	const struct vm_loss *loss = &why->loss;
 
+	if (find_loss(hub, asked->vm, &why->loss))
+		search.pid = loss->pid;
 	if (!asked->vm[strspn(asked->vm, "0123456789")])
 		search.tid = strtoull(asked->vm, NULL, 10);
 	history_each(hub_view(hub, history_view.name), ROLE(STAY) | ROLE(EXIT) | ROLE(VCPU_WAIT),
 		     (struct interval){ from_ns, NEVER }, visit, &search);
-	if (!search.worst)
-		return call_fail(
-			call, -ENOENT,
-			"no recent stall of a VM named \"%s\" is in memory; `hyptracectl "
-			"snapshot --hyp` lists the VMs, and a vCPU's thread number will do too",
-			asked->vm);
-	span_report_fill(&why->span_item, search.ring, search.worst);
-	why->span = &why->span_item;
-	why->stall_ns = search.stall_ns;
-	why->stalls = search.stalls;
-	why->overlapped.when = span_interval(search.worst);
+	if (!search.worst && !loss->count)
+		return refuse(call, asked->vm, loss);
 	why->explanation.kind = "stall";
-	why->explanation.start_ns = why->overlapped.when.from_ns;
-	why->explanation.end_ns = why->overlapped.when.to_ns;
-	overlap_add_cpu(&why->overlapped, why->span->cpu);
-	give_verdict(hub, asked->vm, why);
-	blame(hub, &search, why);
+	if (search.worst)
+		explain_stall(hub, &search, why);
+	if (loss->count)
+		why_say_losses(why, hub);
+	why_say_vm_remedy(why);
 	return CALL_DONE;
 }

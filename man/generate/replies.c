@@ -94,7 +94,8 @@ static void describe_metric(void *out, const struct metric *metric)
 
 		for (size_t j = 0; metric->path[i]->type == FIELD_LIST && j < table->count; j++) {
 			if (table->fields[j].flags & FIELD_LABEL) {
-				buffer_printf(&detail, "%s%s", before, table->fields[j].name);
+				buffer_printf(&detail, "%s%s", before,
+					      table->fields[j].label ?: table->fields[j].name);
 				before = ", ";
 			}
 		}

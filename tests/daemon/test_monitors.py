@@ -10,6 +10,7 @@ import urllib.request
 
 import pytest
 
+from kvm.kvm_text import IRQ, Host
 from support.cli import ctl, find, serve, wait_for
 from support.paths import EXAMPLES, SOURCE
 
@@ -144,8 +145,10 @@ def test_the_example_alerts():
     subprocess.run(["promtool", "test", "rules", SOURCE / "tests/daemon/alerts.yml"], check=True)
 
 
-def test_the_example_alerts_name_real_metrics():
-    text = ctl("--file", EXAMPLES / "four-vms.txt.gz", "metrics").stdout
+def test_the_example_alerts_name_real_metrics(tmp_path):
+    starved = Host().run(1).log(IRQ).wait(("hog", 9, 50)).run(1).save(tmp_path / "trace")
+    captures = EXAMPLES / "four-vms.txt.gz", starved
+    text = "".join(ctl("--file", capture, "metrics").stdout for capture in captures)
     for name in re.findall(r"hyptraced_\w+", (SOURCE / "conf/alerts.yml").read_text()):
         assert f"# TYPE {name} " in text
 

@@ -11,7 +11,7 @@
 #define START_NS (100 * NS_PER_S)
 #define US NS_PER_US
 #define MS NS_PER_MS
-#define ALL_SIGHT (SEES_SWITCHES | SEES_WAKEUPS | SEES_HALTS | SEES_RETURNS)
+#define ALL_SIGHT (SEES_SWITCHES | SEES_WAKEUPS | SEES_HALTS | SEES_RETURNS | SEES_ENTRIES)
 
 struct rig {
 	struct kvm_model *model;
@@ -80,11 +80,18 @@ static void move(struct rig *rig, uint64_t delay_ns, enum thread_state state)
 	thread_move(&rig->watch, after(rig, delay_ns)->ns, state, 0, NULL, 0, &rig->ended);
 }
 
+static struct kvm_lists fill(struct rig *rig)
+{
+	const struct report_request request = { rig->now_ns };
+
+	return kvm_report_fill(rig->report, rig->model, &(struct kvm_choice){ &request, true });
+}
+
 static const struct vcpu_figures *look(struct rig *rig, uint64_t delay_ns)
 {
 	kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch,
 			 after(rig, delay_ns)->ns);
-	return kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0).vcpus;
+	return fill(rig).vcpus;
 }
 
 static const struct exit_window *exit_total(const struct vcpu_figures *vcpu, size_t index)
@@ -103,7 +110,7 @@ static void an_exit_to_the_vmm_is_split_and_leaves_out_the_wait(void **state)
 
 	enter(rig, 0);
 	leave(rig, 50 * US, 1, false);
-	account_return(&rig->account, after(rig, 2 * US));
+	account_return(&rig->account, after(rig, 2 * US), false);
 	move(rig, 10 * US, THREAD_WAITING);
 	move(rig, MS, THREAD_RUNNING);
 	assert_int_equal(rig->ended.wait_ns, MS);
@@ -130,7 +137,7 @@ static void a_halt_is_no_overhead_and_polling_is_apart(void **state)
 	move(rig, 204 * US, THREAD_ASLEEP);
 	move(rig, 5 * MS, THREAD_WAITING);
 	move(rig, 40 * US, THREAD_RUNNING);
-	account_halt(&rig->account, after(rig, 0), 5240 * US, true);
+	account_halt(&rig->account, after(rig, 0), 5240 * US, UINT64_MAX, true);
 	enter(rig, 3 * US);
 
 	vcpu = look(rig, 0);
@@ -243,9 +250,10 @@ static void random_round(struct rig *rig, bool polls)
 		move(rig, dawdle(rig, polls), THREAD_RUNNING);
 	}
 	if (halts)
-		account_halt(&rig->account, after(rig, 0), (rig->now_ns - began_ns) * 9 / 10, true);
+		account_halt(&rig->account, after(rig, 0), (rig->now_ns - began_ns) * 9 / 10,
+			     UINT64_MAX, true);
 	if (random() % 2) {
-		account_return(&rig->account, after(rig, dawdle(rig, polls)));
+		account_return(&rig->account, after(rig, dawdle(rig, polls)), false);
 		account_run(&rig->account, after(rig, dawdle(rig, polls)));
 	}
 	enter(rig, dawdle(rig, polls));
@@ -312,7 +320,7 @@ static void ended_vms_are_forgotten_but_stay_in_the_sums(void **state)
 		kvm_model_sample(rig->model, rig->vcpu, &rig->account, &rig->watch, rig->now_ns);
 		kvm_model_end(rig->model, rig->vcpu);
 	}
-	lists = kvm_report_fill(rig->report, rig->model, rig->now_ns, true, 0);
+	lists = fill(rig);
 	assert_int_equal(lists.vcpu_count, 1 + 4);
 	assert_int_equal(lists.vcpus[1].tid, 3096);
 	assert_int_equal(lists.forgotten_vcpus, 2996);

@@ -67,11 +67,29 @@ static void a_long_name_is_cut(void **state)
 	assert_int_equal(strlen(vm_name_from(&clues).name), VM_NAME_BYTES - 1);
 }
 
+static void a_pod_is_found_under_either_cgroup_driver(void **state)
+{
+	const char *const cgroups[] = {
+		"/kubepods/burstable/pod6a1d3f0e-2b7c-4c55-9d1e-0f3a5b7c9e11/4be1",
+		"/kubepods.slice/kubepods-burstable.slice/"
+		"kubepods-burstable-pod6a1d3f0e_2b7c_4c55_9d1e_0f3a5b7c9e11.slice/crio-4be1.scope",
+	};
+	char pod[UUID_BYTES];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cgroups); i++) {
+		pod_from_cgroup(pod, cgroups[i]);
+		assert_string_equal(pod, "6a1d3f0e-2b7c-4c55-9d1e-0f3a5b7c9e11");
+	}
+	pod_from_cgroup(pod, "/system.slice/podman.service");
+	assert_string_equal(pod, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(vms_are_named_as_their_operators_name_them),
 		cmocka_unit_test(a_long_name_is_cut),
+		cmocka_unit_test(a_pod_is_found_under_either_cgroup_driver),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

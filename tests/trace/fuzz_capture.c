@@ -31,7 +31,8 @@ static void check_snapshot(const struct hub *hub)
 	struct snapshot_view *view = hub_view(hub, "snapshot");
 	json_auto_t *parsed = NULL;
 
-	json_write(&out, snapshot_fields(view), snapshot_take(view, true, true),
+	json_write(&out, snapshot_fields(view),
+		   snapshot_take(view, (struct report_request){ .detail = true, .root = true }),
 		   FIELD_DETAIL | FIELD_ROOT_ONLY);
 	parsed = json_loadb(out.data, out.length, JSON_REJECT_DUPLICATES, NULL);
 	if (!parsed)
