@@ -5,15 +5,10 @@
 
 #include "reply.h"
 
-/* Many rows are tested at once, so one in 30,000 may pass by chance, not one in 20. */
-#define STANDARD_ERRORS 4
-/* Fewer events say nothing of their spread. */
-#define LEAST_COUNT 20
 /* A change of less than a hundredth of a percent of one CPU is nobody's regression. */
 #define LEAST_NS_PER_SECOND 100e3
-/* The 99th percentile of a normal distribution, and the error of its median. */
-#define NORMAL_P99 2.326
-#define MEDIAN_ERROR 1.253
+/* One of half a CPU is no noise, however few the events. */
+#define SURE_NS_PER_SECOND 500e6
 
 /* Where a kind of row is in a snapshot. Paths are from a list's item. */
 struct source {
@@ -21,12 +16,16 @@ struct source {
 	const char *list;
 	const char *name;
 	const char *qualifier;
+	/* A better name, which is used if both snapshots have such names. */
+	const char *alias;
 	const char *count;
 	const char *times[2];
 	/* What p50_ns and its like are under; or only the longest. */
 	const char *quantiles;
 	const char *longest;
-	/* From the snapshot's top. It is null, or absent, if this kind was not measured. */
+	/* Of a VM's lost time: what it is a share of. */
+	const char *wall;
+	/* From the snapshot's top. It is null, empty or absent if this kind was not measured. */
 	const char *proof;
 	const char *coverage;
 	const char *resolution;
@@ -36,14 +35,21 @@ struct source {
 
 static const struct source sources[] = {
 	{ "stay", "hyp.reasons", "reason", .count = "total.stays", .times = { "total.hyp_ns" },
-	  .quantiles = "total", .proof = "hyp.total.stays", .coverage = "hyp.total.coverage",
+	  .alias = "name", .quantiles = "total", .longest = "total.max_stay_ns",
+	  .proof = "hyp.total.stays", .coverage = "hyp.total.coverage",
 	  .resolution = "hyp.resolution_ns" },
+	{ "hypercall", "hyp.hypercalls", "number", .alias = "name", .count = "total.calls",
+	  .times = { "total.call_ns" }, .quantiles = "total", .longest = "total.max_call_ns",
+	  .proof = "hyp.hypercalls" },
 	{ "exit", "hyp.kvm.exits", "reason", .count = "total.count", .times = { "total.time_ns" },
 	  .quantiles = "total", .proof = "hyp.kvm.total.guest_exits",
 	  .resolution = "hyp.kvm.resolution_ns" },
 	{ "vm", "hyp.vms", "name", .count = "total.guest_exits",
 	  .times = { "total.kernel_ns", "total.vmm_ns" }, .longest = "total.max_exit_ns",
 	  .proof = "hyp.kvm.total.guest_exits" },
+	{ "lost", "hyp.vms", "name", .count = "vcpus", .times = { "total.lost_ns" },
+	  .longest = "total.max_wait_ns", .wall = "total.wall_ns",
+	  .proof = "hyp.kvm.total.lost_ns" },
 	{ "ring", "fence.rings", "ring", "device", .count = "total.done",
 	  .times = { "total.executing_ns" }, .quantiles = "total.executing",
 	  .proof = "fence.total.signaled", .coverage = "fence.total.coverage" },
@@ -64,6 +70,19 @@ static double seconds_of(const struct source *source, const json_t *snapshot)
 	return reply_number(snapshot, "daemon.uptime_ns") / 1e9 * (coverage > 0 ? coverage : 1);
 }
 
+/* A VM that nobody named is called by its VMM and its pid, which differs at each run. */
+static void drop_pid(char *name, const json_t *item)
+{
+	const char *vmm = reply_text(item, "vmm", "vm");
+	double pid = reply_number(item, "pid");
+	char *mark = name + strlen(vmm), *end;
+
+	if (!reply_get(item, "vcpus") || strncmp(name, vmm, strlen(vmm)) != 0 || *mark != '-')
+		return;
+	if (((double)strtoul(mark + 1, &end, 10) == pid || isnan(pid)) && end > mark + 1 && !*end)
+		*mark = '\0';
+}
+
 static void name_item(const struct source *source, const json_t *item, char *name, size_t size)
 {
 	const json_t *value = reply_get(item, source->name);
@@ -71,12 +90,15 @@ static void name_item(const struct source *source, const json_t *item, char *nam
 		source->qualifier ? reply_text(item, source->qualifier, NULL) : NULL;
 	int used;
 
-	if (json_is_integer(value))
+	if (json_is_integer(value) && !(source->alias && reply_text(item, source->alias, NULL)))
 		used = snprintf(name, size, "%s %lld", source->name, json_integer_value(value));
 	else
-		used = snprintf(name, size, "%.70s", reply_text(item, source->name, "(none)"));
+		used = snprintf(name, size, "%.127s",
+				(source->alias ? reply_text(item, source->alias, NULL) : NULL) ?:
+					reply_text(item, source->name, "(none)"));
 	if (qualifier)
 		snprintf(name + used, size - used, " on %s", qualifier);
+	drop_pid(name, item);
 }
 
 /* @places has the index of each change of this kind, by its name. */
@@ -108,6 +130,7 @@ static void add_item(struct sample *sample, const struct source *source, const j
 
 	sample->count += count;
 	sample->time_ns += source->time_is_each ? time_ns * count : time_ns;
+	sample->wall_ns += fmax(number_at(item, source->wall), 0);
 	sample->p50_ns = number_at(quantiles, "p50_ns");
 	sample->p99_ns = number_at(quantiles, "p99_ns");
 	sample->p999_ns = number_at(quantiles, "p999_ns");
@@ -140,52 +163,34 @@ static void add_list(struct comparison *comparison, json_t *places, const struct
 	}
 }
 
-/* From the quantiles. With only the longest, the most that it can be. */
-static double variance_of_mean(const struct sample *sample)
+/* A VM that only one run has lost no more than before. */
+static void judge_loss(struct change *change, double threshold)
 {
-	double p999_ns = isnan(sample->p999_ns) ? sample->max_ns : sample->p999_ns;
-	double mean_ns = sample_mean_ns(sample);
-	double square = 0.5 * pow(sample->p50_ns, 2) + 0.49 * sample->p50_ns * sample->p99_ns +
-			0.009 * sample->p99_ns * p999_ns + 0.001 * p999_ns * sample->max_ns +
-			pow(sample->max_ns, 2) / sample->count;
+	const struct sample *a = &change->before, *b = &change->after;
 
-	return fmax(fmin(square, mean_ns * sample->max_ns) - pow(mean_ns, 2), 0) / sample->count;
+	if (!a->wall_ns || !b->wall_ns)
+		return;
+	change->slower_ns = (b->time_ns - a->time_ns / a->wall_ns * b->wall_ns) / b->seconds;
+	change->found = has_lost_more(a, b, threshold) ? FOUND_LOST_MORE :
+			has_lost_more(b, a, threshold) ? FOUND_LOST_LESS :
+							 0;
 }
 
-/* As if durations were log-normal. */
-static double variance_of_log_median(const struct sample *sample)
+static void judge_size(struct change *change, double threshold, double sure_ns)
 {
-	return pow(MEDIAN_ERROR * log(sample->p99_ns / sample->p50_ns) / NORMAL_P99, 2) /
-	       sample->count;
+	double before_ns = change->before.time_ns / change->before.seconds;
+	double added_ns = change_added_ns(change);
+	bool by_length = fabs(change->slower_ns) > fabs(change->more_often_ns);
+
+	if (added_ns > fmax(sure_ns, threshold * before_ns))
+		change->found = by_length ? FOUND_SLOWER : FOUND_MORE_OFTEN;
+	if (-added_ns > fmax(sure_ns, threshold * (before_ns + added_ns)))
+		change->found = by_length ? FOUND_FASTER : FOUND_LESS_OFTEN;
 }
 
-/* A few long outliers hide a change of the mean, but not one of the median. */
-static bool is_slower(const struct sample *a, const struct sample *b, double threshold)
+static void judge(struct change *change, double threshold, double seconds)
 {
-	double rise_ns = sample_mean_ns(b) - sample_mean_ns(a);
-
-	if (a->count < LEAST_COUNT || b->count < LEAST_COUNT || !(rise_ns > 0))
-		return false;
-	if (rise_ns > threshold * sample_mean_ns(a) && !isnan(a->max_ns + b->max_ns) &&
-	    rise_ns > STANDARD_ERRORS * sqrt(variance_of_mean(a) + variance_of_mean(b)))
-		return true;
-	return b->p50_ns - fmax(a->resolution_ns, b->resolution_ns) > (1 + threshold) * a->p50_ns &&
-	       log(b->p50_ns / a->p50_ns) > STANDARD_ERRORS * sqrt(variance_of_log_median(a) +
-								   variance_of_log_median(b));
-}
-
-/* If the rate were the same, the events would fall to the two by their lengths. */
-static bool is_more_often(const struct sample *a, const struct sample *b, double threshold)
-{
-	double share = b->seconds / (a->seconds + b->seconds);
-	double both = a->count + b->count;
-
-	return sample_rate(b) > (1 + threshold) * sample_rate(a) &&
-	       b->count - both * share - 0.5 > STANDARD_ERRORS * sqrt(both * share * (1 - share));
-}
-
-static void judge(struct change *change, double threshold, double least_ns)
-{
+	double least_ns = LEAST_NS_PER_SECOND * seconds;
 	const struct sample *a = &change->before, *b = &change->after;
 	double old_mean_ns = sample_mean_ns(a->count ? a : b);
 
@@ -199,13 +204,22 @@ static void judge(struct change *change, double threshold, double least_ns)
 		change->found |= FOUND_FASTER;
 	if (change->more_often_ns < -least_ns && is_more_often(b, a, threshold))
 		change->found |= FOUND_LESS_OFTEN;
+	if (!change->found)
+		judge_size(change, threshold, SURE_NS_PER_SECOND * seconds);
+}
+
+static bool has_measured(const struct source *source, const json_t *snapshot)
+{
+	return (reply_number(snapshot, source->proof) >= 0 ||
+		json_array_size(reply_get(snapshot, source->proof))) &&
+	       seconds_of(source, snapshot) > 0;
 }
 
 static void compare_source(struct comparison *comparison, const struct source *source,
 			   const json_t *before, const json_t *after)
 {
-	bool in_before = reply_number(before, source->proof) >= 0 && seconds_of(source, before) > 0;
-	bool in_after = reply_number(after, source->proof) >= 0 && seconds_of(source, after) > 0;
+	bool in_before = has_measured(source, before);
+	bool in_after = has_measured(source, after);
 	size_t used = strlen(comparison->one_sided);
 	json_auto_t *places = json_object();
 	size_t first = comparison->count;
@@ -224,8 +238,11 @@ static void compare_source(struct comparison *comparison, const struct source *s
 		change->after.seconds = comparison->per_run ? 1 : seconds_of(source, after);
 		change->before.resolution_ns = fmax(number_at(before, source->resolution), 1);
 		change->after.resolution_ns = fmax(number_at(after, source->resolution), 1);
-		judge(change, comparison->threshold,
-		      LEAST_NS_PER_SECOND * seconds_of(source, after) / change->after.seconds);
+		if (source->wall)
+			judge_loss(change, comparison->threshold);
+		else
+			judge(change, comparison->threshold,
+			      seconds_of(source, after) / change->after.seconds);
 	}
 }
 
@@ -243,10 +260,40 @@ static bool is_lossy(const json_t *snapshot)
 	       json_is_false(reply_get(snapshot, "fence.total.complete"));
 }
 
+/* Of those that were probed, or of Android's, whose reason is "host_hcall:17". */
+static bool has_bare_numbers(const json_t *snapshot)
+{
+	json_t *reason;
+	size_t i;
+
+	json_array_foreach(reply_get(snapshot, "hyp.reasons"), i, reason)
+		if (strstr(reply_text(reason, "reason", ""), "hcall:") &&
+		    !reply_text(reason, "name", NULL))
+			return true;
+	json_array_foreach(reply_get(snapshot, "hyp.hypercalls"), i, reason)
+		if (!reply_text(reason, "name", NULL))
+			return true;
+	return false;
+}
+
+/* A snapshot of the first release has none. */
+static bool has_names(const struct source *source, const json_t *snapshot)
+{
+	return source->alias &&
+	       json_object_get(json_array_get(reply_get(snapshot, source->list), 0), source->alias);
+}
+
 void compare(struct comparison *comparison, const json_t *before, const json_t *after)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		compare_source(comparison, &sources[i], before, after);
+	comparison->by_number = has_bare_numbers(before) || has_bare_numbers(after);
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		struct source source = sources[i];
+
+		if (comparison->by_number || !has_names(&source, before) ||
+		    !has_names(&source, after))
+			source.alias = NULL;
+		compare_source(comparison, &source, before, after);
+	}
 	comparison->lossy = is_lossy(before) || is_lossy(after);
 	if (comparison->count)
 		qsort(comparison->changes, comparison->count, sizeof(struct change), by_added_time);

@@ -24,6 +24,8 @@ static const char *verdict_of(unsigned int found)
 		[FOUND_FASTER | FOUND_LESS_OFTEN] = "faster, less often",
 		[FOUND_SLOWER | FOUND_LESS_OFTEN] = "slower, less often",
 		[FOUND_FASTER | FOUND_MORE_OFTEN] = "faster, more often",
+		[FOUND_LOST_MORE] = "lost more",
+		[FOUND_LOST_LESS] = "lost less",
 	};
 
 	return verdicts[found];
@@ -32,7 +34,7 @@ static const char *verdict_of(unsigned int found)
 /* What got faster and so ran more often, as in a loop, is no regression. */
 static bool is_regression(const struct change *change)
 {
-	return change->found & FOUND_SLOWER ||
+	return change->found & (FOUND_SLOWER | FOUND_LOST_MORE) ||
 	       (change->found & FOUND_MORE_OFTEN && !(change->found & FOUND_FASTER));
 }
 
@@ -51,10 +53,11 @@ static json_t *real_or_null(double number)
 
 static json_t *sample_json(const struct sample *sample)
 {
-	return json_pack("{s:I, s:o, s:o, s:o}", "count", (json_int_t)sample->count, "rate",
+	return json_pack("{s:I, s:o, s:o, s:o, s:o}", "count", (json_int_t)sample->count, "rate",
 			 real_or_null(sample_rate(sample)), "mean_ns",
 			 real_or_null(round(sample_mean_ns(sample))), "p50_ns",
-			 real_or_null(sample->p50_ns));
+			 real_or_null(sample->p50_ns), "lost_share",
+			 real_or_null(sample->time_ns / sample->wall_ns));
 }
 
 static json_t *change_json(const struct change *change)
@@ -85,6 +88,8 @@ static void print_as_json(const struct comparison *comparison)
 static void add_row(struct grid *grid, const struct change *change)
 {
 	double added_ns = change_added_ns(change);
+	const struct sample *sides[] = { &change->before, &change->after };
+	bool is_loss = sides[0]->wall_ns || sides[1]->wall_ns;
 	char cell[200];
 
 	snprintf(cell, sizeof(cell), "%s %s", change->kind, change->name);
@@ -92,10 +97,11 @@ static void add_row(struct grid *grid, const struct change *change)
 	snprintf(cell, sizeof(cell), "%c%s", added_ns < 0 ? '-' : '+',
 		 format_duration(fabs(added_ns)).text);
 	grid_add(grid, cell);
-	grid_add(grid, format_rate(sample_rate(&change->before)).text);
-	grid_add(grid, format_rate(sample_rate(&change->after)).text);
-	grid_add(grid, format_duration(sample_mean_ns(&change->before)).text);
-	grid_add(grid, format_duration(sample_mean_ns(&change->after)).text);
+	for (size_t i = 0; i < 2; i++)
+		grid_add(grid, is_loss ? NULL : format_rate(sample_rate(sides[i])).text);
+	for (size_t i = 0; i < 2; i++)
+		grid_add(grid, is_loss ? format_share(sides[i]->time_ns / sides[i]->wall_ns).text :
+					 format_duration(sample_mean_ns(sides[i])).text);
 	grid_add(grid, verdict_of(change->found));
 }
 
@@ -173,6 +179,9 @@ static int run(const struct invocation *invocation)
 		     "the same workload twice");
 		return EXIT_CANNOT_TELL;
 	}
+	if (comparison.by_number)
+		fail("warning: hypercalls are matched by number, and numbers move between kernels; "
+		     "save each with `--file F --btf VMLINUX snapshot --json`, and compare those");
 	if (invocation->json)
 		print_as_json(&comparison);
 	else
@@ -193,7 +202,8 @@ const struct verb diff_verb = {
 	.usage = "A B",
 	.summary = "Tell whether B is worse than A, and where",
 	.description = "A and B are captures, or snapshots saved as JSON. Reasons of stays and "
-		       "exits, VMs, rings and missed vblanks are ranked by the time that B adds. "
+		       "exits, VMs and the time that they lost, rings and missed vblanks are "
+		       "ranked by the time that B adds. "
 		       "Each is called slower, more often, or within noise.\n"
 		       "The exit status suits git bisect run: 0 for no regression, 1 for one, 125 "
 		       "if the two cannot be compared, and 128 for a wrong call.",

@@ -25,6 +25,7 @@ libclient_a_SOURCES = $(render_sources) \
 	client/report.c \
 	client/saved_snapshot.c client/saved_snapshot.h \
 	client/saving.c client/saving.h \
+	client/significance.c client/significance.h \
 	client/snapshot.c \
 	client/sorter.c client/sorter.h \
 	client/status.c client/status.h \

@@ -7,3 +7,7 @@ tests_kvm_attach_LDADD = libkernel.a libcore.a libcommon.a $(EVENT_LIBS) $(SYSTE
 
 check_PROGRAMS += tests/kvm/test_account tests/kvm/test_name tests/kvm/test_opener \
 	tests/kvm/test_stamps
+
+check_PROGRAMS += tests/kvm/test_significance
+tests_kvm_test_significance_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/client
+tests_kvm_test_significance_LDADD = libclient.a $(CMOCKA_LIBS) -lm
