@@ -12,6 +12,7 @@ libclient_a_SOURCES = $(render_sources) \
 	client/diff.c \
 	client/download.c client/download.h \
 	client/export.c \
+	client/frames.c \
 	client/help.c client/help.h \
 	client/incidents.c \
 	client/mark.c \

@@ -44,6 +44,7 @@ static const char *read_parameters(const struct invocation *invocation, json_t *
 	const char *subject = invocation->operands[0];
 	const char *crtc = option_value(invocation, "crtc");
 	const char *device = option_value(invocation, "device");
+	const char *process = option_value(invocation, "process");
 	const char *vm = option_value(invocation, "vm");
 
 	if (vm && (subject || crtc || device))
@@ -53,6 +54,8 @@ static const char *read_parameters(const struct invocation *invocation, json_t *
 	if (subject && !(strchr(subject, ':') ? add_text(parameters, "fence", subject) :
 						add_number(parameters, "frame", subject)))
 		return "name a frame by its number, such as 88412, or a fence, such as 412:77";
+	if (process && (vm || !add_text(parameters, "process", process)))
+		return "--process takes a name in UTF-8 or a number, and no --vm";
 	if (crtc && !add_number(parameters, "crtc", crtc))
 		return "--crtc takes an index, such as 0";
 	if (device && !add_text(parameters, "device", device))
@@ -85,6 +88,7 @@ static int run(const struct invocation *invocation)
 static const struct option_spec options[] = {
 	{ "crtc", "INDEX", "Only frames of this CRTC." },
 	{ "device", "NAME", "Only frames of this device." },
+	{ "process", "NAME", "Only what this process, by name or number, had a part in." },
 	{ "vm", "NAME", "Explain this VM's worst recent stall instead." },
 	{ 0 },
 };
@@ -97,8 +101,9 @@ const struct verb why_verb = {
 		"Gives the verdict on a frame or a fence, then its critical path on a time axis: "
 		"# is work, a dot is waiting, and | is a vblank.\n"
 		"A frame's number is that of the vblank that showed it, as snapshot and stream "
-		"list it. With no operand it explains the last late frame or, if none was late, "
-		"the fence that has been stuck longest. If there is nothing to explain it says so, "
+		"list it. With no operand it explains a hang that is going on, or else the last "
+		"late frame or stall of an application, or, where no frames are seen, the worst "
+		"job. If there is nothing to explain it says so, "
 		"and the exit status is 1.",
 	.options = options,
 	.operand_limit = 1,

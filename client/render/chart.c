@@ -7,8 +7,8 @@
 #include "render/output.h"
 #include "reply.h"
 
-#define WHO_COLUMNS 21
-#define STATE_COLUMNS 8
+#define WHO_COLUMNS 19
+#define STATE_COLUMNS 10
 #define LEFT_COLUMNS (WHO_COLUMNS + STATE_COLUMNS + 1)
 #define BAR_COLUMNS 34
 /* More vblanks than this would be all that one sees. */
@@ -93,8 +93,8 @@ static void print_step(const json_t *step, const struct axis *axis)
 {
 	double start_ns = reply_number(step, "start_ns"), end_ns = reply_number(step, "end_ns");
 	const char *state = reply_text(step, "state", "");
-	bool working =
-		!strcmp(state, "running") || !strcmp(state, "pending") || !strcmp(state, "flip");
+	bool working = !strcmp(state, "running") || !strcmp(state, "busy") ||
+		       !strcmp(state, "pending") || !strcmp(state, "flip");
 	bool cause = json_is_true(reply_get(step, "cause"));
 	char bar[BAR_COLUMNS + 1];
 
@@ -124,6 +124,21 @@ static void print_notes(const json_t *step)
 		print_wrapped("  needed through ", 0, reason);
 }
 
+static void print_lost(const json_t *why, const struct axis *axis)
+{
+	double late_ns = reply_number(why, "late_ns");
+	char bar[BAR_COLUMNS + 1];
+
+	if (!(late_ns > 0))
+		return;
+	memset(bar, ' ', BAR_COLUMNS);
+	bar[BAR_COLUMNS] = '\0';
+	for (int column = column_of(axis, axis->to_ns - late_ns); column < BAR_COLUMNS; column++)
+		bar[column] = '=';
+	printf("%s%-*s%s %6s%s\n", style(STYLE_WARNING), LEFT_COLUMNS, "time lost", bar,
+	       format_duration(late_ns).text, style(STYLE_PLAIN));
+}
+
 void fence_print_chart(const json_t *why)
 {
 	struct axis axis = make_axis(why);
@@ -138,4 +153,5 @@ void fence_print_chart(const json_t *why)
 		print_step(step, &axis);
 		print_notes(step);
 	}
+	print_lost(why, &axis);
 }

@@ -88,27 +88,96 @@ static void print_stuck(const json_t *list)
 		grid_print(grid);
 }
 
+static void add_screen(struct grid *grid, const json_t *object)
+{
+	const char *device = reply_text(object, "device", NULL);
+	char name[96];
+
+	snprintf(name, sizeof(name), "crtc %s%s%s", format_id(reply_number(object, "crtc")).text,
+		 device ? " of " : "", device ?: "");
+	grid_add(grid, reply_text(object, "connector", name));
+}
+
+static void add_mode(struct grid *grid, const json_t *crtc)
+{
+	bool varies = json_is_true(reply_get(crtc, "variable_refresh"));
+	double hertz = 1e9 / reply_number(crtc, "period_ns");
+	char mode[64] = "";
+
+	if (reply_number(crtc, "width") > 0)
+		snprintf(mode, sizeof(mode), "%.0fx%.0f", reply_number(crtc, "width"),
+			 reply_number(crtc, "height"));
+	if (varies || !isnan(hertz))
+		snprintf(mode + strlen(mode), sizeof(mode) - strlen(mode), "%s%s%s",
+			 mode[0] ? "@" : "", varies ? "varies" : format_rate(hertz).text,
+			 mode[0] || varies ? "" : "Hz");
+	grid_add(grid, mode[0] ? mode : NULL);
+}
+
+/* Only the total has frame times. */
+static void add_frame_times(struct grid *grid, const json_t *sums)
+{
+	add_count(grid, sums, "frames");
+	grid_add(grid, format_rate(reply_number(sums, "frames_per_second")).text);
+	grid_add(grid, format_rate(reply_number(sums, "low_frames_per_second")).text);
+	add_duration(grid, sums, "longest_gap_ns");
+}
+
 static void print_crtcs(const json_t *list, const char *window)
 {
 	struct grid *grid =
-		open_grid(list, ">CRTC|DEVICE|>HZ|>FRAMES|>FPS|>LATE|>MISSED|>TO SCREEN p50|>p99");
+		open_grid(list, "SCREEN|MODE|>FRAMES|>FPS|>1%LOW|>MAX GAP|>LATE|>LATENCY");
 	json_t *crtc;
 	size_t i;
 
 	json_array_foreach(list, i, crtc) {
-		const json_t *sums = reply_get(crtc, window);
-
-		grid_add(grid, format_id(reply_number(crtc, "crtc")).text);
-		add_text(grid, crtc, "device");
-		grid_add(grid, json_is_true(reply_get(crtc, "variable_refresh")) ?
-				       "varies" :
-				       format_rate(1e9 / reply_number(crtc, "period_ns")).text);
-		add_count(grid, sums, "frames");
-		grid_add(grid, format_rate(reply_number(sums, "frames_per_second")).text);
-		add_count(grid, sums, "late_frames");
-		add_count(grid, sums, "missed_vblanks");
+		add_screen(grid, crtc);
+		add_mode(grid, crtc);
+		add_frame_times(grid, reply_get(crtc, window));
+		add_count(grid, reply_get(crtc, window), "late_frames");
 		add_duration(grid, crtc, "commit_to_screen.p50_ns");
-		add_duration(grid, crtc, "commit_to_screen.p99_ns");
+	}
+	if (grid)
+		grid_print(grid);
+}
+
+static void add_threads(struct grid *grid, const json_t *threads)
+{
+	json_t *thread;
+	size_t i;
+
+	json_array_foreach(threads, i, thread) {
+		char name[80];
+
+		snprintf(name, sizeof(name), "  %s", reply_text(thread, "name", "-"));
+		grid_add(grid, name);
+		grid_add(grid, format_id(reply_number(thread, "tid")).text);
+		add_count(grid, thread, "frames");
+		for (int column = 0; column < 5; column++)
+			grid_add(grid, "");
+	}
+}
+
+static void print_applications(const json_t *list, const char *window)
+{
+	struct grid *grid =
+		open_grid(list, "APPLICATION|>PID|>FRAMES|>FPS|>1%LOW|>MAX GAP|>STALLS|>LOST");
+	json_t *application;
+	size_t i;
+
+	json_array_foreach(list, i, application) {
+		const json_t *sums = reply_get(application, window);
+		const json_t *threads = reply_get(application, "threads");
+
+		add_text(grid, application, "process");
+		grid_add(grid, format_id(reply_number(application, "pid")).text);
+		add_frame_times(grid, sums);
+		add_count(grid, sums, "stalls");
+		add_duration(grid, sums, "stalled_ns");
+		if (!strcmp(window, "total") && (json_array_size(threads) > 1 ||
+						 reply_number(json_array_get(threads, 0), "tid") !=
+							 reply_number(application, "pid")))
+			add_threads(grid, threads);
 	}
 	if (grid)
 		grid_print(grid);
@@ -120,23 +189,25 @@ static void print_late(const json_t *list, const char *title, const struct snaps
 	char titles[80];
 	struct grid *grid;
 
-	snprintf(titles, sizeof(titles), ">%s|>CRTC|TIME|>MISSED|WHY|PROCESS|TIMELINE", title);
+	snprintf(titles, sizeof(titles), ">%s|OF|TIME|>LOST|WHY|CAUSE", title);
 	grid = open_grid(list, titles);
 	for (size_t i = look->detail || count < SHORT_LIST ? 0 : count - SHORT_LIST; i < count;
 	     i++) {
 		const json_t *late = json_array_get(list, i);
-		char kind[32];
+		char kind[40], crtc[40];
 
-		snprintf(kind, sizeof(kind), "%s%s", reply_text(late, "kind", ""),
+		snprintf(kind, sizeof(kind), "%s%s",
+			 reply_text(late, "activity", reply_text(late, "kind", "")),
 			 json_is_true(reply_get(late, "inferred")) ? ", inferred" : "");
+		snprintf(crtc, sizeof(crtc), "crtc %s", format_id(reply_number(late, "crtc")).text);
 		grid_add(grid, format_id(reply_number(late, "vblank_seq")).text);
-		grid_add(grid, format_id(reply_number(late, "crtc")).text);
+		grid_add(grid,
+			 reply_text(late, "application", reply_text(late, "connector", crtc)));
 		grid_add(grid,
 			 format_time(reply_number(late, "shown_ns"), look->wall_offset_ns).text);
-		add_count(grid, late, "missed_vblanks");
+		add_duration(grid, late, "late_ns");
 		grid_add(grid, kind);
-		add_text(grid, late, "cause.process");
-		add_text(grid, late, "cause.timeline");
+		add_text(grid, late, "cause.name");
 	}
 	if (grid)
 		grid_print(grid);
@@ -211,18 +282,27 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 	bool total = strcmp(look->window, "total") == 0;
 
 	print_verdict(sums);
+	if (reply_number(section, "freeze_ns") > 0)
+		print_paragraph("%sA freeze of %s ended in the last 10 s, or still goes on.%s",
+				style(STYLE_BAD),
+				format_duration(reply_number(section, "freeze_ns")).text,
+				style(STYLE_PLAIN));
 	print_stuck(reply_get(section, "stuck"));
 	print_crtcs(reply_get(section, "crtcs"), look->window);
+	print_applications(reply_get(section, "applications"), look->window);
 	if (reply_number(sums, "late_frames") > 0)
 		print_late(reply_get(section, "late_frames"), "LATE", look);
 	if (total && reply_number(sums, "late_frames") > SHORT_LIST)
 		print_late(reply_get(section, "worst_frames"), "WORST", look);
+	if (reply_number(sums, "stalls") > 0)
+		print_late(reply_get(section, "stalls"), "STALL", look);
 	print_rings(reply_get(section, "rings"), look->window);
 	if (total) {
 		print_processes(reply_get(section, "processes"));
 		print_timelines(reply_get(section, "timelines"));
 	}
-	if (reply_number(sums, "late_frames") > 0 || reply_number(sums, "stuck") > 0) {
+	if (reply_number(sums, "late_frames") > 0 || reply_number(sums, "stuck") > 0 ||
+	    reply_number(sums, "stalls") > 0 || reply_number(section, "freeze_ns") > 0) {
 		putchar('\n');
 		PRINT_HINT(look->target, "why");
 	}

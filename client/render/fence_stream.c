@@ -12,6 +12,7 @@
 #define SUMMARY_NS 1e9
 #define NUMBER_COLUMNS 8
 #define RESULT_COLUMNS 16
+#define CAUSE_INDENT 23
 
 /* A stream has one reader and no state of its own to hand us. */
 static struct {
@@ -107,7 +108,7 @@ static struct word number_of(const json_t *span)
 			 reply_number(span, "values.context"), reply_number(span, "values.seqno"));
 		return word;
 	}
-	if (is(span, "kind", "frame"))
+	if (is(span, "kind", "frame") || is(span, "kind", "stall"))
 		return format_id(reply_number(span, "values.vblank_seq"));
 	return fence_word(span,
 			  is(span, "kind", "job") || is(span, "kind", "fence") ? "id" : "cause");
@@ -117,10 +118,13 @@ static void describe_result(const json_t *span, char *out, size_t size)
 {
 	const char *cause = reply_text(span, "cause_label", NULL);
 	const char *label = reply_text(span, "label", "signalled");
+	bool other = cause && !is(span, "process", cause);
 
 	if (is(span, "kind", "frame"))
 		snprintf(out, size, "LATE +%.0f%s%s", reply_number(span, "values.missed_vblanks"),
 			 cause ? " " : "", cause ?: "");
+	else if (is(span, "kind", "stall"))
+		snprintf(out, size, "STALL %s%s%s", label, other ? ": " : "", other ? cause : "");
 	else if (is(span, "label", "stuck"))
 		snprintf(out, size, "STUCK%s%s", cause ? " on " : "", cause ?: "");
 	else if (reply_number(span, "values.error") > 0)
@@ -167,6 +171,7 @@ static void print_row(const json_t *span)
 {
 	struct word number = number_of(span);
 	int excess = (int)fmin(fmax((double)strlen(number.text) - NUMBER_COLUMNS, 0), 4);
+	const char *cut;
 	size_t width;
 	char result[128];
 
@@ -178,12 +183,20 @@ static void print_row(const json_t *span)
 	print_times(span);
 	printf(" %s", style(json_is_true(reply_get(span, "trouble")) ? STYLE_BAD : STYLE_PLAIN));
 	make_printable(result);
-	printf("%.*s%s\n", (int)fit_columns(result, RESULT_COLUMNS, &width), result,
-	       style(STYLE_PLAIN));
+	/* The cause is what a reader came for, so it takes a line of its own and is not cut. */
+	cut = result[fit_columns(result, RESULT_COLUMNS, &width)] ? strchr(result, ' ') : NULL;
+	if (cut)
+		printf("%.*s\n%*s%s", (int)(cut - result), result, CAUSE_INDENT, "", cut + 1);
+	else
+		fputs(result, stdout);
+	printf("%s\n", style(STYLE_PLAIN));
 }
 
 void fence_print_span(const json_t *span, double wall_offset_ns)
 {
+	/* `frames` and `export` show these. */
+	if (is(span, "kind", "application_frame") || is(span, "kind", "activity"))
+		return;
 	if (folded.open && reply_number(span, "end_ns") - folded.from_ns >= SUMMARY_NS)
 		print_folded();
 	if (fold(span, wall_offset_ns))

@@ -3,7 +3,8 @@
 static const struct field step[] = {
 	FIELD(struct step, state, STRING,
 	      "Of a job: blocked, queued or running. Of a fence: pending or merged. "
-	      "Of a thread: wait, poll, syncobj or commit. Of a commit that is ready: flip."),
+	      "Of a thread: wait, poll, syncobj or commit on a fence; or busy, running, waiting, "
+	      "throttled, blocked, stopped or asleep. Of a commit that is ready: flip."),
 	OWNER_FIELDS(struct step, owner.),
 	FIELD(struct step, start_ns, NUMBER, "Its start."),
 	FIELD(struct step, end_ns, NUMBER, "Its end, or now."),
@@ -28,6 +29,10 @@ static const struct field explanation[] = {
 	FIELD(struct explanation, cause, OBJECT, "Who is to blame.", .table = &cause_fields),
 	FIELD(struct explanation, fence, TEXT, "The fence that was asked about."),
 	FRAME_FIELDS(struct explanation, TEXT),
+	FIELD(struct explanation, in_progress, BOOL, "It is a hang that has not ended."),
+	FIELD(struct explanation, recent, NUMBER,
+	      "The late frames, or stalls, of the minute up to it that are kept."),
+	FIELD(struct explanation, same_cause, NUMBER, "Those of them with its cause, itself too."),
 	FIELD(struct explanation, period_ns, NUMBER, "The refresh period."),
 	FIELD(struct explanation, commit_ns, NUMBER, "When the frame was committed."),
 	FIELD(struct explanation, due_ns, NUMBER, "The vblank at which it was due."),

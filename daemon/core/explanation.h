@@ -8,6 +8,7 @@
 /* The parameters of the method Why. */
 struct why_request {
 	uint64_t frame;
+	char process[PROCESS_BYTES];
 	uint64_t crtc;
 	char device[SPAN_NAME_BYTES];
 	char fence[48];
@@ -42,6 +43,15 @@ struct explanation {
 	uint64_t commit_ns;
 	uint64_t due_ns;
 	uint64_t shown_ns;
+	uint64_t late_ns;
+	char connector[32];
+	char application[PROCESS_BYTES];
+	const char *activity;
+	uint64_t same_cause;
+	uint64_t recent;
+	bool in_progress;
+	/* The driver tells neither when a job on the path ran nor what it needed. */
+	bool runs_unseen;
 	/* Of a fence. */
 	char fence[FENCE_TEXT_BYTES];
 
@@ -57,17 +67,25 @@ struct explanation {
 
 extern const struct field_table explanation_fields;
 
-#define LATENESS_HELP                                                                          \
-	"fence: the commit waited on one. held: the compositor held the commit back for one. " \
-	"display: the commit was ready in time. cadence: it came late, with no fence to blame."
-#define FRAME_FIELDS(parent, device_type)                                                 \
-	FIELD(parent, device, device_type, "The frame's device, if known."),              \
-		FIELD(parent, crtc, NUMBER, "Its CRTC."),                                 \
-		FIELD(parent, vblank_seq, NUMBER,                                         \
-		      "The vblank at which it was shown: its number."),                   \
-		FIELD(parent, missed_vblanks, NUMBER, "How many vblanks late that was."), \
-		FIELD(parent, shown_ns, NUMBER, "When that was."),                        \
-		FIELD(parent, inferred, BOOL, "Some of this was deduced, not seen."),     \
+#define LATENESS_HELP                                                                           \
+	"fence: the commit waited on one. held: the compositor held the commit back for one. "  \
+	"display: the commit was ready in time. compositor, client: that one was busy or kept " \
+	"from running. cadence: a short break with no such evidence. application: a stall of "  \
+	"one while the screen moved on."
+#define FRAME_FIELDS(parent, device_type)                                                          \
+	FIELD(parent, device, device_type, "The frame's device, if known."),                       \
+		FIELD(parent, crtc, NUMBER, "Its CRTC."),                                          \
+		FIELD(parent, vblank_seq, NUMBER,                                                  \
+		      "The vblank at which it was shown: its number."),                            \
+		FIELD(parent, missed_vblanks, NUMBER, "How many vblanks late that was."),          \
+		FIELD(parent, shown_ns, NUMBER, "When that was."),                                 \
+		FIELD(parent, late_ns, NUMBER, "The time that was lost."),                         \
+		FIELD(parent, connector, device_type, "The screen's connector, if known."),        \
+		FIELD(parent, application, device_type, "Of an application's stall: its name."),   \
+		FIELD(parent, activity, STRING,                                                    \
+		      "What the thread that kept it back did: busy, waiting, throttled, blocked, " \
+		      "stopped or asleep."),                                                       \
+		FIELD(parent, inferred, BOOL, "Some of this was deduced, not seen."),              \
 		FIELD(parent, incomplete, BOOL, "Events of that time were lost or not traced.")
 
 static inline void explanation_copy(struct explanation *to, const struct explanation *from)

@@ -33,7 +33,7 @@ enum span_role {
 #define ROLE(name) (1U << ROLE_##name)
 #define ROLES_ALL UINT_MAX
 /* Their ids and causes make the graph of what waited for what. */
-#define ROLES_LINKED (ROLE(FRAME) | ROLE(JOB) | ROLE(FENCE) | ROLE(FENCE_WAIT))
+#define ROLES_LINKED (ROLE(FRAME) | ROLE(JOB) | ROLE(FENCE) | ROLE(FENCE_WAIT) | ROLE(ACTIVITY))
 
 /* Where in span.values a role promises a figure. */
 enum { EXIT_HANDLING_NS = 1, JOB_EXECUTING_NS = 2 };

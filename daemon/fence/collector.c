@@ -41,6 +41,8 @@ static void *create(const struct environment *environment, const void *values)
 	const struct fence_settings *chosen = values;
 
 	self->model = fence_model_new(&chosen->limits);
+	if (!environment->live)
+		fence_model_connect(self->model, &environment->activity, environment->threads);
 	self->live.environment = environment;
 	self->live.settings = chosen;
 	self->live.model = self->model;

@@ -129,8 +129,9 @@ static bool read_particulars(const struct trace_event *event, struct fact *fact)
 	case EVENT_ATOMIC_COMMIT:
 		return read_commit_flags(event_number(event, SLOT_FLAGS), fact);
 	case EVENT_COMMIT:
-		fact->flags |= event_number(event, SLOT_FLAGS) &
-			       (FACT_MODESET | FACT_BLANK | FACT_NO_FIXED_PERIOD);
+		fact->flags |=
+			event_number(event, SLOT_FLAGS) &
+			(FACT_MODESET | FACT_BLANK | FACT_NO_FIXED_PERIOD | FACT_CURSOR_ONLY);
 		return true;
 	case EVENT_PROCESS:
 		fact->tgid = fact->value;

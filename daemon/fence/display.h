@@ -3,13 +3,16 @@
 
 #include "core/histogram.h"
 #include "core/rolling.h"
+#include "fence/cadence.h"
 #include "fence/graph.h"
+#include "fence/stall.h"
 
 #define CRTC_LIMIT 32
 #define COMMITS_IN_FLIGHT 4
 #define IN_FENCE_LIMIT 8
-#define HISTORY 8
 #define VBLANK_REQUESTS 16
+
+struct application;
 
 struct crtc_counts {
 	uint64_t vblanks;
@@ -29,12 +32,6 @@ struct commit {
 	bool stuck;
 	unsigned int fence_count;
 	struct edge fences[IN_FENCE_LIMIT];
-};
-
-/* The last few of something, in no order. */
-struct history {
-	uint64_t values[HISTORY];
-	uint64_t added;
 };
 
 struct vblank_request {
@@ -65,8 +62,20 @@ struct crtc {
 	/* The last frame; shown_ns is 0 if there is none to measure from. */
 	uint32_t shown_seq;
 	uint64_t shown_ns;
-	struct history intervals; /* in vblanks */
-	uint32_t compositor; /* the process whose cadence that is */
+	/* The same of the last that moved more than the cursor. */
+	uint32_t drawn_seq;
+	uint64_t drawn_ns;
+	struct cadence cadence;
+	struct actor compositor; /* whose cadence that is */
+	uint64_t compositor_frames;
+	/* When its last rest ended, and when that began. */
+	struct interval rest;
+	/* Where a device has no vblanks: flips in a row that came a whole number of periods apart.
+	 */
+	uint64_t on_grid;
+	struct histogram intervals;
+	/* The same without the pauses. */
+	struct histogram frame_times;
 	uint64_t first_frame_ns;
 	uint64_t last_frame_ns;
 
@@ -74,6 +83,11 @@ struct crtc {
 	unsigned int commit_count;
 	struct vblank_request requests[VBLANK_REQUESTS];
 	unsigned int request_count;
+	struct screen {
+		char connector[32];
+		uint32_t width, height;
+		uint64_t period_ns;
+	} screen;
 };
 
 enum lateness {
@@ -82,7 +96,9 @@ enum lateness {
 	LATE_FENCE, /* the commit waited on a fence */
 	LATE_HELD, /* the compositor held the commit back for one */
 	LATE_DISPLAY, /* the commit was ready, and the flip came late */
-	LATE_CADENCE, /* the commit came late, and no fence tells why */
+	LATE_COMPOSITOR, /* it was busy, or kept from running */
+	LATE_CLIENT, /* the same of the application that it waited for */
+	LATE_CADENCE, /* the commit came late, and nothing shows that it was meant not to */
 };
 
 struct frame {
@@ -101,20 +117,23 @@ struct frame {
 	struct actor waiter;
 	uint64_t wait_ns;
 	enum wait_kind wait_kind;
+	/* That the commit was held for that fence is a guess. */
+	bool fence_guessed;
+	bool no_in_fence;
+	/* It waited for a client, and which one is not known. */
+	bool compositor_slept;
+	bool cursor_only;
+	/* The screen was idle before it. */
+	bool after_pause;
+	/* Who kept it back, if a thread did. Where there is no period, that is all that is known.
+	 */
+	struct stall stall;
 };
 
-static inline void history_add(struct history *history, uint64_t value)
+static inline bool frame_is_seen_late(const struct frame *frame)
 {
-	history->values[history->added++ % HISTORY] = value;
+	return frame->missed && frame->lateness != LATE_CADENCE && !frame->fence_guessed;
 }
-
-static inline unsigned int history_count(const struct history *history)
-{
-	return MIN(history->added, HISTORY);
-}
-
-/* 0 if it is empty. */
-uint64_t history_median(const struct history *history);
 
 /* In vblank.c. */
 struct crtc *crtc_get(struct fence_model *model, const char *device, uint64_t index);
@@ -152,6 +171,10 @@ void lateness_judge(struct fence_model *model, struct crtc *crtc, const struct c
 
 /* In frames.c. */
 uint32_t crtc_track(struct fence_model *model, const struct crtc_key *key);
+/* Of an application, or with none of a screen that has no period. @usual_ns may be 0. */
+void frames_keep_stall(struct fence_model *model, const struct frame *frame,
+		       const struct application *application, const struct stall *stall,
+		       uint64_t usual_ns);
 void frames_on_delivered(struct fence_model *model, const struct fact *fact);
 void frames_on_flip(struct fence_model *model, const struct fact *fact);
 /* Marks the late frames of that time as resting on a trace with holes. */

@@ -4,15 +4,23 @@
 #include "common/text.h"
 #include "fence/state.h"
 
-#define WHO_BYTES 48
-#define SAY(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
-
 static double in_ms(uint64_t length_ns)
 {
 	return (double)length_ns / NS_PER_MS;
 }
 
-static const char *who(char out[WHO_BYTES], const struct owner *owner, const char *fallback)
+struct word length_word(uint64_t length_ns)
+{
+	struct word word;
+
+	if (length_ns < NS_PER_S)
+		SAY(word.text, "%.1f ms", in_ms(length_ns));
+	else
+		SAY(word.text, "%.2f s", in_ms(length_ns) / 1000);
+	return word;
+}
+
+const char *who(char out[WHO_BYTES], const struct owner *owner, const char *fallback)
 {
 	if (owner->pid == UNKNOWN)
 		return fallback;
@@ -21,11 +29,12 @@ static const char *who(char out[WHO_BYTES], const struct owner *owner, const cha
 	return out;
 }
 
-static void begin(struct explanation *out)
+void explanation_begin(struct explanation *out)
 {
 	memset(out, 0, offsetof(struct explanation, steps));
 	out->crtc = out->vblank_seq = out->missed_vblanks = out->period_ns = UNKNOWN;
 	out->commit_ns = out->due_ns = out->shown_ns = UNKNOWN;
+	out->late_ns = out->same_cause = out->recent = UNKNOWN;
 	out->cause.owner = NO_OWNER;
 }
 
@@ -47,6 +56,9 @@ static void describe_cause(char *out, size_t size, const struct step *step)
 	else if (strcmp(step->state, "running") == 0)
 		snprintf(out, size, "%s %s ring %s for %.1f ms", process,
 			 step->holds_ring ? "held" : "ran on", timeline, length_ms);
+	else if (step->holds_ring)
+		snprintf(out, size, "%s probably held ring %s, for up to %.1f ms", process,
+			 timeline, length_ms);
 	else if (owner->pid == UNKNOWN)
 		snprintf(out, size, "fence %s on timeline %s took %.1f ms", owner->fence, timeline,
 			 length_ms);
@@ -55,10 +67,28 @@ static void describe_cause(char *out, size_t size, const struct step *step)
 			 length_ms, owner->fence, timeline);
 }
 
-static void give_frame_verdict(const struct frame *frame, struct explanation *out)
+void explain_screen(const struct fence_model *model, const struct crtc_key *key,
+		    char name[SCREEN_BYTES], struct explanation *out)
 {
-	char lateness[96];
+	const struct crtc *crtc = table_find(model->crtcs, key);
 
+	TEXT_SET(out->device, key->device);
+	TEXT_SET(out->connector, crtc ? crtc->screen.connector : NULL);
+	out->crtc = key->index;
+	if (out->connector[0])
+		text_set(name, SCREEN_BYTES, out->connector);
+	else
+		snprintf(name, SCREEN_BYTES, "crtc %u%s%s", key->index,
+			 key->device[0] ? " of " : "", key->device);
+}
+
+static void give_frame_verdict(const struct frame *frame, const char *screen,
+			       struct explanation *out)
+{
+	char lateness[96], taken[VM_NAME_BYTES + 24] = "";
+
+	if (frame->stall.activity == ACTIVITY_WAITING && frame->stall.other.tid)
+		SAY(taken, ": %s took the CPU", out->cause.name);
 	if (frame->lateness == LATE_UNKNOWN)
 		SAY(lateness, "shown; with no fixed refresh period known, it cannot be late");
 	else if (!frame->missed)
@@ -66,10 +96,9 @@ static void give_frame_verdict(const struct frame *frame, struct explanation *ou
 	else if (frame->missed == 1)
 		SAY(lateness, "one refresh (%.1f ms) late", in_ms(frame->period_ns));
 	else
-		SAY(lateness, "%u refreshes (%.1f ms) late", frame->missed,
-		    in_ms(frame->missed * frame->period_ns));
-	SAY(out->verdict, "Frame %u on crtc %u%s%s was %s.", frame->seq, frame->crtc.index,
-	    frame->crtc.device[0] ? " of " : "", frame->crtc.device, lateness);
+		SAY(lateness, "%u refreshes (%s) late", frame->missed,
+		    length_word(frame->missed * frame->period_ns).text);
+	SAY(out->verdict, "Frame %u on %s was %s%s.", frame->seq, screen, lateness, taken);
 }
 
 static void blame_fence(const struct fence_model *model, const struct frame *frame,
@@ -101,20 +130,23 @@ static void blame_commit(const struct frame *frame, struct explanation *out)
 		SAY(out->because, "no frame was ready, and no fence is seen to have held one up.");
 		return;
 	}
-	commit->cause = true;
 	if (frame->lateness == LATE_DISPLAY) {
+		commit->cause = true;
 		cause_set(&out->cause, CAUSE_DISPLAY, frame->crtc.device);
 		SAY(out->because,
 		    "the commit was ready %.1f ms before its flip: the display "
-		    "driver was slow, or the commit was too close to a vblank.",
-		    in_ms(commit->end_ns - commit->start_ns));
+		    "driver was slow, or the commit was too close to a vblank%s.",
+		    in_ms(commit->end_ns - commit->start_ns),
+		    frame->no_in_fence ? ", or the driver waited for a fence unseen" : "");
 		return;
 	}
-	if (!frame->commit_inferred)
-		path_accuse(out, CAUSE_PROCESS, commit->owner);
-	SAY(out->because, "%s committed %.1f ms after the vblank, and no fence held it up.",
-	    who(name, &out->cause.owner, "the compositor"),
-	    in_ms(elapsed(out->due_ns, frame->commit_ns)));
+	SAY(out->because, "%s committed %.1f ms after the vblank%s.",
+	    frame->commit_inferred ? "the compositor" : who(name, &commit->owner, "the compositor"),
+	    in_ms(elapsed(out->due_ns, frame->commit_ns)),
+	    frame->compositor_slept ?
+		    ". It was asleep until then, waiting for a client; the trace does not say "
+		    "which" :
+		    ", and no fence held it up. Whether it or a client was late is not known");
 }
 
 static void add_display_steps(const struct fence_model *model, const struct frame *frame,
@@ -139,15 +171,17 @@ void explain_frame(const struct fence_model *model, const struct frame *frame,
 		   struct explanation *out)
 {
 	static const char *const kinds[] = {
-		[LATE_UNKNOWN] = "unknown", [LATE_NOT] = "on_time",	[LATE_FENCE] = "fence",
-		[LATE_HELD] = "held",	    [LATE_DISPLAY] = "display", [LATE_CADENCE] = "cadence",
+		[LATE_UNKNOWN] = "unknown",	  [LATE_NOT] = "on_time",
+		[LATE_FENCE] = "fence",		  [LATE_HELD] = "held",
+		[LATE_DISPLAY] = "display",	  [LATE_CADENCE] = "cadence",
+		[LATE_COMPOSITOR] = "compositor", [LATE_CLIENT] = "client",
 	};
 	uint64_t due_ns = elapsed(frame->missed * frame->period_ns, frame->shown_ns);
+	char screen[SCREEN_BYTES];
 
-	begin(out);
-	TEXT_SET(out->device, frame->crtc.device);
+	explanation_begin(out);
+	explain_screen(model, &frame->crtc, screen, out);
 	out->kind = kinds[frame->lateness];
-	out->crtc = frame->crtc.index;
 	out->vblank_seq = frame->seq;
 	out->commit_ns = frame->commit_ns ?: UNKNOWN;
 	out->shown_ns = out->end_ns = frame->shown_ns;
@@ -158,14 +192,18 @@ void explain_frame(const struct fence_model *model, const struct frame *frame,
 		out->period_ns = frame->period_ns;
 		out->missed_vblanks = frame->missed;
 		out->due_ns = due_ns;
+		out->late_ns = frame->missed * frame->period_ns;
 	}
-	give_frame_verdict(frame, out);
 	add_display_steps(model, frame, out);
-	path_trace(model, frame->fence, out);
-	if (frame->lateness == LATE_FENCE || frame->lateness == LATE_HELD)
+	if (!frame->stall.activity)
+		path_trace(model, frame->fence, out);
+	if (frame->stall.activity)
+		blame_stall(model, &frame->stall, frame->committer, out);
+	else if (frame->lateness == LATE_FENCE || frame->lateness == LATE_HELD)
 		blame_fence(model, frame, out);
 	else if (frame->missed)
 		blame_commit(frame, out);
+	give_frame_verdict(frame, screen, out);
 	path_close(out);
 }
 
@@ -235,7 +273,7 @@ void explain_fence(const struct fence_model *model, const struct fence *fence,
 	const struct step *step;
 	char cause[200];
 
-	begin(out);
+	explanation_begin(out);
 	fence_format(out->fence, fence->id);
 	out->kind = fence_state(model, fence);
 	out->end_ns = fence->ended_ns ?: model->now_ns;
@@ -245,6 +283,7 @@ void explain_fence(const struct fence_model *model, const struct fence *fence,
 		SAY(out->verdict, "%s %s was not seen to signal, and may have unseen.", noun,
 		    out->fence);
 	} else if (!fence->ended_ns) {
+		out->in_progress = true;
 		SAY(out->verdict, "%s %s has been %s for %.1f s.", noun, out->fence, out->kind,
 		    in_ms(elapsed(out->start_ns, out->end_ns)) / 1000);
 		add_waiters(model, fence, out);
@@ -262,5 +301,42 @@ void explain_fence(const struct fence_model *model, const struct fence *fence,
 			SAY(out->because, "%s.", cause);
 		}
 	}
+	path_close(out);
+}
+
+/* Without flips it is the worst that can be told. Unheard, i915 signals long after the work. */
+void explain_if_worst_job(struct fence_model *model, const struct fence *job)
+{
+	uint64_t start_ns = job->queued_ns ?: job->run_ns;
+	const struct explanation *worst = &model->worst_job;
+
+	if (!start_ns || start_ns < model->gap_ns ||
+	    (job->flags & (FENCE_LAZY | FENCE_LISTENED | FENCE_DONE_SEEN)) == FENCE_LAZY ||
+	    elapsed(start_ns, job->ended_ns) <= worst->end_ns - worst->start_ns)
+		return;
+	model->worst_job_id = job->id;
+	explain_fence(model, job, &model->worst_job);
+}
+
+void explain_stuck_flip(const struct fence_model *model, const struct crtc *crtc,
+			struct explanation *out)
+{
+	const struct commit *commit = &crtc->commits[0];
+	struct interval when = { commit->begin_ns, model->now_ns };
+	char screen[SCREEN_BYTES], name[WHO_BYTES];
+
+	explanation_begin(out);
+	explain_screen(model, &crtc->key, screen, out);
+	out->kind = "stuck";
+	out->in_progress = true;
+	out->commit_ns = out->start_ns = when.from_ns;
+	out->end_ns = when.to_ns;
+	path_add(out, owner_of_actor(model, commit->actor), "flip", when)->cause = true;
+	cause_set(&out->cause, CAUSE_DISPLAY, crtc->key.device);
+	SAY(out->verdict, "A commit of %s has not reached %s for %s.",
+	    who(name, &out->steps[0].owner, "the kernel"), screen,
+	    length_word(elapsed(when.from_ns, when.to_ns)).text);
+	SAY(out->because,
+	    "the display driver has not flipped, and no fence is seen to hold it up.");
 	path_close(out);
 }

@@ -1,13 +1,40 @@
 /* explain.h: the critical path of a frame or a fence. */
 #pragma once
 
+#include "common/words.h"
 #include "core/explanation.h"
-#include "fence/display.h"
+#include "fence/freezes.h"
+
+#define WHO_BYTES 96
+#define SCREEN_BYTES 96
+#define SAY(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
 
 void explain_frame(const struct fence_model *model, const struct frame *frame,
 		   struct explanation *out);
 void explain_fence(const struct fence_model *model, const struct fence *fence,
 		   struct explanation *out);
+void explain_if_worst_job(struct fence_model *model, const struct fence *job);
+void explain_stuck_flip(const struct fence_model *model, const struct crtc *crtc,
+			struct explanation *out);
+
+void explanation_begin(struct explanation *out);
+/* Fills in which screen it is, and gives the name that a user knows it by. */
+void explain_screen(const struct fence_model *model, const struct crtc_key *key,
+		    char name[SCREEN_BYTES], struct explanation *out);
+/* "game[812]", in @out; or @fallback. */
+const char *who(char out[WHO_BYTES], const struct owner *owner, const char *fallback);
+struct word length_word(uint64_t length_ns);
+
+/* In explain_stall.c. Gives the cause, its sentence and its steps. */
+void blame_stall(const struct fence_model *model, const struct stall *stall,
+		 struct actor compositor, struct explanation *out);
+/* @application is NULL for the screen itself. @usual is from its last frame to when the next was
+ * due. */
+void explain_stall(const struct fence_model *model, const struct frame *frame,
+		   const struct application *application, const struct stall *stall,
+		   struct interval usual, struct explanation *out);
+void explain_freeze(const struct fence_model *model, const struct freeze *freeze,
+		    struct explanation *out);
 
 /* In path.c. */
 struct owner owner_of_actor(const struct fence_model *model, struct actor actor);

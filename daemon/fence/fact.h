@@ -47,6 +47,7 @@ enum fact_flag {
 	FACT_MODESET = 1 << 0,
 	FACT_BLANK = 1 << 1,
 	FACT_NO_FIXED_PERIOD = 1 << 2,
+	FACT_CURSOR_ONLY = 1 << 3,
 	/* From the DRM scheduler, which also tells what a job depends on. */
 	FACT_SCHEDULER = 1 << 4,
 	/* The driver may signal long after the work is complete, as i915 does. */

@@ -12,7 +12,17 @@ static const struct field totals[] = {
 	TOTAL(submissions, "Command submissions, where the kernel marks their start."),
 	TOTAL(frames, "Frames shown, on all CRTCs."),
 	TOTAL(late_frames, "Frames shown after the vblank at which they were due."),
-	TOTAL(missed_vblanks, "The vblanks by which they were late."),
+	TOTAL(seen_late_frames,
+	      "Those for which a fence, a thread or the display is seen to be to blame.",
+	      .metric = "seen_late_frames_total"),
+	TOTAL(stalls,
+	      "Stalls that made no frame late: of an application while the screen moved on, or "
+	      "with no fixed period.",
+	      .metric = "stalls_total"),
+	TOTAL(freezes,
+	      "Late frames and stalls of 250 ms or more, with someone seen to be to blame.",
+	      .metric = "freezes_total"),
+	TOTAL(missed_vblanks, "The vblanks by which frames were late."),
 	FIELD(struct totals_report, late_share, REAL, "Late frames over the frames judged."),
 	FIELD(struct totals_report, stuck, NUMBER,
 	      "Jobs, and fences that someone waits for, now pending past the limit.",
@@ -97,22 +107,50 @@ static const struct field ring[] = {
 };
 static const struct field_table ring_fields = FIELD_TABLE("FenceRing", struct ring_report, ring);
 
-static const struct field crtc_window[] = {
-	COUNT(struct crtc_window, vblanks, "Vblank events; an unused CRTC has none.",
-	      .metric = "vblanks_total"),
-	COUNT(struct crtc_window, commits, "Atomic commits, modesets too, but no tests.",
-	      .metric = "commits_total"),
-	COUNT(struct crtc_window, frames, "Frames shown.", .metric = "frames_total"),
-	COUNT(struct crtc_window, judged, "Those shown at a known, fixed refresh rate."),
-	COUNT(struct crtc_window, late_frames, "Frames shown after their vblank.",
-	      .metric = "late_frames_total"),
-	COUNT(struct crtc_window, missed_vblanks, "The vblanks by which they were late.",
-	      .metric = "missed_vblanks_total"),
-	FIELD(struct crtc_window, frames_per_second, REAL,
-	      "Over the window; for the total, from the first frame to the last."),
-};
+#define CRTC_COUNTS(parent, prefix)                                                          \
+	FIELD_AS("vblanks", parent, prefix counts.vblanks, NUMBER,                           \
+		 "Vblank events; an unused CRTC has none.", .metric = "vblanks_total"),      \
+		FIELD_AS("commits", parent, prefix counts.commits, NUMBER,                   \
+			 "Atomic commits, modesets too, but no tests.",                      \
+			 .metric = "commits_total"),                                         \
+		FIELD_AS("frames", parent, prefix counts.frames, NUMBER, "Frames shown.",    \
+			 .metric = "frames_total"),                                          \
+		FIELD_AS("judged", parent, prefix counts.judged, NUMBER,                     \
+			 "Those shown at a known, fixed refresh rate."),                     \
+		FIELD_AS("late_frames", parent, prefix counts.late_frames, NUMBER,           \
+			 "Frames shown after their vblank.", .metric = "late_frames_total"), \
+		FIELD_AS("missed_vblanks", parent, prefix counts.missed_vblanks, NUMBER,     \
+			 "The vblanks by which they were late.",                             \
+			 .metric = "missed_vblanks_total"),                                  \
+		FIELD_AS("frames_per_second", parent, prefix frames_per_second, REAL,        \
+			 "Over the window; for the total, from the first frame to the last.")
+
+#define FRAME_TIMES(parent, help)                                                                  \
+	FIELD_AS("interval", parent, times.interval, OBJECT, help, .table = &quantiles_fields),    \
+		FIELD_AS("longest_gap_ns", parent, times.longest_gap_ns, NUMBER,                   \
+			 "The longest interval that was no pause."),                               \
+		FIELD_AS("low_frames_per_second", parent, times.low_frames_per_second, REAL,       \
+			 "The 1% low: the rate at the 99th percentile of the intervals that were " \
+			 "no pauses.")
+
+#define RECENT_WINDOWS(parent, row_table)                                                 \
+	FIELD_AS("last_1s", parent, windows[WINDOW_1S], OBJECT, "The last whole second.", \
+		 .table = (row_table)),                                                   \
+		FIELD_AS("last_10s", parent, windows[WINDOW_10S], OBJECT,                 \
+			 "The last 10 whole seconds.", .table = (row_table)),             \
+		FIELD_AS("last_60s", parent, windows[WINDOW_60S], OBJECT,                 \
+			 "The last 60 whole seconds.", .table = (row_table))
+
+static const struct field crtc_window[] = { CRTC_COUNTS(struct crtc_window, ) };
 static const struct field_table crtc_window_fields =
 	FIELD_TABLE("FenceCrtcWindow", struct crtc_window, crtc_window);
+
+static const struct field crtc_total[] = {
+	CRTC_COUNTS(struct crtc_total, window.),
+	FRAME_TIMES(struct crtc_total, "From one frame shown to the next, pauses too."),
+};
+static const struct field_table crtc_total_fields =
+	FIELD_TABLE("FenceCrtcTotal", struct crtc_total, crtc_total);
 
 static const struct field crtc[] = {
 	FIELD(struct crtc_report, crtc, NUMBER, "Its index on its device.", .flags = FIELD_LABEL),
@@ -125,9 +163,71 @@ static const struct field crtc[] = {
 	FIELD_AS("commit_to_screen_ns", struct crtc_report, commit_to_screen_histogram, HISTOGRAM,
 		 "From a commit to the vblank that showed it.",
 		 .metric = "commit_to_screen_seconds"),
-	FIELD_WINDOWS(struct crtc_report, windows, &crtc_window_fields),
+	FIELD(struct crtc_report, connector, STRING, "The connector that it drives, such as DP-1."),
+	FIELD(struct crtc_report, width, NUMBER, "Of its mode, in pixels."),
+	FIELD(struct crtc_report, height, NUMBER, "The same."),
+	FIELD(struct crtc_report, total, OBJECT, "Since start.", .table = &crtc_total_fields,
+	      .metric = ""),
+	RECENT_WINDOWS(struct crtc_report, &crtc_window_fields),
 };
 static const struct field_table crtc_fields = FIELD_TABLE("FenceCrtc", struct crtc_report, crtc);
+
+#define APPLICATION_COUNTS(parent, prefix)                                                         \
+	FIELD_AS("frames", parent, prefix counts.frames, NUMBER,                                   \
+		 "Frames of a screen before whose commit it had woken the compositor."),           \
+		FIELD_AS("inferred_frames", parent, prefix counts.inferred_frames, NUMBER,         \
+			 "Those told only by its own work, as the compositor was awake already."), \
+		FIELD_AS("stalls", parent, prefix counts.stalls, NUMBER,                           \
+			 "Breaks in its rate that were its own, whether or not the screen moved "  \
+			 "on."),                                                                   \
+		FIELD_AS(                                                                          \
+			"seen_stalls", parent, prefix counts.seen_stalls, NUMBER,                  \
+			"Those in which it was busy or kept from running; in the rest it slept."), \
+		FIELD_AS("stalled_ns", parent, prefix counts.stalled_ns, NUMBER,                   \
+			 "The time that its stalls lost."),                                        \
+		FIELD_AS("frames_per_second", parent, prefix frames_per_second, REAL,              \
+			 "Over the window; for the total, without its pauses.")
+
+static const struct field application_window[] = { APPLICATION_COUNTS(
+	struct application_window, ) };
+static const struct field_table application_window_fields =
+	FIELD_TABLE("FenceApplicationWindow", struct application_window, application_window);
+
+static const struct field application_total[] = {
+	APPLICATION_COUNTS(struct application_total, window.),
+	FRAME_TIMES(struct application_total,
+		    "From one of its frames to the next, without its pauses."),
+};
+static const struct field_table application_total_fields =
+	FIELD_TABLE("FenceApplicationTotal", struct application_total, application_total);
+
+#define TIME(key, activity, help) \
+	FIELD_AS(key, struct application_thread_report, ns[ACTIVITY_##activity], NUMBER, help)
+
+static const struct field application_thread[] = {
+	FIELD(struct application_thread_report, tid, NUMBER, "Its id."),
+	FIELD(struct application_thread_report, name, STRING, "Its name."),
+	FIELD(struct application_thread_report, frames, NUMBER, "The frames that it handed over."),
+	TIME("running_ns", RUNNING, "Its time on a CPU while its process was drawing."),
+	TIME("waiting_ns", WAITING, "Waiting for one."),
+	TIME("throttled_ns", THROTTLED, "Held by its cgroup's limit."),
+	TIME("blocked_ns", BLOCKED, "In an uninterruptible sleep."),
+	TIME("stopped_ns", STOPPED, "Stopped."),
+};
+static const struct field_table application_thread_fields =
+	FIELD_TABLE("FenceApplicationThread", struct application_thread_report, application_thread);
+
+static const struct field application[] = {
+	FIELD(struct application_report, process, STRING, "Its name.", .flags = FIELD_LABEL),
+	FIELD(struct application_report, pid, NUMBER, "Its id."),
+	FIELD(struct application_report, total, OBJECT, "Since it was first seen.",
+	      .table = &application_total_fields),
+	RECENT_WINDOWS(struct application_report, &application_window_fields),
+	FIELD(struct application_report, threads, LIST, "Up to 4 that have woken the compositor.",
+	      .table = &application_thread_fields),
+};
+static const struct field_table application_fields =
+	FIELD_TABLE("FenceApplication", struct application_report, application);
 
 static const struct field timeline[] = {
 	FIELD(struct timeline_report, timeline, STRING, "Its name.", .flags = FIELD_LABEL),
@@ -199,12 +299,22 @@ static const struct field report[] = {
 	      .metric = "crtc"),
 	FIELD(struct fence_report, timelines, LIST, "The 8 busiest timelines; all with detail.",
 	      .table = &timeline_fields),
-	FIELD(struct fence_report, processes, LIST, "The 8 busiest processes; all with detail.",
+	FIELD(struct fence_report, processes, LIST,
+	      "The 8 busiest processes, or with detail 63; then (other), with the sums of the "
+	      "rest.",
 	      .table = &process_fields),
 	FIELD(struct fence_report, late_frames, LIST, "The last 32 late frames; 64 with detail.",
 	      .table = &late_fields),
 	FIELD(struct fence_report, worst_frames, LIST, "The 4 frames that missed most vblanks.",
 	      .table = &late_fields),
+	FIELD(struct fence_report, applications, LIST,
+	      "The 8 clients of a compositor that draw most; up to 32 with detail.",
+	      .table = &application_fields),
+	FIELD(struct fence_report, stalls, LIST,
+	      "The last 16 stalls that made no frame late; 32 with detail.", .table = &late_fields),
+	FIELD(struct fence_report, freeze_ns, NUMBER,
+	      "The longest freeze that ended in the last 10 s or still goes on; 0 for none.",
+	      .metric = "freeze_seconds"),
 	FIELD(struct fence_report, stuck, LIST, "The first 16 of what is stuck now.",
 	      .table = &stuck_fields),
 	FIELD(struct fence_report, stuck_after_ns, NUMBER, "The limit for stuck."),

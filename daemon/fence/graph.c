@@ -242,10 +242,12 @@ void graph_end(struct fence_model *model, struct fence *fence, const struct fact
 		fence->owner = graph_context(model, fence->id)->signaller = actor_of(model, fact);
 	if (fence->flags & FENCE_CONTAINER)
 		find_last_member(model, fence, fact);
-	if (fence->flags & FENCE_JOB)
+	if (fence->flags & FENCE_JOB) {
 		outcome_note(model, fence);
-	else if (fence->born_ns && !(fence->flags & FENCE_INTERNAL))
+		explain_if_worst_job(model, fence);
+	} else if (fence->born_ns && !(fence->flags & FENCE_INTERNAL)) {
 		add_fence_span(model, fence);
+	}
 	if (fence->flags & (FENCE_JOB | FENCE_LISTENED))
 		model->recent_signals[model->recent_signal_count++ % RECENT_SIGNALS] = fence->id;
 	waits_end_callbacks(model, fence, fact->time_ns);

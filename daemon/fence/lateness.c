@@ -2,12 +2,11 @@
  * lateness.c: decides whether a frame was late, and in which way.
  *
  * A frame is due at the first vblank after its commit. While the screen keeps a
- * steady cadence it is due at the next beat of that, if that comes sooner.
+ * steady cadence it is due at the next beat of that, if that comes sooner. What was
+ * lost before the commit is late only if someone is seen to have been at work on it,
+ * or kept from that; or else, as a guess, if the break was short.
  */
 #include "fence/state.h"
-
-/* Fewer frames in a row than this are no cadence. */
-#define CADENCE_FRAMES 3
 
 /* How many vblanks came after @time_ns and before the one that showed @frame. */
 static uint64_t vblanks_since(const struct frame *frame, uint64_t time_ns)
@@ -57,6 +56,7 @@ static uint64_t note_commit(const struct fence_model *model, const struct commit
 	frame->committer = frame->waiter = commit->actor;
 	frame->commit_inferred = commit->inferred;
 	frame->wait_kind = WAIT_COMMIT;
+	frame->no_in_fence = !commit->fence_count;
 	for (unsigned int i = 0; i < commit->fence_count; i++) {
 		const struct fence *fence = graph_find(model, commit->fences[i].fence);
 
@@ -81,13 +81,13 @@ static const struct wait *find_holding_wait(struct fence_model *model, const str
 					    const struct frame *frame)
 {
 	uint64_t until_ns = frame->commit_ns ?: frame->shown_ns;
-	uint64_t since_ns = MAX(crtc->shown_ns, elapsed(model->limits->idle_ns, until_ns));
+	uint64_t since_ns = MAX(crtc->drawn_ns, elapsed(model->limits->idle_ns, until_ns));
 	const struct wait *wait;
 
 	for (unsigned int age = 0; (wait = waits_recent(&model->waits, age, since_ns)); age++)
 		if (wait->end_ns <= until_ns && is_compositor(frame, wait->actor) &&
 		    spans_a_vblank(frame,
-				   MAX(wait->begin_ns, crtc->shown_ns + frame->period_ns / 2),
+				   MAX(wait->begin_ns, crtc->drawn_ns + frame->period_ns / 2),
 				   wait->end_ns))
 			return wait;
 	return NULL;
@@ -95,7 +95,7 @@ static const struct wait *find_holding_wait(struct fence_model *model, const str
 
 /* With polls unseen: a fence that was pending at a missed vblank and signalled just in time. */
 static const struct fence *guess_holding_fence(const struct fence_model *model,
-					       const struct frame *frame)
+					       const struct frame *frame, uint64_t lost_ns)
 {
 	uint64_t until_ns = frame->commit_ns ?: frame->shown_ns;
 	uint64_t count = model->recent_signal_count;
@@ -107,58 +107,42 @@ static const struct fence *guess_holding_fence(const struct fence_model *model,
 
 		if (from_ns && fence->ended_ns <= until_ns &&
 		    until_ns - fence->ended_ns <= frame->period_ns + frame->period_ns / 4 &&
-		    vblanks_since(frame, fence->ended_ns) < frame->missed &&
+		    fence->ended_ns >= from_ns + lost_ns / 2 &&
+		    vblanks_since(frame, fence->ended_ns) * frame->period_ns < lost_ns &&
 		    spans_a_vblank(frame, from_ns, fence->ended_ns))
 			return fence;
 	}
 	return NULL;
 }
 
-/*
- * The vblanks from frame to frame, or 0 if they are not steady. Film on a 60 Hz
- * screen takes 2 and 3 in turn, and that is no cadence to break.
- */
-static uint64_t cadence(const struct crtc *crtc, bool waited)
-{
-	unsigned int count = history_count(&crtc->intervals), alike = 0;
-	uint64_t usual = history_median(&crtc->intervals);
-
-	for (unsigned int i = 0; i < count; i++)
-		alike += crtc->intervals.values[i] == usual;
-	if (alike < CADENCE_FRAMES)
-		return 0;
-	if (usual > 1)
-		return alike >= HISTORY - 1 ? usual : 0;
-	return waited || alike * 4 >= count * 3 ? usual : 0;
-}
-
 /* The kernel's own commits, as for the console or at a compositor's exit, keep no cadence. */
-static bool same_compositor(struct crtc *crtc, const struct frame *frame)
+static bool continues(struct crtc *crtc, const struct frame *frame)
 {
-	uint32_t before = crtc->compositor;
+	bool known = frame->commit_ns && !frame->commit_inferred;
 
-	if (!frame->commit_ns || frame->commit_inferred)
-		return true;
-	crtc->compositor = frame->committer.tgid;
-	return !frame->committer.worker && before == crtc->compositor;
+	if (known && (frame->committer.worker || frame->committer.tgid != crtc->compositor.tgid))
+		crtc->drawn_ns = crtc->compositor_frames = 0;
+	if (known)
+		crtc->compositor = frame->committer.worker ? (struct actor){} : frame->committer;
+	crtc->compositor_frames += known;
+	if (!crtc->drawn_ns)
+		crtc->cadence = (struct cadence){};
+	return crtc->drawn_ns;
 }
 
-/* Keeps the history of intervals too. @active_ns is the first sign of work on this frame. */
-static uint64_t missed_by_cadence(const struct fence_model *model, struct crtc *crtc,
-				  const struct frame *frame, uint64_t active_ns, bool waited)
-{
-	int32_t interval = seq_distance(crtc->shown_seq, frame->seq);
-	uint64_t beat = cadence(crtc, waited);
-	uint64_t beat_ns = crtc->shown_ns + MAX(beat, 1) * frame->period_ns;
-
-	if (!same_compositor(crtc, frame) || !crtc->shown_ns || interval <= 0 ||
-	    elapsed(beat_ns, active_ns) > model->limits->idle_ns) {
-		crtc->intervals.added = 0;
-		return 0;
-	}
-	history_add(&crtc->intervals, interval);
-	return beat && (uint64_t)interval > beat ? interval - beat : 0;
-}
+/* The time from the frame before, as the cadence sees it. */
+struct gap {
+	uint64_t beat; /* 0 if there is no steady rate */
+	uint64_t vblanks;
+	uint64_t due_ns;
+	/* The vblanks that were lost before the commit, and their time. */
+	uint64_t lost;
+	uint64_t lost_ns;
+	/* Too long to be late without evidence. */
+	bool rest;
+	/* A slip that belongs to the rate. */
+	bool regular;
+};
 
 /* One vblank shows one frame, so a commit cannot be due before the last frame's next. */
 static uint64_t missed_by_commit(const struct crtc *crtc, const struct frame *frame)
@@ -169,21 +153,152 @@ static uint64_t missed_by_commit(const struct crtc *crtc, const struct frame *fr
 	return crtc->shown_ns ? MIN(missed, (uint64_t)MAX(interval, 1) - 1) : missed;
 }
 
-static void blame_held_commit(const struct fence_model *model, const struct wait *wait,
-			      struct frame *frame)
+static bool blame_wait(const struct wait *wait, const struct gap *gap, struct frame *frame)
 {
-	const struct fence *guess = NULL;
-
-	if (!wait && !fence_model_sees(model, SOURCE_POLLS))
-		guess = guess_holding_fence(model, frame);
-	if (!wait && !guess)
-		return;
+	if (!wait || gap->rest || elapsed(wait->begin_ns, wait->end_ns) < gap->lost_ns / 2)
+		return false;
 	frame->lateness = LATE_HELD;
-	frame->fence = (struct edge){ .fence = wait ? wait->fence : guess->id };
-	frame->waiter = wait ? wait->actor : (struct actor){};
-	frame->wait_ns = wait ? wait->begin_ns : 0;
-	frame->wait_kind = wait ? wait->kind : WAIT_POLL;
-	frame->inferred |= !wait;
+	frame->fence = (struct edge){ .fence = wait->fence };
+	frame->waiter = wait->actor;
+	frame->wait_ns = wait->begin_ns;
+	frame->wait_kind = wait->kind;
+	return true;
+}
+
+static bool guess_wait(const struct fence_model *model, const struct gap *gap, struct frame *frame)
+{
+	const struct fence *fence;
+
+	if (fence_model_sees(model, SOURCE_POLLS) ||
+	    !(fence = guess_holding_fence(model, frame, gap->lost_ns)))
+		return false;
+	frame->lateness = LATE_HELD;
+	frame->fence = (struct edge){ .fence = fence->id };
+	frame->waiter = (struct actor){};
+	frame->wait_ns = 0;
+	frame->wait_kind = WAIT_POLL;
+	frame->inferred = frame->fence_guessed = true;
+	return true;
+}
+
+/* Drawing is its everyday work, so only the time in which the commit was overdue counts. */
+static struct stall find_compositor_stall(const struct fence_model *model, const struct crtc *crtc,
+					  const struct gap *gap, const struct frame *frame)
+{
+	struct interval overdue = { gap->due_ns - frame->period_ns / 2,
+				    gap->due_ns + gap->lost_ns - frame->period_ns };
+	struct stall stall;
+
+	if (gap->rest)
+		return freezes_find(model, crtc, frame->commit_ns);
+	stall = stall_of_process(model, crtc->compositor, overdue);
+	if (!stall_fills(&stall) && (!stall.held_ns || stall.held_ns < stall.asked_ns / 2))
+		return (struct stall){};
+	return stall_of(model, stall.actor,
+			(struct interval){ stall.held_ns > stall.awake_ns / 2 ?
+						   crtc->drawn_ns :
+						   gap->due_ns - frame->period_ns,
+					   frame->commit_ns });
+}
+
+/* Work that fits no vblank now and then is how a steady rate comes about. Being held is not. */
+static bool excuses(const struct gap *gap, const struct stall *stall)
+{
+	return !stall_is_seen(stall) || (gap->regular && stall->activity == ACTIVITY_RUNNING);
+}
+
+/* Returns the vblanks that a thread is to blame for. The stall may be set without any. */
+static uint64_t blame_thread(const struct fence_model *model, const struct crtc *crtc,
+			     const struct gap *gap, struct frame *frame)
+{
+	struct stall own = find_compositor_stall(model, crtc, gap, frame);
+
+	if (gap->lost)
+		frame->stall = applications_find_late(
+			model, crtc->compositor,
+			elapsed((gap->beat + 2) * frame->period_ns, crtc->drawn_ns),
+			gap->due_ns - frame->period_ns, gap->lost_ns);
+	if (!excuses(gap, &frame->stall) && frame->stall.awake_ns > own.awake_ns) {
+		frame->lateness = LATE_CLIENT;
+		return gap->lost;
+	}
+	if (excuses(gap, &own))
+		return 0;
+	frame->stall = own;
+	frame->lateness = LATE_COMPOSITOR;
+	/* If the screen was at rest when it began, nothing was due before. */
+	if (gap->rest &&
+	    (!gap->lost || frame->commit_ns - own.asked_ns > gap->due_ns + model->limits->idle_ns))
+		return own.asked_ns / frame->period_ns;
+	return gap->lost;
+}
+
+/* Where wakers are known and no client was late, the compositor slept until there was input. */
+static bool guess_break(const struct fence_model *model, const struct crtc *crtc,
+			const struct gap *gap, struct frame *frame)
+{
+	struct stall own;
+
+	if (gap->beat * frame->period_ns > model->limits->idle_ns)
+		return false;
+	if (!frame->stall.activity) {
+		own = stall_of(model, main_thread_of(crtc->compositor),
+			       (struct interval){ crtc->drawn_ns, frame->commit_ns });
+		if (own.longest_sleep.other.tid || own.longest_sleep.by_interrupt)
+			return false;
+		frame->compositor_slept =
+			own.longest_sleep.activity &&
+			own.longest_sleep.when.to_ns - own.longest_sleep.when.from_ns >=
+				gap->lost_ns / 2;
+	}
+	frame->lateness = LATE_CADENCE;
+	frame->inferred = true;
+	return true;
+}
+
+/* The vblanks lost before the commit that count as missed. */
+static uint64_t judge_gap(const struct fence_model *model, const struct crtc *crtc,
+			  const struct gap *gap, const struct wait *wait, struct frame *frame)
+{
+	uint64_t missed = 0;
+
+	if (gap->lost && blame_wait(wait, gap, frame))
+		return gap->lost;
+	if (crtc->compositor.tid && frame->commit_ns && (gap->lost || (gap->rest && !gap->beat)))
+		missed = blame_thread(model, crtc, gap, frame);
+	if (missed)
+		return missed;
+	if (gap->lost && !gap->rest && !gap->regular &&
+	    (guess_wait(model, gap, frame) || guess_break(model, crtc, gap, frame)))
+		return gap->lost;
+	frame->stall = (struct stall){};
+	return 0;
+}
+
+/* Adds it to the cadence too. @active_ns is the first sign of work on this frame. */
+static struct gap measure_gap(const struct fence_model *model, struct crtc *crtc,
+			      const struct frame *frame, uint64_t active_ns, bool waited)
+{
+	int32_t interval = seq_distance(crtc->drawn_seq, frame->seq);
+	struct gap gap = { .rest = true };
+
+	if (!continues(crtc, frame) || interval <= 0)
+		return gap;
+	gap.vblanks = interval;
+	gap.beat = cadence_beat(&crtc->cadence, waited);
+	gap.due_ns = crtc->drawn_ns + MAX(gap.beat, 1) * frame->period_ns;
+	gap.rest = elapsed(gap.due_ns, active_ns) > model->limits->idle_ns;
+	gap.regular = cadence_add(&crtc->cadence, gap.vblanks, gap.rest);
+	return gap;
+}
+
+static void blame_flip(struct frame *frame, uint64_t by_fence, uint64_t by_commit,
+		       const struct frame *before)
+{
+	*frame = *before;
+	frame->lateness = by_fence * 2 >= by_commit ? LATE_FENCE : LATE_DISPLAY;
+	/* Some drivers wait for a buffer's own fences where we do not see it. */
+	frame->inferred |= frame->lateness == LATE_DISPLAY && frame->no_in_fence;
 }
 
 static void judge_against_period(struct fence_model *model, struct crtc *crtc, struct frame *frame,
@@ -192,28 +307,38 @@ static void judge_against_period(struct fence_model *model, struct crtc *crtc, s
 	const struct wait *wait = find_holding_wait(model, crtc, frame);
 	bool waited = signaled_ns && spans_a_vblank(frame, frame->commit_ns, signaled_ns);
 	uint64_t active_ns = wait ? wait->begin_ns : frame->commit_ns ?: frame->shown_ns;
-	uint64_t by_commit = missed_by_commit(crtc, frame);
-	uint64_t by_cadence = missed_by_cadence(model, crtc, frame, active_ns, waited || wait);
+	uint64_t by_commit = missed_by_commit(crtc, frame), by_gap = 0;
+	uint64_t by_fence = waited ? elapsed(vblanks_since(frame, signaled_ns), by_commit) : 0;
+	struct gap gap = measure_gap(model, crtc, frame, active_ns, waited || wait);
+	const struct frame unblamed = *frame;
 
 	/*
 	 * At rest the vblank interrupt may be off, and a timer that stands in for it
 	 * starts anew at the flip. So a first frame is late only by its wait for a fence.
 	 */
-	if (!crtc->intervals.added)
-		by_commit = waited ? elapsed(vblanks_since(frame, signaled_ns), by_commit) : 0;
-	frame->missed = MIN(MAX(by_commit, by_cadence), UINT32_MAX);
-	if (!frame->missed) {
-		frame->lateness = LATE_NOT;
+	if (gap.rest)
+		by_commit = by_fence;
+	gap.lost = gap.beat ? elapsed(gap.beat + by_commit, gap.vblanks) : 0;
+	gap.lost_ns = gap.lost * frame->period_ns;
+	frame->lateness = LATE_NOT;
+	if (gap.vblanks)
+		by_gap = judge_gap(model, crtc, &gap, wait, frame);
+	if (by_commit && by_commit >= by_gap)
+		blame_flip(frame, by_fence, by_commit, &unblamed);
+	frame->missed = MIN(by_commit + by_gap, UINT32_MAX);
+	frame->inferred |= frame->stall.inferred;
+	frame->after_pause = gap.rest && !by_gap;
+}
+
+/* With no period nothing is late, but a freeze is one all the same. */
+static void judge_without_period(struct fence_model *model, struct crtc *crtc, struct frame *frame)
+{
+	if (!continues(crtc, frame) ||
+	    elapsed(crtc->drawn_ns, frame->shown_ns) <= model->limits->idle_ns)
 		return;
-	}
-	if (waited && vblanks_since(frame, signaled_ns) < frame->missed) {
-		frame->lateness = LATE_FENCE;
-		return;
-	}
-	frame->lateness = by_commit ? LATE_DISPLAY : LATE_CADENCE;
-	if (by_cadence > by_commit)
-		blame_held_commit(model, wait, frame);
-	frame->inferred |= frame->lateness == LATE_CADENCE;
+	if (crtc->compositor.tid && frame->commit_ns)
+		frame->stall = freezes_find(model, crtc, frame->commit_ns);
+	frame->after_pause = !frame->stall.activity;
 }
 
 void lateness_judge(struct fence_model *model, struct crtc *crtc, const struct commit *commit,
@@ -237,6 +362,14 @@ void lateness_judge(struct fence_model *model, struct crtc *crtc, const struct c
 		signaled_ns = note_commit(model, commit, frame);
 	else
 		frame->inferred = true;
+	if (frame->cursor_only) {
+		frame->lateness = frame->period_ns ? LATE_NOT : LATE_UNKNOWN;
+		return;
+	}
+	if (commit && !commit->inferred && !commit->actor.worker && commit->actor.tid)
+		applications_listen(model, commit->actor, commit->begin_ns);
 	if (frame->period_ns)
 		judge_against_period(model, crtc, frame, signaled_ns);
+	else
+		judge_without_period(model, crtc, frame);
 }

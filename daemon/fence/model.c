@@ -97,19 +97,29 @@ static const struct {
 
 struct fence_model *fence_model_new(const struct fence_limits *limits)
 {
+	static const struct activity_source no_activity;
 	struct fence_model *model = memory_reserve(sizeof(*model));
 
 	model->limits = limits;
+	model->activity = &no_activity;
 	model->resolution_ns = 1;
 	model->spans = span_ring_new(SPAN_LIMIT, fence_span_kinds, ARRAY_SIZE(fence_span_kinds));
 	model->threads = table_new(THREAD_LIMIT, sizeof(uint32_t), sizeof(struct fence_thread));
 	model->crtcs = table_new(CRTC_LIMIT, sizeof(struct crtc_key), sizeof(struct crtc));
 	rolling_init(&model->totals, model->total_rows, sizeof(struct totals), 1);
-	named_rows_init(&model->processes, sizeof(struct process), NULL);
+	processes_init(&model->processes);
+	applications_init(&model->applications);
 	graph_init(model);
 	jobs_init(&model->jobs);
 	waits_init(model);
 	return model;
+}
+
+void fence_model_connect(struct fence_model *model, const struct activity_source *activity,
+			 struct threads *threads)
+{
+	model->activity = activity;
+	model->threads_known = threads;
 }
 
 void fence_model_free(struct fence_model *model)
@@ -120,6 +130,7 @@ void fence_model_free(struct fence_model *model)
 	jobs_release(&model->jobs);
 	graph_release(model);
 	named_rows_release(&model->processes);
+	applications_release(&model->applications);
 	table_free(model->crtcs);
 	table_free(model->threads);
 	span_ring_free(model->spans);

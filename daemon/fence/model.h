@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/activity.h"
 #include "core/span.h"
 #include "fence/fact.h"
 
@@ -19,6 +20,10 @@ struct fence_limits {
 /* @limits is borrowed, and may change between calls. */
 struct fence_model *fence_model_new(const struct fence_limits *limits);
 void fence_model_free(struct fence_model *model);
+
+/* Both are borrowed. Without them no thread is blamed, and no application is known. */
+void fence_model_connect(struct fence_model *model, const struct activity_source *activity,
+			 struct threads *threads);
 
 void fence_model_feed(struct fence_model *model, const struct fact *fact);
 

@@ -17,6 +17,17 @@ void named_rows_init(struct named_rows *named_rows, size_t row_bytes, void (*pre
 	};
 }
 
+void named_rows_init_weighed(struct named_rows *named_rows, size_t row_bytes,
+			     uint64_t (*weigh)(const void *row),
+			     void (*add)(void *into, const void *row))
+{
+	*named_rows = (struct named_rows){
+		.rows = table_new(WEIGHED_ROW_LIMIT, sizeof(struct named_rows_key), row_bytes),
+		.weigh = weigh,
+		.add = add,
+	};
+}
+
 void named_rows_release(struct named_rows *named_rows)
 {
 	table_free(named_rows->rows);
@@ -56,6 +67,29 @@ static bool make_room(struct named_rows *named_rows, uint64_t now_ns)
 	return true;
 }
 
+/* Returns the weight of the row that went, if one had to. */
+static uint64_t fold_lightest(struct named_rows *named_rows)
+{
+	struct named_row *row, *lightest = NULL;
+	uint64_t least = UINT64_MAX;
+
+	if (table_count(named_rows->rows) <
+	    WEIGHED_ROW_LIMIT - !table_find(named_rows->rows, &other))
+		return 0;
+	TABLE_FOR_EACH(named_rows->rows, row) {
+		uint64_t weight = row->head_start + named_rows->weigh(row);
+
+		if (weight <= least && !is_other(row)) {
+			lightest = row;
+			least = weight;
+		}
+	}
+	named_rows->add(table_get(named_rows->rows, &other, NULL), lightest);
+	lightest->serial = 0;
+	table_remove(named_rows->rows, lightest);
+	return least;
+}
+
 struct named_rows_ref named_rows_get(struct named_rows *named_rows, const char *name,
 				     const char *group, uint64_t number, uint64_t now_ns)
 {
@@ -66,6 +100,12 @@ struct named_rows_ref named_rows_get(struct named_rows *named_rows, const char *
 	TEXT_SET(key.name, name);
 	TEXT_SET(key.group, group);
 	row = table_find(named_rows->rows, &key);
+	if (!row && named_rows->weigh) {
+		uint64_t head_start = fold_lightest(named_rows);
+
+		row = table_get(named_rows->rows, &key, &added);
+		row->head_start = head_start;
+	}
 	if (!row)
 		row = table_get(named_rows->rows, make_room(named_rows, now_ns) ? &key : &other,
 				&added);

@@ -1,7 +1,8 @@
 /*
  * named_rows.h: a bounded set of named rows, for rings, timelines and processes.
  * When it is full, a new name takes the row of one that has been idle for a
- * minute, or else is summed under "(other)".
+ * minute, or else is summed under "(other)". Where rows have a weight, the lightest
+ * makes room instead, and its sums go to "(other)".
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 #include "core/table.h"
 
 #define NAMED_ROW_LIMIT 64
+#define WEIGHED_ROW_LIMIT 512
 #define NAMED_ROW_OTHER "(other)"
 
 struct named_rows_key {
@@ -22,6 +24,8 @@ struct named_row {
 	struct named_rows_key key;
 	uint64_t used_ns;
 	uint64_t serial;
+	/* The weight of the row that it pushed out: so a heavy latecomer is not the next to go. */
+	uint64_t head_start;
 };
 
 /* Stays safe to use after its row has gone to another name. Starts zeroed. */
@@ -35,10 +39,17 @@ struct named_rows {
 	uint64_t last_serial;
 	uint64_t full_until_ns; /* no row can have been idle for long enough before this */
 	void (*prepare)(void *row);
+	/* Both or neither. */
+	uint64_t (*weigh)(const void *row);
+	void (*add)(void *into, const void *row);
 };
 
 /* @prepare, if any, sees each new row. */
 void named_rows_init(struct named_rows *named_rows, size_t row_bytes, void (*prepare)(void *row));
+/* It holds WEIGHED_ROW_LIMIT. A name that comes back after losing its row begins anew. */
+void named_rows_init_weighed(struct named_rows *named_rows, size_t row_bytes,
+			     uint64_t (*weigh)(const void *row),
+			     void (*add)(void *into, const void *row));
 void named_rows_release(struct named_rows *named_rows);
 
 /* Either name may be NULL. */

@@ -110,15 +110,51 @@ static void add_jobs_ahead(const struct fence_model *model, const struct fence *
 	}
 }
 
+/*
+ * Stock i915 tells neither when a request ran nor what it needed. Another process's request
+ * on that engine, which was added earlier and signalled last before it, probably held it up.
+ */
+static const struct fence *guess_holder(const struct fence_model *model, const struct fence *job)
+{
+	uint64_t count = model->recent_signal_count;
+
+	for (uint64_t age = 1; age <= MIN(count, RECENT_SIGNALS); age++) {
+		const struct fence *other =
+			graph_find(model, model->recent_signals[(count - age) % RECENT_SIGNALS]);
+
+		if (other && other != job && other->ring.row == job->ring.row && other->queued_ns &&
+		    other->queued_ns < job->queued_ns && other->ended_ns > job->queued_ns &&
+		    other->ended_ns <= job->ended_ns &&
+		    main_thread_of(other->owner).tid != main_thread_of(job->owner).tid)
+			return other;
+	}
+	return NULL;
+}
+
+static void add_unseen_run(const struct fence_model *model, const struct fence *job,
+			   struct explanation *out)
+{
+	const struct fence *holder = job->flags & FENCE_LAZY ? guess_holder(model, job) : NULL;
+	uint64_t from_ns = holder ? holder->ended_ns : job->queued_ns ?: job->run_ns;
+
+	out->inferred |= out->runs_unseen = job->flags & FENCE_LAZY;
+	add_job_step(model, job, "pending", (struct interval){ from_ns, job->ended_ns }, out);
+	if (!holder || out->path.count + 2 > PATH_STEPS)
+		return;
+	add_job_step(model, job, "queued", (struct interval){ job->queued_ns, from_ns }, out);
+	add_job_step(model, holder, "pending", (struct interval){ holder->queued_ns, from_ns },
+		     out);
+	out->steps[out->path.count - 1].holds_ring = true;
+	out->steps[out->path.count - 1].inferred = true;
+}
+
 static void add_ended_job(const struct fence_model *model, const struct fence *job,
 			  struct explanation *out)
 {
 	uint64_t ready_ns = job->ready_ns ?: job->run_ns;
 
 	if (!job->began_ns) {
-		add_job_step(model, job, "pending",
-			     (struct interval){ job->queued_ns ?: job->run_ns, job->ended_ns },
-			     out);
+		add_unseen_run(model, job, out);
 		return;
 	}
 	add_job_step(model, job, "running", (struct interval){ job->began_ns, job->ended_ns }, out);

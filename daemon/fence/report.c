@@ -21,6 +21,22 @@ static bool can_judge(const struct fence_model *model, uint64_t frames, uint64_t
 	return fence_model_sees(model, SOURCE_FLIPS) && (judged || !frames);
 }
 
+/* Where only its periods tell of variable refresh, its first frames were judged by a false one. */
+static bool was_misjudged(const struct crtc *crtc)
+{
+	return crtc_is_variable(crtc) && !crtc->no_fixed_period;
+}
+
+static bool were_all_misjudged(const struct fence_model *model)
+{
+	const struct crtc *crtc;
+
+	TABLE_FOR_EACH(model->crtcs, crtc)
+		if (crtc->first_frame_ns && !was_misjudged(crtc))
+			return false;
+	return !model->late_count;
+}
+
 static uint64_t count_stuck_flips(const struct fence_model *model)
 {
 	const struct crtc *crtc;
@@ -40,12 +56,18 @@ static void hide_unseen(const struct fence_model *model, struct totals *counts, 
 {
 	bool signals = traced && fence_model_sees(model, SOURCE_FENCES);
 	bool waits = traced && sees_waits(model);
-	bool judged = traced && can_judge(model, counts->frames, counts->judged);
+	bool judged = traced && can_judge(model, counts->frames,
+					  were_all_misjudged(model) ? 0 : counts->judged);
 
 	counts->signaled = known_if(signals, counts->signaled);
 	counts->stuck_episodes = known_if(signals, counts->stuck_episodes);
 	counts->errors = known_if(traced && fence_model_sees(model, SOURCE_ERRORS), counts->errors);
 	counts->late_frames = known_if(judged, counts->late_frames);
+	counts->seen_late_frames = known_if(judged, counts->seen_late_frames);
+	counts->stalls = known_if(traced && (model->applications.sees_wakers || model->stall_count),
+				  counts->stalls);
+	counts->freezes =
+		known_if(traced && fence_model_sees(model, SOURCE_FLIPS), counts->freezes);
 	counts->missed_vblanks = known_if(judged, counts->missed_vblanks);
 	counts->frames = known_if(traced && fence_model_sees(model, SOURCE_FLIPS), counts->frames);
 	counts->max_cpu_wait_ns = known_if(waits && counts->cpu_waits, counts->max_cpu_wait_ns);
@@ -174,9 +196,18 @@ static bool fill_crtc(struct crtc_report *out, const struct fence_model *model,
 	struct crtc_counts counts[WINDOW_COUNT];
 
 	rolling_read(&crtc->counts, now_ns, counts);
-	for (enum window window = 0; window < WINDOW_COUNT; window++)
+	for (enum window window = 0; window < WINDOW_COUNT; window++) {
+		if (was_misjudged(crtc) && !counts[window].late_frames)
+			counts[window].judged = 0;
 		out->windows[window] = crtc_window(model, counts[window],
 						   frame_rate(model, crtc, counts, window, now_ns));
+	}
+	out->total =
+		(struct crtc_total){ out->windows[WINDOW_TOTAL],
+				     frame_times_of(model, &crtc->intervals, &crtc->frame_times) };
+	out->connector = crtc->screen.connector;
+	out->width = crtc->screen.width ?: UNKNOWN;
+	out->height = crtc->screen.height ?: UNKNOWN;
 	out->crtc = crtc->key.index;
 	out->device = crtc->key.device;
 	out->period_ns = crtc_period_ns(crtc) ?: UNKNOWN;
@@ -242,18 +273,36 @@ static int by_time_taken(const void *left, const void *right)
 	return (a_ns < b_ns) - (a_ns > b_ns);
 }
 
+/* The heaviest, and last "(other)" with all the rest. Returns how many rows that makes. */
+static size_t rank_processes(struct process_report *rows, const struct fence_model *model,
+			     size_t most)
+{
+	struct process_report rest = { NAMED_ROW_OTHER, UNKNOWN };
+	const struct process *process;
+	size_t count = 0;
+
+	TABLE_FOR_EACH(model->processes.rows, process) {
+		if (!process->row.key.number && !strcmp(process->row.key.name, NAMED_ROW_OTHER))
+			rest.sums = *process;
+		else
+			rows[count++] = (struct process_report){ process->row.key.name,
+								 process->row.key.number ?: UNKNOWN,
+								 *process };
+	}
+	qsort(rows, count, sizeof(rows[0]), by_time_taken);
+	while (count > most)
+		process_add(&rest.sums, &rows[--count].sums);
+	if (rest.sums.jobs || rest.sums.waits)
+		rows[count++] = rest;
+	return count;
+}
+
 static void fill_processes(struct fence_report *report, const struct fence_model *model,
 			   size_t most)
 {
 	struct process_report *rows = report->process_rows;
-	const struct process *process;
-	size_t count = 0;
+	size_t count = rank_processes(rows, model, most);
 
-	TABLE_FOR_EACH(model->processes.rows, process)
-		rows[count++] =
-			(struct process_report){ process->row.key.name,
-						 process->row.key.number ?: UNKNOWN, *process };
-	qsort(rows, count, sizeof(rows[0]), by_time_taken);
 	for (size_t i = 0; i < count; i++) {
 		struct process *sums = &rows[i].sums;
 
@@ -264,7 +313,7 @@ static void fill_processes(struct fence_report *report, const struct fence_model
 		sums->executing_ns =
 			known_if(!sums->jobs || sums->executing_ns, sums->executing_ns);
 	}
-	report->processes = (struct field_list){ rows, MIN(count, most) };
+	report->processes = (struct field_list){ rows, count };
 }
 
 void fence_report_fill(struct fence_report *report, const struct fence_model *model,
@@ -279,6 +328,9 @@ void fence_report_fill(struct fence_report *report, const struct fence_model *mo
 	fill_rings(report, model, now_ns);
 	fill_crtcs(report, model, now_ns);
 	fill_timelines(report, model, detail ? NAMED_ROW_LIMIT : BUSIEST_ROWS);
-	fill_processes(report, model, detail ? NAMED_ROW_LIMIT : BUSIEST_ROWS);
+	fill_processes(report, model, detail ? NAMED_ROW_LIMIT - 1 : BUSIEST_ROWS);
+	fence_report_applications(report, model, now_ns, detail ? APPLICATION_LIMIT : BUSIEST_ROWS);
+	report->freeze_ns =
+		known_if(fence_model_sees(model, SOURCE_FLIPS), freezes_longest_ns(model, now_ns));
 	fence_report_trouble(report, model, detail);
 }

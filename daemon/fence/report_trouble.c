@@ -12,6 +12,10 @@ static struct late_report late_report(const struct explanation *late)
 		.vblank_seq = late->vblank_seq,
 		.missed_vblanks = late->missed_vblanks,
 		.shown_ns = late->shown_ns,
+		.late_ns = late->late_ns,
+		.connector = late->connector,
+		.application = late->application,
+		.activity = late->activity,
 		.cause = &late->cause,
 		.inferred = late->inferred,
 		.incomplete = late->incomplete,
@@ -35,6 +39,12 @@ static void list_late_frames(struct fence_report *report, const struct fence_mod
 		report->late_rows[i] = late_report(
 			&model->late[(model->late_count - count + i) % LATE_FRAME_LIMIT]);
 	report->late_frames = (struct field_list){ report->late_rows, count };
+
+	count = MIN(model->stall_count, MIN(most / 2, STALL_LIMIT));
+	for (size_t i = 0; i < count; i++)
+		report->stall_rows[i] =
+			late_report(&model->stalls[(model->stall_count - count + i) % STALL_LIMIT]);
+	report->stalls = (struct field_list){ report->stall_rows, count };
 
 	count = MIN(model->late_count, WORST_FRAME_LIMIT);
 	for (size_t i = 0; i < count; i++)

@@ -37,4 +37,21 @@ static const struct span_kind fence_span_kinds[] = {
 		       { FENCE_GROUP, "Not traced" },
 		       { "lost_events" },
 		       SPAN_KIND_ALWAYS },
+	[SPAN_APPLICATION_FRAME] = { "application_frame",
+				     "From an application handing the compositor a frame to the "
+				     "vblank that showed it.",
+				     ROLE_OTHER,
+				     { FENCE_GROUP, "Application", TRACK_PER_THREAD, "frame" },
+				     { "vblank_seq", "interval_ns" } },
+	[SPAN_STALL] = { "stall",
+			 "An application, or a screen with no fixed period, showed no frame; label "
+			 "is what its thread did.",
+			 ROLE_OTHER,
+			 { FENCE_GROUP, "Stalls of", TRACK_PER_THREAD },
+			 { "vblank_seq" } },
+	[SPAN_ACTIVITY] = { "activity",
+			    "What a thread did during a late frame or a stall; cause_label is who "
+			    "woke it, or had its CPU.",
+			    ROLE_ACTIVITY,
+			    { FENCE_GROUP, "Activity of", TRACK_PER_THREAD } },
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fence/explain.h"
+#include "fence/freezes.h"
 #include "fence/jobs.h"
 #include "fence/model.h"
 #include "fence/stuck.h"
@@ -9,12 +10,23 @@
 
 #define FRAME_LIMIT 1024
 #define LATE_FRAME_LIMIT 64
+#define STALL_LIMIT 32
 #define WORST_FRAME_LIMIT 4
 #define RECENT_SIGNALS 64
 /* A name that is kept is looked up again once this many newer ones might evict it. */
 #define NAME_REFRESH_AGE 2048
 
-enum fence_span { SPAN_FRAME, SPAN_JOB, SPAN_FENCE, SPAN_WAIT, SPAN_STUCK, SPAN_GAP };
+enum fence_span {
+	SPAN_FRAME,
+	SPAN_JOB,
+	SPAN_FENCE,
+	SPAN_WAIT,
+	SPAN_STUCK,
+	SPAN_GAP,
+	SPAN_APPLICATION_FRAME,
+	SPAN_STALL,
+	SPAN_ACTIVITY,
+};
 
 struct totals {
 	uint64_t events;
@@ -29,7 +41,10 @@ struct totals {
 	uint64_t frames;
 	uint64_t judged;
 	uint64_t late_frames;
+	uint64_t seen_late_frames;
 	uint64_t missed_vblanks;
+	uint64_t stalls;
+	uint64_t freezes;
 	uint64_t stuck_episodes;
 	uint64_t cpu_waits;
 	uint64_t cpu_wait_ns;
@@ -61,6 +76,10 @@ struct cpu_state {
 
 struct fence_model {
 	const struct fence_limits *limits;
+	/* Never NULL. */
+	const struct activity_source *activity;
+	/* NULL until fence_model_connect(). */
+	struct threads *threads_known;
 	struct span_ring *spans;
 	uint32_t last_span_number;
 	uint32_t resolution_ns;
@@ -96,12 +115,22 @@ struct fence_model {
 	struct frame frames[FRAME_LIMIT];
 	struct explanation late[LATE_FRAME_LIMIT];
 	struct explanation worst[WORST_FRAME_LIMIT];
+	struct explanation worst_job;
+	uint64_t worst_job_id;
+	struct applications applications;
+	uint64_t stall_count;
+	struct explanation stalls[STALL_LIMIT];
+	uint64_t freeze_count;
+	struct interval freezes[RECENT_FREEZES];
+	uint64_t activity_kept_ns;
 	struct cpu_state cpus[CPU_LIMIT];
 };
 
 /* In threads.c. */
 struct fence_thread *thread_of(struct fence_model *model, const struct fact *fact);
 struct actor actor_of(struct fence_model *model, const struct fact *fact);
+void processes_init(struct named_rows *processes);
+void process_add(struct process *into, const struct process *from);
 /* NULL for no actor. */
 struct process *process_of(struct fence_model *model, struct actor actor);
 /* Gives @job what its thread did to prepare it. */

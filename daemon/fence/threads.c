@@ -51,6 +51,34 @@ struct actor actor_of(struct fence_model *model, const struct fact *fact)
 	};
 }
 
+static uint64_t weigh_process(const void *row)
+{
+	const struct process *process = row;
+
+	return process->executing_ns + process->wait_ns + process->jobs;
+}
+
+void process_add(struct process *into, const struct process *from)
+{
+	into->jobs += from->jobs;
+	into->dependency_ns += from->dependency_ns;
+	into->queue_ns += from->queue_ns;
+	into->executing_ns += from->executing_ns;
+	into->waits += from->waits;
+	into->wait_ns += from->wait_ns;
+	into->dependencies_unknown |= from->dependencies_unknown;
+}
+
+static void add_process(void *into, const void *row)
+{
+	process_add(into, row);
+}
+
+void processes_init(struct named_rows *processes)
+{
+	named_rows_init_weighed(processes, sizeof(struct process), weigh_process, add_process);
+}
+
 struct process *process_of(struct fence_model *model, struct actor actor)
 {
 	if (!actor.tid)

@@ -44,21 +44,40 @@ static bool matches(const struct why_request *asked, const char *device, uint64_
 	       (!asked->device[0] || strcmp(asked->device, device) == 0);
 }
 
-static const struct explanation *find_late(const struct fence_model *model,
-					   const struct why_request *asked)
+static bool concerns(const struct explanation *trouble, const char *process)
 {
-	const struct explanation *late;
+	char *end;
+	uint64_t pid = strtoull(process, &end, 10);
 
-	for (uint64_t age = 1; age <= MIN(model->late_count, LATE_FRAME_LIMIT); age++) {
-		late = &model->late[(model->late_count - age) % LATE_FRAME_LIMIT];
-		if (matches(asked, late->device, late->crtc, late->vblank_seq))
-			return late;
-	}
-	for (late = model->worst; late < model->worst + WORST_FRAME_LIMIT; late++)
-		if (late->missed_vblanks &&
-		    matches(asked, late->device, late->crtc, late->vblank_seq))
-			return late;
-	return NULL;
+	if (!process[0] || !strcmp(trouble->application, process))
+		return true;
+	for (size_t i = 0; i < trouble->path.count; i++)
+		if (*end ? !strcmp(trouble->steps[i].owner.process, process) :
+			   trouble->steps[i].owner.pid == pid)
+			return true;
+	return false;
+}
+
+/* The last of @kept that was asked for, if it is later than @found. */
+static const struct explanation *find_last(const struct explanation *kept, size_t count,
+					   const struct why_request *asked,
+					   const struct explanation *found)
+{
+	for (const struct explanation *one = kept; one < kept + count; one++)
+		if ((!found || one->end_ns > found->end_ns) && concerns(one, asked->process) &&
+		    matches(asked, one->device, one->crtc, one->vblank_seq))
+			found = one;
+	return found;
+}
+
+static const struct explanation *find_trouble(const struct fence_model *model,
+					      const struct why_request *asked)
+{
+	const struct explanation *found =
+		find_last(model->late, MIN(model->late_count, LATE_FRAME_LIMIT), asked, NULL);
+
+	found = find_last(model->worst, MIN(model->late_count, WORST_FRAME_LIMIT), asked, found);
+	return find_last(model->stalls, MIN(model->stall_count, STALL_LIMIT), asked, found);
 }
 
 static const struct frame *find_frame(const struct fence_model *model,
@@ -85,6 +104,11 @@ static int say_why_not(const struct fence_model *model, struct call *call,
 			call, -ENOENT,
 			"flips cannot be seen here, so no frame can be judged: see status, "
 			"or ask about a fence as CONTEXT:SEQNO");
+	if (asked->process[0])
+		return call_fail(call, -ENOENT,
+				 "\"%s\" had no part in a recent late frame or stall: snapshot "
+				 "--fences lists the applications",
+				 asked->process);
 	if (asked->frame != UNKNOWN)
 		return call_fail(call, -ENOENT,
 				 "no frame was shown at vblank %llu, among the last %d frames and "
@@ -100,7 +124,6 @@ static int say_why_not(const struct fence_model *model, struct call *call,
 	return call_fail(call, -ENOENT, "no frame%s has been late", filtered ? " there" : "");
 }
 
-/* With no late frame to tell of, what is stuck now is the trouble. */
 static const struct fence *first_stuck(const struct fence_model *model)
 {
 	const struct fence *fence = model->watched.stuck ? model->watched.oldest : NULL;
@@ -110,23 +133,66 @@ static const struct fence *first_stuck(const struct fence_model *model)
 	return fence;
 }
 
+/* A flip that is stuck on a fence is explained by that fence, which is stuck too. */
+static bool explain_hang(const struct fence_model *model, const struct why_request *asked,
+			 struct explanation *out)
+{
+	struct freeze freeze = freezes_find_current(model);
+	bool any_screen = asked->crtc == UNKNOWN && !asked->device[0];
+	const struct crtc *crtc;
+
+	if (any_screen && first_stuck(model)) {
+		explain_fence(model, first_stuck(model), out);
+		if (concerns(out, asked->process))
+			return true;
+	}
+	TABLE_FOR_EACH(model->crtcs, crtc) {
+		if (!crtc->commit_count || !crtc->commits[0].stuck)
+			continue;
+		explain_stuck_flip(model, crtc, out);
+		if (find_last(out, 1, asked, NULL))
+			return true;
+	}
+	if (!freeze.stall.activity)
+		return false;
+	explain_freeze(model, &freeze, out);
+	return find_last(out, 1, asked, NULL);
+}
+
+/* Its error may have come after it was explained. */
+static void explain_worst_job(const struct fence_model *model, struct explanation *out)
+{
+	const struct fence *job = graph_find(model, model->worst_job_id);
+	size_t length;
+
+	explanation_copy(out, &model->worst_job);
+	if (job && job->ended_ns == out->end_ns && strcmp(outcome_name(job), out->kind) != 0)
+		explain_fence(model, job, out);
+	length = strlen(out->verdict);
+	snprintf(out->verdict + length, sizeof(out->verdict) - length,
+		 " No job took longer, and no frame is seen.");
+}
+
 int why_answer(const struct fence_model *model, struct call *call, struct explanation *out)
 {
 	const struct why_request *asked = call->parameters;
-	const struct explanation *late = find_late(model, asked);
+	const struct explanation *trouble = find_trouble(model, asked);
 	const struct frame *frame = asked->frame != UNKNOWN ? find_frame(model, asked) : NULL;
-	bool plain = asked->frame == UNKNOWN && asked->crtc == UNKNOWN && !asked->device[0];
+	bool plain = asked->frame == UNKNOWN && asked->crtc == UNKNOWN && !asked->device[0] &&
+		     !asked->process[0];
 
 	if (asked->fence[0] && !plain)
 		return call_fail(call, -EINVAL, "ask about a frame or about a fence, not both");
 	if (asked->fence[0])
 		return answer_for_fence(model, call, asked->fence, out);
-	if (late)
-		explanation_copy(out, late);
-	else if (frame)
+	if (asked->frame == UNKNOWN && explain_hang(model, asked, out))
+		return CALL_DONE;
+	if (trouble)
+		explanation_copy(out, trouble);
+	else if (frame && !asked->process[0])
 		explain_frame(model, frame, out);
-	else if (plain && first_stuck(model))
-		explain_fence(model, first_stuck(model), out);
+	else if (plain && !model->frame_count && model->worst_job_id)
+		explain_worst_job(model, out);
 	else
 		return say_why_not(model, call, asked);
 	return CALL_DONE;

@@ -7,7 +7,7 @@
 #define LEAD_NS (35 * NS_PER_MS)
 /* A stuck fence lasts seconds; only its end is worth every stay. */
 #define TROUBLE_LIMIT_NS (250 * NS_PER_MS)
-#define TROUBLE_ROLES (ROLES_LINKED | ROLE(STUCK))
+#define TROUBLE_ROLES (ROLE(FRAME) | ROLE(STUCK))
 
 static void add_ring(struct history *history, const struct span_ring *ring)
 {

@@ -23,8 +23,9 @@ static const struct setting setting_rows[] = {
 	SETTING(struct recorder_settings, "mark_interval", mark_interval_ns, DURATION, "10s",
 		"The least time between two marks.", .min = NS_PER_S),
 	SETTING(struct recorder_settings, "cpu_waits", cpu_waits, BOOL, "yes",
-		"While frames flow, follow the scheduling of the threads that take part in "
-		"them, so that why can tell how long they waited for a CPU."),
+		"While frames flow, follow the scheduling of the compositor, its clients and the "
+		"threads of their fences. Without it no application is known, and no thread is "
+		"blamed."),
 };
 static const struct setting_table setting_table =
 	SETTING_TABLE("incidents", struct recorder_settings, setting_rows, "The flight recorder.");
@@ -52,6 +53,7 @@ static void *create(struct hub *hub, const void *settings)
 
 	recorder->hub = hub;
 	recorder->settings = settings;
+	recorder->watch = hub->environment.activity.watch;
 	recorder->spans = span_ring_new(SPAN_CAPACITY, &incident_span_kind, 1);
 	recorder->history = hub_view(hub, history_view.name);
 	incident_store_open(&recorder->store,
@@ -79,12 +81,17 @@ static void watch_threads(struct recorder *recorder, uint64_t now_ns)
 	const struct span_ring *ring = history_ring_of(recorder->history, ROLE(FRAME))->ring;
 	uint64_t number = MAX(recorder->watched_spans, span_ring_first(ring));
 
-	for (; recorder->settings->cpu_waits && number < ring->written; number++) {
+	/* The setting holds for the watches that the fence model asks for too. */
+	recorder->hub->environment.activity.watch =
+		recorder->settings->cpu_waits ? recorder->watch : NULL;
+	for (; number < ring->written; number++) {
 		const struct span *span = span_ring_get(ring, number);
 
 		if (span_role(ring, span) == ROLE_FRAME)
 			recorder->last_frame_ns = now_ns;
-		if (recorder->last_frame_ns && now_ns < recorder->last_frame_ns + FRAMES_FLOW_NS)
+		if (span_has_role(ring, span,
+				  ROLE(FRAME) | ROLE(JOB) | ROLE(FENCE) | ROLE(FENCE_WAIT)) &&
+		    recorder->last_frame_ns && now_ns < recorder->last_frame_ns + FRAMES_FLOW_NS)
 			activity_watch(&recorder->hub->environment.activity, span->pid);
 	}
 	recorder->watched_spans = ring->written;

@@ -44,6 +44,7 @@ struct recorder {
 	/* How far the spans of frames have been searched for threads to watch. */
 	uint64_t watched_spans;
 	uint64_t last_frame_ns;
+	void (*watch)(void *self, uint32_t tid);
 	struct history *history;
 	struct incident_store store;
 	struct span_ring *spans;

@@ -26,6 +26,8 @@ static const struct field request_rows[] = {
 	      "A frame's vblank_seq. With no frame, fence or VM: the last late frame."),
 	FIELD(struct why_request, crtc, NUMBER, "Only frames of this CRTC."),
 	FIELD(struct why_request, device, TEXT, "Only frames of this device."),
+	FIELD(struct why_request, process, TEXT,
+	      "Only trouble that this process, by name or number, had a part in."),
 	FIELD(struct why_request, fence, TEXT, "A fence or job, as CONTEXT:SEQNO."),
 	FIELD(struct why_request, vm, TEXT, "A VM's name or pid, or a vCPU's thread."),
 };

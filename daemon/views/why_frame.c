@@ -1,25 +1,46 @@
 /* Why for a frame or a fence. The collector that has the graph finds the critical path. */
+#include <string.h>
+
 #include "views/why_parts.h"
 
-static void say_evidence(struct why *why)
+static const char *what_was_inferred(const struct explanation *explanation)
 {
-	const struct explanation *explanation = &why->explanation;
-	struct evidence *basis = why_add_evidence(why, explanation->inferred ? "inferred" : "seen");
 	bool commit = false, member = false;
 
+	if (explanation->runs_unseen)
+		return "who held the engine. This driver tells neither when a job ran nor what it "
+		       "needed.";
+	if (explanation->activity && !strcmp(explanation->activity, "asleep"))
+		return "that a frame was meant. A sleep cannot be told from a pause in the "
+		       "content.";
+	if (explanation->activity)
+		return "the limit, from a CPU that was idle meanwhile.";
 	for (size_t i = 0; i < explanation->path.count; i++) {
 		const struct step *step = &explanation->steps[i];
 
 		commit |= step->inferred && !step->owner.fence[0];
 		member |= step->inferred && step->owner.fence[0];
 	}
-	if (!explanation->inferred)
-		SAY(basis->text, "all of the above.");
-	else if (commit || member)
-		SAY(basis->text, "%s%s%s.", commit ? "the commit, from a worker's wait" : "",
-		    commit && member ? "; " : "", member ? "which merged fence came last" : "");
+	if (commit && member)
+		return "the commit, from a worker's wait; which merged fence came last.";
+	if (commit || member)
+		return commit ? "the commit, from a worker's wait." :
+				"which merged fence came last.";
+	return "from the timing of flips and signals.";
+}
+
+static void say_evidence(struct why *why)
+{
+	const struct explanation *explanation = &why->explanation;
+	const char *noun = explanation->missed_vblanks == UNKNOWN ? "stalls" : "late frames";
+
+	if (explanation->recent != UNKNOWN && explanation->recent > 1)
+		SAY(why_add_evidence(why, "recently")->text, "%u of the last %u %s had this cause.",
+		    (unsigned int)explanation->same_cause, (unsigned int)explanation->recent, noun);
+	if (explanation->inferred)
+		SAY(why_add_evidence(why, "inferred")->text, "%s", what_was_inferred(explanation));
 	else
-		SAY(basis->text, "from the timing of flips and signals.");
+		SAY(why_add_evidence(why, "seen")->text, "all of the above.");
 	if (explanation->incomplete)
 		SAY(why_add_evidence(why, "incomplete")->text,
 		    "events of that time were lost or not traced.");

@@ -68,7 +68,7 @@ def test_with_no_fence_the_commit_or_the_display_is_late(scene):
     scene.commit(123, 13)
     scene.commit(132, 16)
     assert late_frames(scene.snapshot()) == [(13, 1, "cadence"), (16, 2, "display")]
-    assert scene.why(13)["cause"]["process"] == "kwin"
+    assert (scene.why(13)["cause"]["process"], scene.why(13)["inferred"]) == (None, True)
     assert scene.why(16)["cause"]["process"] is None
 
 

@@ -110,7 +110,7 @@ def test_the_socket_gives_all_that_the_client_prints():
         assert "InvalidRequest" in server.call("Why", vm="web", crtc=0)["error"]
     assert json.loads(ctl("--file", capture, "why").stdout) == why
     printed = " ".join(ctl("--file", capture, "why", "--text").stdout.split())
-    assert [item["topic"] for item in why["evidence"]] == ["inferred", "overlapped"]
+    assert [item["topic"] for item in why["evidence"]] == ["recently", "inferred", "overlapped"]
     for sentence in (why["verdict"], why["because"], *(item["text"] for item in why["evidence"])):
         assert sentence in printed
     assert (why["cause"]["kind"], why["cause"]["name"]) == ("fence", why["cause"]["process"])
