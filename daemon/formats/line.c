@@ -6,6 +6,7 @@
 
 /* The CPU column begins within this, even after a log's prefix. */
 #define PREFIX_LIMIT 400
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define ESCAPE '\033'
 
 static bool is_digit(char byte)
@@ -17,11 +18,12 @@ static bool scan_fraction(const char **at, struct trace_event *event)
 {
 	static const uint32_t steps[] = { 1000000000, 100000000, 10000000, 1000000, 100000,
 					  10000,      1000,	 100,	   10,	    1 };
+	const char *start = *at;
 	uint64_t fraction = 0;
-	size_t digits = 0;
+	size_t digits = scan_decimal(at, &fraction) ? *at - start : 0;
 
-	for (; digits < 9 && is_digit(**at); ++*at, digits++)
-		fraction = fraction * 10 + (uint64_t)(**at - '0');
+	if (digits >= ARRAY_SIZE(steps))
+		return false;
 	event->resolution_ns = steps[digits];
 	event->time_ns = event->time_ns * NS_PER_S + fraction * steps[digits];
 	return digits;
@@ -138,10 +140,10 @@ static bool parse_around(const char *line, const char *column, const char *at,
 }
 
 /* "comm-7   3d.h1.": the CPU has no brackets. */
-static bool parse_latency(const char *line, const char *before, struct trace_line *parts,
+static bool parse_latency(const char *line, struct trace_line *parts,
 			  struct trace_event *event)
 {
-	for (const char *at = line; (at = strchr(at, '-')) && at < before; at++) {
+	for (const char *at = line; (at = strchr(at, '-')) && at - line < PREFIX_LIMIT; at++) {
 		const char *column = at + 1;
 
 		while (is_digit(*column))
@@ -154,14 +156,12 @@ static bool parse_latency(const char *line, const char *before, struct trace_lin
 
 bool line_parse_event(const char *line, struct trace_line *parts, struct trace_event *event)
 {
-	const char *limit = line + strnlen(line, PREFIX_LIMIT);
-
 	if (*line == '#')
 		return false;
-	for (const char *at = line; (at = memchr(at, '[', limit - at)); at++)
+	for (const char *at = line; (at = strchr(at, '[')) && at - line < PREFIX_LIMIT; at++)
 		if (parse_around(line, at, at + 1, parts, event))
 			return true;
-	return parse_latency(line, limit, parts, event);
+	return parse_latency(line, parts, event);
 }
 
 bool line_parse_perf_loss(const struct trace_line *parts, uint64_t *count)
@@ -171,7 +171,7 @@ bool line_parse_perf_loss(const struct trace_line *parts, uint64_t *count)
 	return scan_word(&at, "PERF_RECORD_LOST lost ") && scan_decimal(&at, count);
 }
 
-size_t line_strip_colours(char *text, size_t length)
+static size_t strip_colours(char *text, size_t length)
 {
 	char *out = memchr(text, ESCAPE, length);
 	const char *end = text + length;
@@ -190,6 +190,22 @@ size_t line_strip_colours(char *text, size_t length)
 			}
 		}
 		*out++ = *at++;
+	}
+	return out - text;
+}
+
+size_t line_strip_styling(char *text, size_t length)
+{
+	const char *end = text + strip_colours(text, length);
+	char *out = memchr(text, NO_BREAK_SPACE[0], end - text);
+
+	if (!out)
+		return end - text;
+	for (const char *at = out; at < end; at++) {
+		bool is_space = at + 1 < end && !memcmp(at, NO_BREAK_SPACE, 2);
+
+		*out++ = (char)(is_space ? ' ' : *at);
+		at += is_space;
 	}
 	return out - text;
 }

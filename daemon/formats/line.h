@@ -20,12 +20,15 @@ struct trace_line {
 
 static inline bool line_is_name_byte(char byte)
 {
-	return (unsigned char)((byte | 0x20) - 'a') < 26 || byte == '_' ||
-	       (unsigned char)(byte - '0') < 10;
+	static const bool table[256] = {
+		['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true
+	};
+
+	return table[(unsigned char)byte];
 }
 
-/* Takes a terminal's colour codes out of any text, and returns its new length. */
-size_t line_strip_colours(char *text, size_t length);
+/* Undoes a terminal's colours and a web page's no-break spaces. Returns the new length. */
+size_t line_strip_styling(char *text, size_t length);
 
 /* All lines end with NUL. If @line is an event, this fills all of @event but shape and slots. */
 bool line_parse_event(const char *line, struct trace_line *parts, struct trace_event *event);

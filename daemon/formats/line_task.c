@@ -22,13 +22,13 @@ static const char *back_over_spaces(const char *start, const char *at)
 /* Moves *@at back over a number. */
 static bool scan_id_back(const char *start, const char **at, uint32_t *id)
 {
+	const char *digits = *at;
 	uint64_t number = 0;
-	const char *digits;
 	bool good;
 
-	while (*at > start && is_digit((*at)[-1]))
-		--*at;
-	digits = *at;
+	while (digits > start && is_digit(digits[-1]))
+		digits--;
+	*at = digits;
 	good = scan_decimal(&digits, &number) && number <= UINT32_MAX;
 	*id = number;
 	return good;
@@ -64,12 +64,14 @@ static void take_comm(const char *line, const char *end, struct trace_line *part
 	bool is_alone = parts->layout == LAYOUT_LATENCY ?
 				end - start <= LINE_LATENCY_COMM_LENGTH :
 				start > line && end - start <= COMM_LENGTH;
+	size_t length;
 
 	if (!is_alone)
 		start = skip_prefix(start, end);
-	text_copy(parts->comm, sizeof(parts->comm), start, end - start);
-	if (!strcmp(parts->comm, "<...>"))
-		parts->comm[0] = '\0';
+	length = MIN((size_t)(end - start), sizeof(parts->comm) - 1);
+	if (length == 5 && !memcmp(start, "<...>", 5))
+		length = 0;
+	*(char *)mempcpy(parts->comm, start, length) = '\0';
 }
 
 /* "comm-pid (tgid)" */

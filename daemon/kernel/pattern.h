@@ -28,6 +28,13 @@ bool pattern_match(const struct event_shape *shape, const char *text, struct tra
 /* @size must be 1 or more. Returns the length, after any cut. */
 size_t pattern_print(const struct trace_event *event, char *out, size_t size);
 
+static inline bool digits_fit(const char *start, const char *end)
+{
+	while (end - start > 20 && *start == '0')
+		start++;
+	return end - start == 20 && memcmp(start, "18446744073709551615", 20) <= 0;
+}
+
 /* These move *@at past the digits. False if there are none, or too many. */
 static inline bool scan_decimal(const char **at, uint64_t *number)
 {
@@ -35,10 +42,11 @@ static inline bool scan_decimal(const char **at, uint64_t *number)
 	const char *next = start;
 	uint64_t sum = 0;
 
-	for (; *next >= '0' && *next <= '9'; next++)
-		if (__builtin_mul_overflow(sum, 10, &sum) ||
-		    __builtin_add_overflow(sum, *next - '0', &sum))
-			return false;
+	for (unsigned int digit; (digit = (unsigned char)*next - '0') < 10; next++)
+		sum = sum * 10 + digit;
+	/* Only so many digits can have wrapped, and that is too rare to check for at each one. */
+	if (next - start >= 20 && !digits_fit(start, next))
+		return false;
 	*at = next;
 	*number = sum;
 	return next > start;
@@ -46,9 +54,12 @@ static inline bool scan_decimal(const char **at, uint64_t *number)
 
 static inline const char *skip_spaces(const char *at)
 {
-	while (*at == ' ' || *at == '\t')
-		at++;
-	return at;
+	for (;; at++) {
+		while (*at == ' ')
+			at++;
+		if (*at != '\t')
+			return at;
+	}
 }
 
 /* Moves *@at past @word if that is what comes next. */

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t count;
 
 	memcpy(text, data, size);
-	text[line_strip_colours(text, size)] = '\0';
+	text[line_strip_styling(text, size)] = '\0';
 	line_parse_entries(text, &(bool){ false });
 	line_parse_loss(text, &cpu, &count);
 	line_is_header(text);

@@ -72,6 +72,7 @@ FORMS = {
     "quoted in a mail": text("> " + FTRACE),
     "cat -n": text("    12\t" + FTRACE),
     "colours": CLEAN.replace("kvm_exit", "\033[01;31m\033[Kkvm_exit\033[m\033[K"),
+    "pasted from a web page": CLEAN.replace("  ", "\xa0 ").replace(": ", ":\xa0"),
     "a colour in a value": CLEAN.replace("HLT", "\033[31mHLT\033[0m"),
     "boot clock": "# clock: boot\n" + text("{comm:>16}-{tid:<5} [003] {us}000: {name}: "),
     "function tracer": CLEAN + "  a-1 [003] ..... 100.010000: dma_fence_init <-sync_pt_create\n",
@@ -179,6 +180,12 @@ def test_the_hypervisors_lines_may_have_a_prefix_or_colours(start):
     run = replay("".join(f"{start}{line}\n" for line in lines))
     total = json.loads(run.stdout)["hyp"]["total"]
     assert (total["stays"], total["hyp_ns"], total["lost_events"], run.stderr) == (1, 7000, 5, "")
+
+
+@pytest.mark.parametrize("name", ["HYP_EXIT", "hyp exit"])
+def test_a_misspelt_hypervisor_event_is_malformed(name):
+    lines = f"[001]\t1.000000: hyp_enter reason=hvc\n[001]\t1.000007: {name} reason=eret_host\n"
+    assert "1 malformed line, the first at line 2" in replay(lines).stderr
 
 
 @pytest.mark.parametrize("option", ["-l", "-R", "-N", "--ts-diff"])

@@ -23,6 +23,13 @@
 /* With so many of them, there is no use in reading on. */
 #define LATE_ENOUGH 10000
 
+#define RECENT_NAMES 61
+
+struct recent_name {
+	char name[EVENT_NAME_BYTES];
+	const struct wanted_name *wanted;
+};
+
 struct ftrace_lines {
 	struct dispatch *dispatch;
 	const uint64_t *line;
@@ -41,6 +48,7 @@ struct ftrace_lines {
 	bool is_recording;
 	bool said_whole;
 	bool said_wrapped;
+	struct recent_name recent[RECENT_NAMES];
 	struct trace_line parts;
 	struct event_strings strings;
 };
@@ -227,9 +235,22 @@ static bool feed_event(struct ftrace_lines *lines, const struct wanted_name *wan
 	return understood;
 }
 
+/* A capture has few names, and hashing each line's was 7% of the instructions. */
+static const struct wanted_name *find_recent(struct ftrace_lines *lines, const char *name)
+{
+	uint64_t mixed = load_number(name, 8) + load_number(name + 8, 8) + load_number(name + 16, 8);
+	struct recent_name *recent = &lines->recent[mixed % RECENT_NAMES];
+
+	if (memcmp(recent->name, name, sizeof(recent->name)) != 0) {
+		memcpy(recent->name, name, sizeof(recent->name));
+		recent->wanted = dispatch_find(lines->dispatch, name);
+	}
+	return recent->wanted;
+}
+
 static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
 {
-	const struct wanted_name *wanted = dispatch_find(lines->dispatch, lines->parts.name);
+	const struct wanted_name *wanted = find_recent(lines, lines->parts.name);
 
 	/* After times with a unit, one without is damage. */
 	if (!lines->parts.has_unit && !lines->bare_times_are_ns &&

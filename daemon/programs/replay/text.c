@@ -30,8 +30,8 @@ struct reader {
 	bool in_long_line;
 	bool long_line_is_lost;
 	bool any_prefixed;
-	/* The hypervisor's lines are so quick to read that a search for colours would show. */
-	bool may_have_colours;
+	/* The hypervisor's lines are so quick to read that a search for styling would show. */
+	bool may_have_styling;
 };
 
 static void count_malformed(struct reader *reader, size_t length)
@@ -80,7 +80,7 @@ static void take_other_line(struct reader *reader, char *line, size_t length)
 	while (length && (line[length - 1] == '\r' || line[length - 1] == ' '))
 		length--;
 	line[length] = '\0';
-	reader->may_have_colours |= line[0] != '#';
+	reader->may_have_styling |= line[0] != '#';
 	if (!length) {
 		reader->malformed_bytes++;
 	} else if (length < LINE_LIMIT_BYTES && ftrace_lines_feed(reader->ftrace, line, length)) {
@@ -103,24 +103,61 @@ static void take_prefixed_loss(struct reader *reader, char *line, size_t length)
 		take_hyp_event(reader, &event);
 }
 
-/* @end points just past a newline. */
-static void take_lines(struct reader *reader, char *line, const char *end)
+/* An editor's "HYP_ENTER" or "hyp enter" would pass for an event of another name. */
+static bool is_misspelt(const struct hyp_event *event)
 {
+	static const char *const names[] = { "hyp", "hyp_enter", "hyp_exit" };
+
+	for (size_t i = 0; event->type == HYP_OTHER && i < ARRAY_SIZE(names); i++)
+		if (event->name_length == strlen(names[i]) &&
+		    !strncasecmp(event->name, names[i], event->name_length))
+			return true;
+	return false;
+}
+
+/* @event is NULL unless it is the hypervisor's. Returns the line's length. */
+static __attribute__((noinline)) size_t take_rare_line(struct reader *reader, char *line,
+						       const char *end,
+						       const struct hyp_event *event)
+{
+	size_t length = (char *)memchr(line, '\n', end - line) - line;
+
+	reader->line++;
+	if (event && is_misspelt(event)) {
+		count_malformed(reader, length);
+		return length + 1;
+	}
+	if (event)
+		take_hyp_event(reader, event);
+	/* Both kinds of ring mark their losses alike, so both are told. */
+	if (!event || event->type == HYP_LOST)
+		take_other_line(reader, line, length);
+	if (!event && reader->any_prefixed)
+		take_prefixed_loss(reader, line, length);
+	return length + 1;
+}
+
+/* @end points just past a newline. The inner loop is all that most hypervisor lines cost. */
+static __attribute__((noinline)) void take_lines(struct reader *reader, char *line, const char *end)
+{
+	struct replay *replay = reader->replay;
+
 	while (line < end) {
 		struct hyp_event event;
-		size_t length = hyp_line_cache_parse(&reader->cache, line, &event);
+		uint64_t count = 0;
+		size_t length = 0;
 
-		reader->line++;
-		/* Both kinds of ring mark their losses alike, so both are told. */
-		if (length)
-			take_hyp_event(reader, &event);
-		if (!length || event.type == HYP_LOST) {
-			length = (char *)memchr(line, '\n', end - line) - line + 1;
-			take_other_line(reader, line, length - 1);
-			if (reader->any_prefixed && event.type != HYP_LOST)
-				take_prefixed_loss(reader, line, length - 1);
+		for (; line < end && (length = hyp_line_cache_parse(&reader->cache, line, &event)) &&
+		       event.type != HYP_LOST && event.type != HYP_OTHER;
+		     line += length, count++)
+			replay_advance(replay, hyp_feed_event(reader->hyp, &event));
+		if (count) {
+			replay->events += count;
+			reader->line += count;
+			reader->malformed_bytes = 0;
 		}
-		line += length;
+		if (line < end)
+			line += take_rare_line(reader, line, end, length ? &event : NULL);
 	}
 }
 
@@ -149,8 +186,8 @@ static size_t take_block(struct reader *reader, char *block, size_t length)
 		start += text_bom(block, length);
 	}
 	lines_length = last + 1 - start;
-	if (reader->may_have_colours || !reader->line)
-		lines_length = line_strip_colours(start, lines_length);
+	if (reader->may_have_styling || !reader->line)
+		lines_length = line_strip_styling(start, lines_length);
 	take_lines(reader, start, start + lines_length);
 	length -= last + 1 - block;
 	memmove(block, last + 1, length);
@@ -255,7 +292,7 @@ static bool is_event(const char *start, size_t length)
 
 	length = MIN(length, EVENT_LINE_BYTES - 1);
 	memcpy(line, start, length);
-	length = line_strip_colours(line, length);
+	length = line_strip_styling(line, length);
 	line[length] = '\0';
 	if (line_parse_event(line, &parts, &event))
 		return true;
