@@ -124,7 +124,7 @@ static const struct word *table_of(const struct named_event *named, const char *
 {
 	if (!strcmp(field, "ret") || !strcmp(field, "idx"))
 		return arm64_exits;
-	if (!strcmp(field, "esr_ec"))
+	if (named_event_find(named, "vcpu_pc"))
 		return arm64_classes;
 	if (!strcmp(field, "exit_reason"))
 		return number_of(named, "isa") == ISA_SVM ? svm_exits : vmx_exits;

@@ -1,20 +1,5 @@
-/* Text or a Perfetto trace, plain or gzipped, through every model and view to a snapshot. */
-#include <sys/mman.h>
-
-#include <event2/event.h>
-#include <jansson.h>
-
-#include "common/file.h"
-#include "core/json.h"
-#include "parts.h"
-#include "programs/replay/replay.h"
-#include "views/snapshot.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void ignore_wake(void *owner, uint64_t delay_ns)
-{
-}
+/* Text or a Perfetto trace, plain, packed or in an archive. */
+#include "fuzz_replay.h"
 
 /* These have targets of their own, which keep libtraceevent and the decoder out. */
 static bool is_for_another_target(const struct capture *capture)
@@ -25,43 +10,15 @@ static bool is_for_another_target(const struct capture *capture)
 	return replay_trace_dat.matches(head, length) || replay_perf_data.matches(head, length);
 }
 
-static void check_snapshot(const struct hub *hub)
-{
-	CLEANUP(buffer_free) struct buffer out = { 0 };
-	struct snapshot_view *view = hub_view(hub, "snapshot");
-	json_auto_t *parsed = NULL;
-
-	json_write(&out, snapshot_fields(view),
-		   snapshot_take(view, (struct report_request){ .detail = true, .root = true }),
-		   FIELD_DETAIL | FIELD_ROOT_ONLY);
-	parsed = json_loadb(out.data, out.length, JSON_REJECT_DUPLICATES, NULL);
-	if (!parsed)
-		abort();
-}
-
-static void replay_whole(struct capture *capture)
-{
-	CLEANUP(config_free) struct config config = { 0 };
-	struct hub hub = { { .loop = event_base_new(), .wake = ignore_wake }, .capture = "input" };
-
-	parts_read_config(&config, NULL, false);
-	parts_create(&hub, &config);
-	if (replay_run(&(struct replay){ .hub = &hub, .capture = capture }) == 0)
-		check_snapshot(&hub);
-	parts_destroy(&hub);
-	event_base_free(hub.environment.loop);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(cleanup_close) int fd = memfd_create("capture", MFD_CLOEXEC);
-	struct capture *capture = NULL;
-	char path[32];
+	struct capture *capture;
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	if (file_write_all(fd, data, size) < 0)
 		abort();
-	if (capture_open(path, &capture) == 0 && !is_for_another_target(capture))
+	capture = open_written(fd);
+	if (capture && !is_for_another_target(capture))
 		replay_whole(capture);
 	capture_free(capture);
 	return 0;

@@ -182,6 +182,25 @@ def test_the_hypervisors_lines_may_have_a_prefix_or_colours(start):
     assert (total["stays"], total["hyp_ns"], total["lost_events"], run.stderr) == (1, 7000, 5, "")
 
 
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("idx=2 exit_reason=0x0024 vcpu_pc=0x1000", True),
+        ("HSR_EC: 0x0024, PC: 0x00001000", False),
+        ("PC: 0x00001000", False),
+    ],
+)
+def test_older_arm64_exits_are_read(words, named):
+    run = replay(
+        " web-1 [000] d... 1.000000: kvm_entry: PC: 0x00001000\n"
+        f" web-1 [000] d... 1.000005: kvm_exit: {words}\n"
+        " web-1 [000] d... 1.000006: sched_migrate_task: "
+        "comm=a pid=2 prio=120 load=7 orig_cpu=0 dest_cpu=1\n"
+    )
+    assert json.loads(run.stdout)["hyp"]["kvm"]["total"]["guest_ns"] == 5000
+    assert ("DABT_LOW" in run.stdout, run.stderr) == (named, "")
+
+
 @pytest.mark.parametrize("name", ["HYP_EXIT", "hyp exit"])
 def test_a_misspelt_hypervisor_event_is_malformed(name):
     lines = f"[001]\t1.000000: hyp_enter reason=hvc\n[001]\t1.000007: {name} reason=eret_host\n"
