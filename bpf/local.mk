@@ -19,3 +19,14 @@ bpf/objects.c: bpf/embed $(bpf_objects) Makefile
 
 EXTRA_DIST += bpf/embed $(bpf_objects:.o=.c) $(bpf_headers)
 CLEANFILES += bpf/objects.c $(bpf_objects)
+
+# It reads the kernel's code, so it is kept from the list that the daemon may choose from.
+bpf/hypercalls.bpf.o: bpf/hypercalls.bpf.c bpf/hypercalls_shared.h bpf/kernel.h
+	$(AM_V_GEN)$(MKDIR_P) bpf && $(CLANG) $(bpf_flags) -c $< -o $@
+
+bpf/own_objects.c: bpf/embed bpf/hypercalls.bpf.o Makefile
+	$(AM_V_GEN)ARRAY=own_objects $(SHELL) $(srcdir)/bpf/embed bpf/hypercalls.bpf.o >$@.partial && \
+		mv $@.partial $@
+
+EXTRA_DIST += bpf/hypercalls.bpf.c bpf/hypercalls_shared.h
+CLEANFILES += bpf/own_objects.c bpf/hypercalls.bpf.o
