@@ -2,12 +2,14 @@
 
 import ctypes
 import os
+import re
 
 import pytest
 
 from support import bench
 from support.guest import kept, use
 from support.machine import PKVM
+from support.paths import SOURCE
 
 CLONE_NEWNS, MS_REC, MS_PRIVATE = 0x20000, 0x4000, 0x40000
 
@@ -41,7 +43,10 @@ def pytest_collection_modifyitems(items):
     """Scenarios for the same machine run in a row, and so share a boot."""
     places = {}
     items.sort(key=lambda item: places.setdefault(machine_of(item), len(places)))
+    matrix = re.findall(r"^[^#\n].*", (SOURCE / "tests/guest/matrix.txt").read_text(), re.M)
     for item in items:
+        if any(re.search(pattern, item.nodeid) for pattern in matrix):
+            item.add_marker("matrix")
         if machine_of(item).real_threads:
             item.add_marker("real_threads")
 
