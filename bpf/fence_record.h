@@ -23,8 +23,14 @@ enum fence_commit_flag {
 	COMMIT_MODESET = 1 << 0,
 	COMMIT_BLANK = 1 << 1,
 	COMMIT_NO_FIXED_PERIOD = 1 << 2,
+	COMMIT_CURSOR = 1 << 3,
 };
 
+/* A thread that waits in a loop with a timeout is back sooner than this. */
+#define WAIT_AGAIN_NS 500000000
+
+/* How a fence is waited for. The first two are callbacks. */
+enum fence_waiter { WAITER_POLL, WAITER_SYNCOBJ, WAITER_THREAD, WAITER_COMMIT, WAITER_NONE };
 enum fence_callback { CALLBACK_POLL, CALLBACK_SYNCOBJ };
 
 /* A record that names no device ends before that member. */

@@ -34,13 +34,15 @@ static void print_number(double number)
 	printf("%.*s", length - (text[length - 1] == '.'), text);
 }
 
+/* A plain range alerts outside its ends; one with an @ inside them and at them, as our rules do. */
 static void print_level(double level, double scale, bool low_is_bad)
 {
 	putchar(';');
 	if (isnan(level))
 		return;
+	fputs(low_is_bad ? "@~:" : "@", stdout);
 	print_number(level * scale);
-	fputs(low_is_bad ? ":" : "", stdout);
+	fputs(low_is_bad ? "" : ":", stdout);
 }
 
 static void print_performance(const json_t *rule)

@@ -38,7 +38,7 @@ static struct grid *open_grid(const json_t *list, const char *titles)
 	return grid_new(titles);
 }
 
-static void print_verdict(const json_t *sums)
+static void print_verdict(const json_t *sums, double in_doubt)
 {
 	double late = reply_number(sums, "late_frames"), frames = reply_number(sums, "frames");
 	double stuck = reply_number(sums, "stuck"), flips = reply_number(sums, "stuck_flips");
@@ -52,15 +52,19 @@ static void print_verdict(const json_t *sums)
 	else
 		printf("%s of %s frames %s late.", format_count(late).text,
 		       format_count(frames).text, late == 1 ? "was" : "were");
-	if (isnan(stuck))
+	if (!(stuck > 0 || flips > 0) && (isnan(stuck) || in_doubt > 0))
 		printf(" Whether anything is stuck is unknown.");
 	else if (stuck > 0 || flips > 0)
-		printf(" Stuck now: %.0f.", stuck + fmax(flips, 0));
+		printf(" Stuck now: %.0f.", fmax(stuck, 0) + fmax(flips, 0));
 	else
 		printf(" Nothing is stuck.");
 	printf("%s\n", style(STYLE_PLAIN));
 	if (lost > 0)
 		print_paragraph("Incomplete: %s events were lost.", format_count(lost).text);
+	else if (reply_number(sums, "shed_share") > 0)
+		print_paragraph("Incomplete: the CPU budget shed signals, jobs and finished waits "
+				"for %s of this time. It sheds no frames.",
+				format_share(reply_number(sums, "shed_share")).text);
 	else if (!json_is_true(reply_get(sums, "complete")))
 		print_paragraph("Incomplete: for part of this time, events are missing.");
 }
@@ -281,7 +285,7 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 	const json_t *sums = reply_get(section, look->window);
 	bool total = strcmp(look->window, "total") == 0;
 
-	print_verdict(sums);
+	print_verdict(sums, reply_number(section, "in_doubt"));
 	if (reply_number(section, "freeze_ns") > 0)
 		print_paragraph("%sA freeze of %s ended in the last 10 s, or still goes on.%s",
 				style(STYLE_BAD),

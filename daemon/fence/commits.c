@@ -3,6 +3,9 @@
 
 #include "fence/state.h"
 
+/* Training a link, as through a dock, takes seconds. */
+#define MODESET_FACTOR 5
+
 void commit_add_fence(struct commit *commit, struct edge edge)
 {
 	for (unsigned int i = 0; i < commit->fence_count; i++)
@@ -47,6 +50,10 @@ static struct commit *add_commit(struct fence_model *model, struct crtc *crtc,
 {
 	struct commit *commit;
 
+	/* The kernel takes no commit before the one ahead of it is in the hardware. */
+	while (crtc->commit_count && !crtc->commits[0].stuck &&
+	       (crtc->commits[0].doubted || crtc->commits[0].flags & FACT_BLANK))
+		remove_commit(model, crtc, 0, "cleared");
 	if (crtc->commit_count == COMMITS_IN_FLIGHT)
 		remove_commit(model, crtc, 0, "lost track");
 	commit = &crtc->commits[crtc->commit_count++];
@@ -118,6 +125,32 @@ void commits_on_failed(struct fence_model *model, const struct fact *fact)
 				remove_commit(model, crtc, i, "given up");
 }
 
+/* No frame was shown, but what was ahead of it is over too. */
+void commits_on_done(struct fence_model *model, const struct fact *fact)
+{
+	struct crtc *crtc;
+
+	TABLE_FOR_EACH(model->crtcs, crtc) {
+		unsigned int count = crtc->commit_count;
+
+		while (count && crtc->commits[count - 1].number != fact->handle)
+			count--;
+		if (count)
+			crtc->shown_ns = 0;
+		while (count--)
+			remove_commit(model, crtc, 0, "cleared");
+	}
+}
+
+/* NEVER for one that may have failed or is known to be over, and for a screen going off. */
+static uint64_t due_ns(const struct fence_model *model, const struct commit *commit)
+{
+	if (!commit->number || commit->delivered || commit->flags & FACT_BLANK)
+		return NEVER;
+	return commit->begin_ns +
+	       model->limits->stuck_ns * (commit->flags & FACT_MODESET ? MODESET_FACTOR : 1);
+}
+
 /* A commit with no number may have failed, so the flip is taken to be the last one's. */
 bool commits_take(struct fence_model *model, struct crtc *crtc, const struct fact *flip,
 		  struct commit *commit)
@@ -130,9 +163,9 @@ bool commits_take(struct fence_model *model, struct crtc *crtc, const struct fac
 	if (!count)
 		return false;
 	found = &crtc->commits[count - 1];
-	if (found->number && !found->stuck &&
-	    elapsed(found->begin_ns, flip->time_ns) >= model->limits->stuck_ns)
-		announce(model, crtc, found, found->begin_ns + model->limits->stuck_ns);
+	found->delivered = false;
+	if (!found->stuck && flip->time_ns >= due_ns(model, found))
+		announce(model, crtc, found, due_ns(model, found));
 	*commit = *found;
 	while (count--)
 		remove_commit(model, crtc, 0, "cleared");
@@ -148,22 +181,99 @@ void commits_drop_before(struct fence_model *model, uint64_t time_ns)
 			remove_commit(model, crtc, 0, "lost track");
 }
 
+/* Until a device has shown a flip, the hook may be silent there; a pending fence is proof. */
+static bool would_see_flip(const struct fence_model *model, const struct crtc *crtc,
+			   const struct commit *commit)
+{
+	const struct crtc *other;
+
+	TABLE_FOR_EACH(model->crtcs, other)
+		if ((other->hooked || other->hook_silent) &&
+		    strcmp(other->key.device, crtc->key.device) == 0)
+			return true;
+	for (unsigned int i = 0; i < commit->fence_count; i++) {
+		const struct fence *fence = graph_find(model, commit->fences[i].fence);
+
+		if (fence && fence->watched_ns)
+			return true;
+	}
+	return false;
+}
+
+/* The one that is stuck comes first, for the reports. */
+static uint64_t judge_crtc(struct fence_model *model, struct crtc *crtc, uint64_t time_ns)
+{
+	for (unsigned int i = 0; i < crtc->commit_count; i++) {
+		struct commit *commit = &crtc->commits[i];
+
+		if (commit->doubted || due_ns(model, commit) == NEVER)
+			continue;
+		if (due_ns(model, commit) > time_ns)
+			return due_ns(model, commit);
+		if (commit->stuck)
+			break;
+		if (!would_see_flip(model, crtc, commit)) {
+			commit->doubted = true;
+			break;
+		}
+		announce(model, crtc, commit, time_ns);
+		while (i--)
+			remove_commit(model, crtc, 0, "lost track");
+		break;
+	}
+	return NEVER;
+}
+
 uint64_t commits_judge(struct fence_model *model, uint64_t time_ns)
 {
 	uint64_t next_ns = NEVER;
 	struct crtc *crtc;
 
 	TABLE_FOR_EACH(model->crtcs, crtc) {
-		struct commit *commit = &crtc->commits[0];
-		uint64_t due_ns = commit->begin_ns + model->limits->stuck_ns;
+		uint64_t crtc_ns = judge_crtc(model, crtc, time_ns);
 
-		if (!crtc->commit_count || !commit->number || commit->stuck ||
-		    commit->begin_ns < model->gap_ns || model->blind_since_ns)
-			continue;
-		if (due_ns <= time_ns)
-			announce(model, crtc, commit, time_ns);
-		else
-			next_ns = MIN(next_ns, due_ns);
+		next_ns = MIN(next_ns, crtc_ns);
 	}
 	return next_ns;
+}
+
+void commits_doubt_all(struct fence_model *model, uint64_t whole_ns)
+{
+	struct crtc *crtc;
+
+	commits_judge(model, whole_ns);
+	TABLE_FOR_EACH(model->crtcs, crtc) {
+		for (unsigned int i = crtc->commit_count; i--;) {
+			crtc->commits[i].doubted = true;
+			if (due_ns(model, &crtc->commits[i]) == NEVER)
+				remove_commit(model, crtc, i, "lost track");
+		}
+	}
+}
+
+void commits_give_up(struct fence_model *model, uint64_t time_ns)
+{
+	struct crtc *crtc;
+
+	TABLE_FOR_EACH(model->crtcs, crtc)
+		while (crtc->commit_count && crtc->commits[0].doubted && !crtc->commits[0].stuck &&
+		       crtc->commits[0].begin_ns < time_ns)
+			remove_commit(model, crtc, 0, "lost track");
+}
+
+struct stuck_counts commits_count_stuck(const struct fence_model *model)
+{
+	struct stuck_counts counts = { 0 };
+	const struct crtc *crtc;
+
+	TABLE_FOR_EACH(model->crtcs, crtc) {
+		const struct commit *commit = &crtc->commits[0];
+
+		if (!crtc->commit_count)
+			continue;
+		counts.hung += commit->stuck && !commit->doubted;
+		counts.were_stuck += commit->stuck && commit->doubted;
+		counts.in_doubt += commit->doubted && due_ns(model, commit) <= model->now_ns;
+	}
+	return counts;
 }

@@ -18,7 +18,8 @@ struct engine_names {
 };
 
 _Static_assert(+COMMIT_MODESET == +FACT_MODESET && +COMMIT_BLANK == +FACT_BLANK &&
-		       +COMMIT_NO_FIXED_PERIOD == +FACT_NO_FIXED_PERIOD,
+		       +COMMIT_NO_FIXED_PERIOD == +FACT_NO_FIXED_PERIOD &&
+		       +COMMIT_CURSOR == +FACT_CURSOR_ONLY,
 	       "a record's flags are a fact's");
 
 static const struct {
@@ -54,11 +55,18 @@ static const struct {
 	[EVENT_CS_START] = { FACT_SUBMIT_BEGIN },
 	[EVENT_BO_FILL] = { FACT_FILL },
 	[EVENT_ERROR] = { FACT_ERROR },
+	[EVENT_ABANDONED] = { FACT_DESTROY },
 	[EVENT_MEMBER] = { FACT_MEMBER },
 	[EVENT_LINK] = { FACT_LINK },
 	[EVENT_CALLBACK_ADDED] = { FACT_WAIT_BEGIN },
 	[EVENT_CALLBACK_REMOVED] = { FACT_WAIT_END },
 	[EVENT_JOB_DEVICE] = { FACT_JOB_DEVICE },
+	[EVENT_JOB_LIMIT] = { FACT_JOB_LIMIT },
+	[EVENT_VITAL_SIGNAL] = { FACT_VITAL_SIGNAL },
+	[EVENT_COMMIT_DONE] = { FACT_COMMIT_DONE },
+	[EVENT_SCREEN] = { FACT_SCREEN },
+	[EVENT_PENDING] = { FACT_PENDING },
+	[EVENT_CHECKED] = { FACT_CHECKED },
 	[EVENT_JOB_TIMEOUT] = { FACT_JOB_TIMEOUT },
 	[EVENT_VBLANK_DEVICE] = { FACT_VBLANK_DEVICE },
 	[EVENT_COMMIT] = { FACT_COMMIT },
@@ -122,7 +130,7 @@ static bool read_particulars(const struct trace_event *event, struct fact *fact)
 		return true;
 	case EVENT_CALLBACK_ADDED:
 	case EVENT_CALLBACK_REMOVED:
-		fact->value = fact->value == CALLBACK_POLL ? WAIT_POLL : WAIT_SYNCOBJ;
+		fact->value = fact->value == WAITER_POLL ? WAIT_POLL : WAIT_SYNCOBJ;
 		return true;
 	case EVENT_I915_OUT: /* a request that was preempted comes in again */
 		return fact->value;

@@ -6,6 +6,7 @@
 #include "fence/cadence.h"
 #include "fence/graph.h"
 #include "fence/stall.h"
+#include "fence/stuck.h"
 
 #define CRTC_LIMIT 32
 #define COMMITS_IN_FLIGHT 4
@@ -30,6 +31,8 @@ struct commit {
 	unsigned int flags; /* enum fact_flag */
 	bool inferred;
 	bool stuck;
+	bool doubted; /* a gap may have hidden its flip */
+	bool delivered; /* by the kernel's event, which comes just before the hook */
 	unsigned int fence_count;
 	struct edge fences[IN_FENCE_LIMIT];
 };
@@ -88,6 +91,10 @@ struct crtc {
 		uint32_t width, height;
 		uint64_t period_ns;
 	} screen;
+	/* The flip hook has fired for it; or has been seen not to. */
+	bool hooked;
+	bool hook_silent;
+	bool delivered_to_file; /* its last flip */
 };
 
 enum lateness {
@@ -144,6 +151,9 @@ bool crtc_is_variable(const struct crtc *crtc);
 uint64_t crtc_vblank_ns(const struct crtc *crtc, uint32_t seq, uint64_t heard_ns);
 /* True if the delivery @fact answers a request, and so ends no flip. */
 bool crtc_answer_request(struct crtc *crtc, const struct fact *fact);
+/* Deliveries name no device: the CRTC of that index that was active last. May be NULL. */
+struct crtc *crtc_of_delivery(struct fence_model *model, const struct fact *fact);
+void vblank_on_screen(struct fence_model *model, const struct fact *fact);
 void vblank_on_device(struct fence_model *model, const struct fact *fact);
 void vblank_on_vblank(struct fence_model *model, const struct fact *fact);
 void vblank_on_request(struct fence_model *model, const struct fact *fact);
@@ -158,11 +168,17 @@ bool commits_take(struct fence_model *model, struct crtc *crtc, const struct fac
 		  struct commit *commit);
 /* Forgets the commits that began before @time_ns. */
 void commits_drop_before(struct fence_model *model, uint64_t time_ns);
+/* Flips after @whole_ns are missing. */
+void commits_doubt_all(struct fence_model *model, uint64_t whole_ns);
+/* Forgets what has been in doubt since before @time_ns, unless it had been stuck. */
+void commits_give_up(struct fence_model *model, uint64_t time_ns);
+struct stuck_counts commits_count_stuck(const struct fence_model *model);
 /* Declares commits stuck. Returns when to judge again, or NEVER. */
 uint64_t commits_judge(struct fence_model *model, uint64_t time_ns);
 void commits_on_tried(struct fence_model *model, const struct fact *fact);
 void commits_on_commit(struct fence_model *model, const struct fact *fact);
 void commits_on_failed(struct fence_model *model, const struct fact *fact);
+void commits_on_done(struct fence_model *model, const struct fact *fact);
 void commits_on_in_fence(struct fence_model *model, const struct fact *fact);
 
 /* In lateness.c. Fills in the rest of @frame; @commit is NULL if none was seen. */

@@ -8,6 +8,7 @@ enum fact_kind {
 	FACT_EMIT,
 	FACT_ENABLE_SIGNAL,
 	FACT_SIGNALED,
+	FACT_VITAL_SIGNAL, /* told though signals are shed; value: the errno */
 	FACT_DESTROY,
 	FACT_ERROR, /* value: the errno */
 	FACT_MEMBER, /* fence is an array that holds other */
@@ -21,6 +22,7 @@ enum fact_kind {
 	FACT_JOB_RUN,
 	FACT_JOB_DONE,
 	FACT_JOB_DEPENDS, /* on other */
+	FACT_JOB_LIMIT, /* period_ns: its scheduler's timeout */
 	FACT_JOB_TIMEOUT,
 	FACT_JOB_RETIRE,
 	FACT_SUBMIT_BEGIN,
@@ -34,16 +36,22 @@ enum fact_kind {
 	FACT_COMMIT_TRIED, /* value: a mask of CRTCs. It may yet fail */
 	FACT_COMMIT, /* handle: its number; value: how long ago it began */
 	FACT_COMMIT_FAILED, /* the one numbered handle */
+	FACT_COMMIT_DONE, /* the same, and it showed no frame */
+	FACT_SCREEN, /* fence: the width and height; reason: the connector */
 	FACT_IN_FENCE, /* of that commit; value: 1 if it has signalled already */
 	FACT_FLIP, /* of that commit; value: how long ago its vblank was */
 
 	FACT_PROCESS, /* names the process tgid */
+	/* The kernel has it pending since value ago; handle: an enum fence_waiter; period_ns: a
+	   job's timeout. */
+	FACT_PENDING,
+	FACT_CHECKED, /* those were all; value: how many more the kernel had no room for */
 	FACT_SOURCES, /* value: a mask of the enum fence_source that are on */
 	FACT_KIND_COUNT,
 };
 
 enum fact_flag {
-	/* These three are also the BPF programs' words. */
+	/* These four are also the BPF programs' words. */
 	FACT_MODESET = 1 << 0,
 	FACT_BLANK = 1 << 1,
 	FACT_NO_FIXED_PERIOD = 1 << 2,
@@ -79,6 +87,12 @@ enum fence_source {
 	SOURCE_EXACT_FLIPS = 16,
 	/* In masks only: tracing is stopped or paused. */
 	SOURCE_BLIND,
+	/* In masks only: the budget has shed all but the display and what is vital. */
+	SOURCE_SHED,
+	/* In masks only: flips have a ring of their own, whose losses are told as blindness. */
+	SOURCE_SAFE_FLIPS,
+	/* In masks only: after a gap, the kernel is asked what is still pending. */
+	SOURCE_CHECKS,
 };
 
 /* Numbers that the source does not tell are UNKNOWN, and strings are NULL. */

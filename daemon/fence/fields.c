@@ -40,7 +40,11 @@ static const struct field totals[] = {
 	TOTAL(gaps, "Losses, counted or not, and pauses that have ended.", .metric = "gaps_total"),
 	TOTAL(unpaired, "Ends of jobs, waits or flips whose start was not seen.",
 	      .metric = "unpaired_total"),
-	FIELD(struct totals_report, coverage, REAL, "The share of the time that tracing was on."),
+	FIELD(struct totals_report, coverage, REAL,
+	      "The share of the time that fences, jobs and waits were traced; the budget sheds no "
+	      "frames."),
+	FIELD(struct totals_report, shed_share, REAL,
+	      "The share that the CPU budget took from that."),
 	FIELD(struct totals_report, complete, BOOL, "Nothing was lost or left untraced."),
 };
 static const struct field_table totals_fields =
@@ -275,6 +279,7 @@ static const struct field stuck[] = {
 	FIELD(struct stuck_report, root, OBJECT, "The fence that blocks it and waits for no other.",
 	      .table = &owner_fields),
 	FIELD(struct stuck_report, cycle, BOOL, "The root lies on a cycle of dependencies."),
+	FIELD(struct stuck_report, in_doubt, BOOL, "A gap since may have hidden its end."),
 	FIELD(struct stuck_report, waiters, LIST, "Who waits for it.", .table = &waiter_fields),
 };
 static const struct field_table stuck_fields =
@@ -318,10 +323,21 @@ static const struct field report[] = {
 	FIELD(struct fence_report, stuck, LIST, "The first 16 of what is stuck now.",
 	      .table = &stuck_fields),
 	FIELD(struct fence_report, stuck_after_ns, NUMBER, "The limit for stuck."),
+	FIELD(struct fence_report, hung, NUMBER, "Stuck fences and jobs, less long_jobs.",
+	      .metric = "hung"),
+	FIELD(struct fence_report, hung_cause, STRING, "Why that is null."),
+	FIELD(struct fence_report, long_jobs, NUMBER,
+	      "Those that are stuck only by a running job whose timeout is unknown.",
+	      .metric = "long_jobs"),
+	FIELD(struct fence_report, in_doubt, NUMBER,
+	      "Fences, jobs and flips that may be stuck: a gap may have hidden their end, or in "
+	      "the last minute a table had no room.",
+	      .metric = "in_doubt"),
 	FIELD(struct fence_report, watched, NUMBER, "Jobs and waited-for fences now pending.",
 	      .metric = "pending"),
 	FIELD(struct fence_report, unjudged, NUMBER,
-	      "Those no longer watched, as a loss may have hidden their end or the table was full.",
+	      "How many could not be followed, as a loss may have hidden their end or a table was "
+	      "full.",
 	      .metric = "unjudged_total"),
 	FIELD(struct fence_report, dropped_edges, NUMBER,
 	      "Pending dependencies past a fence's 8th."),

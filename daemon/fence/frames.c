@@ -223,40 +223,74 @@ static void show(struct fence_model *model, struct crtc *crtc, const struct comm
 	crtc->shown_ns = shown_ns;
 }
 
-/* A delivery to no file is the kernel's own, as for a modeset: no frame to measure from. */
+/* While fences are shed or lost, a late frame's cause is a guess. */
+static void show_in_doubt(struct fence_model *model, struct crtc *crtc, const struct commit *commit,
+			  const struct fact *flip, uint64_t shown_ns)
+{
+	uint64_t late_count = model->late_count;
+
+	show(model, crtc, commit, flip, shown_ns);
+	if (model->late_count != late_count && model->blind_since_ns)
+		frames_doubt(model, (struct interval){ model->blind_since_ns, NEVER });
+	if (model->late_count != late_count && model->last_gap.to_ns)
+		frames_doubt(model, model->last_gap);
+}
+
+/* The compiler may have inlined the hooked function. Then one delivery follows another. */
+static bool awaits_hook(struct crtc *crtc)
+{
+	struct commit *last = &crtc->commits[MAX(crtc->commit_count, 1) - 1];
+
+	if (!crtc->commit_count || !last->number || crtc->hook_silent)
+		return false;
+	crtc->hook_silent = last != crtc->commits && crtc->commits[0].delivered;
+	last->delivered = true;
+	return !crtc->hook_silent;
+}
+
+/*
+ * A commit that asks for no event is delivered to no file. Amid flips that do ask,
+ * that is the kernel's own, as for a modeset: no frame to measure from.
+ */
 void frames_on_delivered(struct fence_model *model, const struct fact *fact)
 {
+	struct crtc *crtc = crtc_of_delivery(model, fact);
 	struct commit commit;
-	struct crtc *crtc;
-	bool committed;
+	bool committed, kernels_own;
 
-	if (fence_model_sees(model, SOURCE_EXACT_FLIPS))
-		return;
-	crtc = crtc_get(model, NULL, fact->crtc);
-	if (crtc_answer_request(crtc, fact))
+	if (!crtc || crtc->hooked || crtc_answer_request(crtc, fact) || awaits_hook(crtc))
 		return;
 	if (fact->seq && crtc->shown_ns && crtc->shown_seq == fact->seq)
 		return;
+	kernels_own = crtc->delivered_to_file && !fact->handle;
+	crtc->delivered_to_file = fact->handle;
 	committed = commits_take(model, crtc, fact, &commit);
-	if (committed ? commit.flags & FACT_MODESET : !fact->handle) {
+	if (committed ? commit.flags & (FACT_MODESET | FACT_BLANK) : kernels_own) {
 		crtc->shown_ns = 0;
 		return;
 	}
 	if (committed && commit.flags & FACT_NO_FIXED_PERIOD)
 		crtc->no_fixed_period = true;
-	show(model, crtc, committed ? &commit : NULL, fact,
-	     crtc_vblank_ns(crtc, fact->seq, fact->time_ns));
+	show_in_doubt(model, crtc, committed ? &commit : NULL, fact,
+		      crtc_vblank_ns(crtc, fact->seq, fact->time_ns));
 	crtc->no_fixed_period = false;
 }
 
-/* A flip that is sent at once, not at a vblank, bears the stamp of the vblank before it. */
+/*
+ * A flip that is sent at once, not at a vblank, bears the stamp of the vblank before
+ * it. One with no number is of a driver that is not atomic.
+ */
 void frames_on_flip(struct fence_model *model, const struct fact *fact)
 {
 	struct crtc *crtc = crtc_get(model, fact->device, fact->crtc);
 	uint64_t shown_ns = MAX(elapsed(fact->value, fact->time_ns), 1);
-	struct commit commit;
+	bool delivered = !crtc->hooked && crtc->shown_ns && crtc->shown_seq == fact->seq;
+	struct commit commit = { 0 };
 
-	if (!commits_take(model, crtc, fact, &commit)) {
+	crtc->hooked = true;
+	if (!fact->handle && delivered)
+		return;
+	if (fact->handle && !commits_take(model, crtc, fact, &commit)) {
 		model_totals(model, fact->time_ns)->unpaired++;
 		crtc->shown_ns = 0;
 		return;
@@ -269,7 +303,7 @@ void frames_on_flip(struct fence_model *model, const struct fact *fact)
 	}
 	if (shown_ns < commit.begin_ns || !fact->period_ns || crtc->no_fixed_period)
 		shown_ns = fact->time_ns;
-	show(model, crtc, &commit, fact, shown_ns);
+	show_in_doubt(model, crtc, fact->handle ? &commit : NULL, fact, shown_ns);
 }
 
 static void doubt(struct explanation *late, struct interval doubted)

@@ -67,7 +67,7 @@ struct freeze freezes_find_current(const struct fence_model *model)
 	struct freeze freeze = {};
 	const struct crtc *crtc;
 
-	if (model->blind_since_ns)
+	if (model->stopped_since_ns)
 		return freeze;
 	TABLE_FOR_EACH(model->crtcs, crtc) {
 		struct stall stall = find_on_screen(model, crtc);

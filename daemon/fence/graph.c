@@ -29,7 +29,7 @@ static void let_go(struct fence_model *model, struct fence *fence)
 static void evict(void *owner, void *entry)
 {
 	outcome_settle_now(owner, entry);
-	stuck_drop(owner, entry);
+	stuck_evict(owner, entry);
 	waits_forget(owner, entry);
 	let_go(owner, entry);
 }

@@ -47,6 +47,9 @@ enum fence_flag {
 	FENCE_KILLED = 1 << 14,
 	FENCE_DEPENDENCIES_KNOWN = 1 << 15,
 	FENCE_UNSETTLED = 1 << 16,
+	FENCE_DOUBTED = 1 << 17, /* it is watched, but a gap may have hidden its end */
+	FENCE_LISTED = 1 << 18, /* by the check that is under way */
+	FENCE_LONG = 1 << 19, /* stuck, but only by a job that its driver may well allow */
 };
 
 /* A time or an id of 0 is one that was not seen. */
@@ -68,6 +71,8 @@ struct fence {
 	/* While it may become stuck: since when, and its place in that list. */
 	uint64_t watched_ns;
 	uint64_t last_waiter_left_ns;
+	uint64_t checked_ns; /* when the kernel last said that it is pending */
+	uint64_t excused_ns; /* until when it need not be judged again */
 	struct fence *older;
 	struct fence *newer;
 
@@ -80,6 +85,7 @@ struct fence {
 	uint64_t ahead; /* the job before it on the ring */
 	uint64_t submitted_ns; /* the same for every job of one submission */
 	uint64_t fill_bytes;
+	uint64_t timeout_ns; /* its scheduler's */
 
 	struct edge edges[FENCE_EDGES];
 };

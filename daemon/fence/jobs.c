@@ -121,12 +121,9 @@ static struct ring *join_ring(struct fence_model *model, struct fence *job, cons
 	return ring;
 }
 
-/* Not across a gap; nor, until it runs, one with no known fence, whose kill would go unseen. */
-static bool can_be_judged(const struct fence_model *model, const struct fence *job,
-			  const struct fact *fact)
+/* Not, until it runs, one with no known fence, whose kill would go unseen. */
+static bool can_be_judged(const struct fence *job, const struct fact *fact)
 {
-	if (job->queued_ns && job->queued_ns < model->gap_ns)
-		return false;
 	return fact->kind == FACT_JOB_RUN || fence_context(job->id) != CONTEXT_OF_NAMELESS_JOBS;
 }
 
@@ -156,7 +153,7 @@ static struct ring *place(struct fence_model *model, struct fence *job, const st
 	ring->lazy = fact->flags & FACT_LAZY;
 	if (ring->lazy)
 		job->flags |= FENCE_LAZY;
-	else if (can_be_judged(model, job, fact))
+	else if (can_be_judged(job, fact))
 		stuck_watch(model, job, fact->time_ns);
 	return ring;
 }
@@ -253,12 +250,23 @@ void jobs_on_depends(struct fence_model *model, const struct fact *fact)
 		graph_add_edge(model, graph_get(model, id), (struct edge){ .fence = fact->other });
 }
 
+void jobs_on_limit(struct fence_model *model, const struct fact *fact)
+{
+	graph_get(model, fact->fence)->timeout_ns = fact->period_ns;
+}
+
+/* The job's own events may have been shed. */
 void jobs_on_timeout(struct fence_model *model, const struct fact *fact)
 {
-	struct fence *job = graph_find(model, fact->fence);
+	struct fence *job =
+		fact->timeline ? graph_get(model, fact->fence) : graph_find(model, fact->fence);
 
-	if (job && !job->ended_ns)
-		job->flags |= FENCE_TIMED_OUT;
+	if (!job || job->ended_ns)
+		return;
+	if (!(job->flags & FENCE_JOB) && fact->timeline)
+		place(model, job, fact);
+	job->flags |= FENCE_TIMED_OUT;
+	job->excused_ns = MIN(job->excused_ns, 1);
 }
 
 /* It proves that the request is over, but may come a second after that. */

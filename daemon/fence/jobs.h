@@ -29,6 +29,7 @@ struct ring {
 	uint64_t last_run;
 	uint64_t last_done;
 	uint64_t last_done_ns;
+	uint64_t progress_ns; /* when a job was last found to have ended in a gap */
 	uint32_t name;
 	uint32_t device;
 	bool lazy;
@@ -69,6 +70,7 @@ void jobs_on_queue(struct fence_model *model, const struct fact *fact);
 void jobs_on_run(struct fence_model *model, const struct fact *fact);
 void jobs_on_done(struct fence_model *model, const struct fact *fact);
 void jobs_on_depends(struct fence_model *model, const struct fact *fact);
+void jobs_on_limit(struct fence_model *model, const struct fact *fact);
 void jobs_on_timeout(struct fence_model *model, const struct fact *fact);
 void jobs_on_retire(struct fence_model *model, const struct fact *fact);
 

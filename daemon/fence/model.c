@@ -6,55 +6,78 @@
 #define THREAD_LIMIT 1024
 #define NO_SOURCE SOURCE_COUNT
 
-/* Whatever was under way may have ended unseen. */
-static void forget_before(struct fence_model *model, uint64_t time_ns)
+/* Whatever was under way after @whole_ns may have ended unseen. */
+static void doubt_fences(struct fence_model *model, uint64_t whole_ns, uint64_t until_ns)
 {
-	model->gap_ns = MAX(model->gap_ns, time_ns);
-	stuck_drop_before(model, time_ns);
-	commits_drop_before(model, time_ns);
-}
-
-static void break_continuity(struct fence_model *model, struct interval when, uint64_t lost,
-			     const char *label)
-{
-	struct span *span = model_span(model, SPAN_GAP, when, (struct actor){});
 	struct fence_thread *thread;
-	struct crtc *crtc;
 
-	span->values[0] = lost;
-	span->label = model_name(model, label);
-	model_totals(model, when.to_ns)->gaps++;
-	forget_before(model, when.to_ns + 1);
-	waits_forget_all(model);
+	stuck_doubt_all(model, whole_ns);
+	waits_doubt_all(model);
+	model->gap_ns = MAX(model->gap_ns, until_ns + 1);
 	TABLE_FOR_EACH(model->threads, thread)
 		thread->next_job = 0;
+}
+
+static void doubt_screens(struct fence_model *model, uint64_t whole_ns)
+{
+	struct crtc *crtc;
+
+	commits_doubt_all(model, whole_ns);
 	TABLE_FOR_EACH(model->crtcs, crtc) {
 		crtc->shown_ns = 0;
 		crtc->request_count = 0;
 	}
 }
 
-/* Tracing stops, or starts for the first time or again. */
+static void note_gap(struct fence_model *model, struct interval when, uint64_t lost,
+		     const char *label)
+{
+	struct span *span = model_span(model, SPAN_GAP, when, (struct actor){});
+
+	span->values[0] = lost;
+	span->label = model_name(model, label);
+	model_totals(model, when.to_ns)->gaps++;
+	model->last_gap = when;
+	doubt_fences(model, when.from_ns, when.to_ns);
+}
+
+/* Fences and jobs are no longer traced, or are for the first time or again. */
 static void set_blind(struct fence_model *model, bool blind, uint64_t time_ns)
 {
 	struct interval when = { model->blind_since_ns, time_ns };
 
-	model->first_ns = model->first_ns ?: time_ns;
 	if (blind == !!model->blind_since_ns)
 		return;
-	model->blind_since_ns = blind ? time_ns : 0;
 	if (blind) {
-		forget_before(model, time_ns + 1);
-		return;
+		doubt_fences(model, time_ns, time_ns);
+	} else {
+		rolling_add_span(&model->totals, offsetof(struct totals, blind_ns), when);
+		note_gap(model, when, UNKNOWN, model->stopped_since_ns ? "not traced" : "budget");
 	}
-	rolling_add_span(&model->totals, offsetof(struct totals, blind_ns), when);
-	break_continuity(model, when, UNKNOWN, "not traced");
+	model->blind_since_ns = blind ? time_ns : 0;
+}
+
+/* The same for the display, which the budget leaves alone. */
+static void set_stopped(struct fence_model *model, bool stopped, uint64_t time_ns)
+{
+	struct interval when = { model->stopped_since_ns, time_ns };
+
+	if (stopped == !!model->stopped_since_ns)
+		return;
+	doubt_screens(model, time_ns);
+	if (!stopped)
+		rolling_add_span(&model->totals, offsetof(struct totals, stopped_ns), when);
+	model->stopped_since_ns = stopped ? time_ns : 0;
 }
 
 static void on_sources(struct fence_model *model, const struct fact *fact)
 {
+	bool stopped = fact->value >> SOURCE_BLIND & 1;
+
+	model->first_ns = model->first_ns ?: fact->time_ns;
+	set_blind(model, stopped || fact->value >> SOURCE_SHED & 1, fact->time_ns);
+	set_stopped(model, stopped, fact->time_ns);
 	model->sources_on = fact->value;
-	set_blind(model, fact->value >> SOURCE_BLIND & 1, fact->time_ns);
 }
 
 /* @source is the one that the fact proves to work. */
@@ -66,6 +89,7 @@ static const struct {
 	[FACT_EMIT] = { graph_on_init, NO_SOURCE },
 	[FACT_ENABLE_SIGNAL] = { graph_on_enable_signal, NO_SOURCE },
 	[FACT_SIGNALED] = { graph_on_signaled, SOURCE_FENCES },
+	[FACT_VITAL_SIGNAL] = { stuck_on_vital_signal, NO_SOURCE },
 	[FACT_DESTROY] = { graph_on_destroy, NO_SOURCE },
 	[FACT_ERROR] = { graph_on_error, SOURCE_ERRORS },
 	[FACT_MEMBER] = { graph_on_member, SOURCE_MEMBERS },
@@ -77,6 +101,7 @@ static const struct {
 	[FACT_JOB_RUN] = { jobs_on_run, SOURCE_JOBS },
 	[FACT_JOB_DONE] = { jobs_on_done, SOURCE_JOBS },
 	[FACT_JOB_DEPENDS] = { jobs_on_depends, SOURCE_JOBS },
+	[FACT_JOB_LIMIT] = { jobs_on_limit, NO_SOURCE },
 	[FACT_JOB_TIMEOUT] = { jobs_on_timeout, SOURCE_TIMEOUTS },
 	[FACT_JOB_RETIRE] = { jobs_on_retire, SOURCE_JOBS },
 	[FACT_SUBMIT_BEGIN] = { threads_on_submit, NO_SOURCE },
@@ -89,9 +114,13 @@ static const struct {
 	[FACT_COMMIT_TRIED] = { commits_on_tried, SOURCE_COMMITS },
 	[FACT_COMMIT] = { commits_on_commit, SOURCE_COMMITS },
 	[FACT_COMMIT_FAILED] = { commits_on_failed, NO_SOURCE },
+	[FACT_COMMIT_DONE] = { commits_on_done, NO_SOURCE },
+	[FACT_SCREEN] = { vblank_on_screen, NO_SOURCE },
 	[FACT_IN_FENCE] = { commits_on_in_fence, NO_SOURCE },
 	[FACT_FLIP] = { frames_on_flip, SOURCE_FLIPS },
 	[FACT_PROCESS] = { threads_on_process, NO_SOURCE },
+	[FACT_PENDING] = { stuck_on_pending, NO_SOURCE },
+	[FACT_CHECKED] = { stuck_on_checked, NO_SOURCE },
 	[FACT_SOURCES] = { on_sources, NO_SOURCE },
 };
 
@@ -192,7 +221,9 @@ void fence_model_gap(struct fence_model *model, unsigned int cpu, uint64_t count
 	if (model->jobs.last_killed_ns >= since_ns)
 		model->jobs.killed_in_doubt = true;
 	frames_doubt(model, (struct interval){ since_ns, time_ns });
-	break_continuity(model, (struct interval){ since_ns, time_ns }, count, "lost");
+	note_gap(model, (struct interval){ since_ns, time_ns }, count, "lost");
+	if (!fence_model_sees(model, SOURCE_SAFE_FLIPS))
+		doubt_screens(model, since_ns);
 }
 
 uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns)
@@ -206,6 +237,27 @@ uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns)
 	return MIN(settle_ns, MIN(flips_ns, fences_ns));
 }
 
+void fence_model_give_up(struct fence_model *model, uint64_t time_ns)
+{
+	stuck_give_up(model, time_ns);
+	commits_give_up(model, time_ns);
+}
+
+bool fence_model_has_doubts(const struct fence_model *model)
+{
+	return model->watched.doubted;
+}
+
+bool fence_model_has_hooked_flips(const struct fence_model *model)
+{
+	const struct crtc *crtc;
+
+	TABLE_FOR_EACH(model->crtcs, crtc)
+		if (crtc->hooked)
+			return true;
+	return false;
+}
+
 void fence_model_finish(struct fence_model *model, uint64_t whole_from_ns, uint64_t end_ns)
 {
 	struct jobs *jobs = &model->jobs;
@@ -215,7 +267,9 @@ void fence_model_finish(struct fence_model *model, uint64_t whole_from_ns, uint6
 		jobs->killed_in_doubt = true;
 	if (whole_from_ns)
 		frames_doubt(model, (struct interval){ 0, whole_from_ns });
-	forget_before(model, whole_from_ns);
+	model->gap_ns = MAX(model->gap_ns, whole_from_ns);
+	stuck_drop_before(model, whole_from_ns);
+	commits_drop_before(model, whole_from_ns);
 	fence_model_judge(model, end_ns);
 }
 

@@ -39,6 +39,15 @@ uint64_t fence_model_advance(struct fence_model *model, uint64_t time_ns);
  */
 uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns);
 
+/* Forgets what a gap has left in doubt since before @time_ns, unless it had been stuck. */
+void fence_model_give_up(struct fence_model *model, uint64_t time_ns);
+
+/* True while something is watched that only the kernel can vouch for. */
+bool fence_model_has_doubts(const struct fence_model *model);
+
+/* True once a flip has come from the BPF hook, which proves that it fires. */
+bool fence_model_has_hooked_flips(const struct fence_model *model);
+
 /* A capture is over. Before @whole_from_ns it lacks some CPUs' events. */
 void fence_model_finish(struct fence_model *model, uint64_t whole_from_ns, uint64_t end_ns);
 

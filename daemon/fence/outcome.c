@@ -1,4 +1,6 @@
 /* outcome.c: how a job ended, and how its time divides. */
+#include <errno.h>
+
 #include "fence/state.h"
 
 /* A job's error comes from BPF, just before or just after the event that ends it. */
@@ -109,13 +111,30 @@ static void add_job_span(struct fence_model *model, const struct fence *job, str
 	}
 }
 
+/*
+ * The timeout handler is only a question: drivers let a job that makes progress go
+ * on, and start the handler early for a fault.
+ */
+static bool has_timed_out(const struct fence *job)
+{
+	if (job->error == ETIME || job->error == ETIMEDOUT)
+		return true;
+	if (!(job->flags & FENCE_TIMED_OUT) || !job->error)
+		return false;
+	/* The timer is of whole jiffies, and starts a little before the job. */
+	return !job->began_ns || elapsed(job->began_ns, job->ended_ns) >= job->timeout_ns / 10 * 9;
+}
+
 /* A killed job's fence just signals. So it seems with one whose other events were lost. */
 static void settle(struct fence_model *model, struct fence *job)
 {
 	struct ring *ring = named_row(job->ring);
 	struct split split = split_time(job);
+	bool ran = job->run_ns || job->flags & (FENCE_DONE_SEEN | FENCE_LAZY | FENCE_TIMED_OUT);
 
-	if (!job->run_ns && !(job->flags & (FENCE_DONE_SEEN | FENCE_LAZY))) {
+	job->flags =
+		has_timed_out(job) ? job->flags | FENCE_TIMED_OUT : job->flags & ~FENCE_TIMED_OUT;
+	if (!ran) {
 		if (job->queued_ns < model->gap_ns) {
 			model_totals(model, job->ended_ns)->unpaired++;
 			return;

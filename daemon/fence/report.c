@@ -37,14 +37,10 @@ static bool were_all_misjudged(const struct fence_model *model)
 	return !model->late_count;
 }
 
-static uint64_t count_stuck_flips(const struct fence_model *model)
+/* What had been stuck before a gap is not "0 stuck". */
+static uint64_t stuck_if(bool seen, uint64_t count, struct stuck_counts counts)
 {
-	const struct crtc *crtc;
-	uint64_t count = 0;
-
-	TABLE_FOR_EACH(model->crtcs, crtc)
-		count += crtc->commit_count && crtc->commits[0].stuck;
-	return count;
+	return known_if(count || (seen && !counts.were_stuck), count);
 }
 
 static bool sees_waits(const struct fence_model *model)
@@ -52,12 +48,13 @@ static bool sees_waits(const struct fence_model *model)
 	return model->sees_waits || model->sources_on >> SOURCE_FENCES & 1;
 }
 
-static void hide_unseen(const struct fence_model *model, struct totals *counts, bool traced)
+static void hide_unseen(const struct fence_model *model, struct totals *counts, bool traced,
+			bool displayed)
 {
 	bool signals = traced && fence_model_sees(model, SOURCE_FENCES);
 	bool waits = traced && sees_waits(model);
-	bool judged = traced && can_judge(model, counts->frames,
-					  were_all_misjudged(model) ? 0 : counts->judged);
+	bool judged = displayed && can_judge(model, counts->frames,
+					     were_all_misjudged(model) ? 0 : counts->judged);
 
 	counts->signaled = known_if(signals, counts->signaled);
 	counts->stuck_episodes = known_if(signals, counts->stuck_episodes);
@@ -67,37 +64,63 @@ static void hide_unseen(const struct fence_model *model, struct totals *counts, 
 	counts->stalls = known_if(traced && (model->applications.sees_wakers || model->stall_count),
 				  counts->stalls);
 	counts->freezes =
-		known_if(traced && fence_model_sees(model, SOURCE_FLIPS), counts->freezes);
+		known_if(displayed && fence_model_sees(model, SOURCE_FLIPS), counts->freezes);
 	counts->missed_vblanks = known_if(judged, counts->missed_vblanks);
-	counts->frames = known_if(traced && fence_model_sees(model, SOURCE_FLIPS), counts->frames);
+	counts->frames =
+		known_if(displayed && fence_model_sees(model, SOURCE_FLIPS), counts->frames);
 	counts->max_cpu_wait_ns = known_if(waits && counts->cpu_waits, counts->max_cpu_wait_ns);
 	counts->cpu_waits = known_if(waits, counts->cpu_waits);
 	counts->cpu_wait_ns = known_if(waits, counts->cpu_wait_ns);
 	counts->submissions = counts->submissions ?: UNKNOWN;
 }
 
+static const char *why_unknown(const struct fence_model *model, struct stuck_counts fences)
+{
+	if (fences.hung)
+		return NULL;
+	if (fences.were_stuck)
+		return "something was stuck, and a gap since may have hidden its end";
+	if (model->stopped_since_ns)
+		return "fence events are not being traced";
+	if (!fence_model_sees(model, SOURCE_FENCES))
+		return "no dma_fence_signaled events are seen";
+	if (model->blind_since_ns && !fence_model_sees(model, SOURCE_CHECKS))
+		return "the CPU budget has paused fence events, and without BPF nothing else tells";
+	return NULL;
+}
+
 static void fill_totals(struct fence_report *report, const struct fence_model *model,
 			uint64_t now_ns)
 {
 	struct interval blind = { model->blind_since_ns ?: now_ns, now_ns };
-	bool sees_now = !model->blind_since_ns;
+	struct interval stopped = { model->stopped_since_ns ?: now_ns, now_ns };
+	struct stuck_counts fences = stuck_count(model), flips = commits_count_stuck(model);
+	bool sees_fences = !model->stopped_since_ns && fence_model_sees(model, SOURCE_FENCES) &&
+			   (!model->blind_since_ns || fence_model_sees(model, SOURCE_CHECKS));
+	bool sees_flips = !model->stopped_since_ns && fence_model_sees(model, SOURCE_EXACT_FLIPS);
 	struct totals counts[WINDOW_COUNT];
 
 	rolling_read(&model->totals, now_ns, counts);
+	report->hung = stuck_if(sees_fences, fences.hung, fences);
+	report->hung_cause = why_unknown(model, fences);
+	report->long_jobs = known_if(sees_fences, fences.long_jobs);
+	report->in_doubt = fences.in_doubt + flips.in_doubt + counts[WINDOW_60S].evicted_watches;
 	for (enum window window = 0; window < WINDOW_COUNT; window++) {
 		struct totals_report *out = &report->windows[window];
 		uint64_t length_ns = window_length_ns(model, window, now_ns);
 		uint64_t blind_ns =
 			counts[window].blind_ns + window_overlap_ns(window, now_ns, blind);
+		uint64_t stopped_ns =
+			counts[window].stopped_ns + window_overlap_ns(window, now_ns, stopped);
 
 		out->counts = counts[window];
-		hide_unseen(model, &out->counts, !blind_ns || blind_ns < length_ns);
-		out->stuck = known_if(sees_now && fence_model_sees(model, SOURCE_FENCES),
-				      model->watched.stuck);
-		out->stuck_flips = known_if(sees_now && fence_model_sees(model, SOURCE_EXACT_FLIPS),
-					    count_stuck_flips(model));
+		hide_unseen(model, &out->counts, !blind_ns || blind_ns < length_ns,
+			    !stopped_ns || stopped_ns < length_ns);
+		out->stuck = stuck_if(sees_fences, fences.hung + fences.long_jobs, fences);
+		out->stuck_flips = stuck_if(sees_flips, flips.hung, flips);
 		out->late_share = ratio(out->counts.late_frames, out->counts.judged);
 		out->coverage = ratio(elapsed(blind_ns, length_ns), length_ns);
+		out->shed_share = ratio(elapsed(stopped_ns, blind_ns), length_ns);
 		out->complete =
 			!out->counts.gaps && !blind_ns &&
 			!window_overlap_ns(window, now_ns,

@@ -15,6 +15,7 @@ struct totals_report {
 	uint64_t stuck_flips;
 	double late_share;
 	double coverage;
+	double shed_share;
 	bool complete;
 };
 
@@ -111,6 +112,7 @@ struct stuck_report {
 	uint64_t pending_ns;
 	struct owner root;
 	bool cycle;
+	bool in_doubt;
 	struct field_list waiters;
 	struct waiter_report waiter_rows[WAIT_SLOTS];
 };
@@ -137,6 +139,10 @@ struct fence_report {
 	struct status status;
 	struct totals_report windows[WINDOW_COUNT];
 	uint64_t stuck_after_ns;
+	uint64_t hung;
+	const char *hung_cause;
+	uint64_t long_jobs;
+	uint64_t in_doubt;
 	uint64_t watched;
 	uint64_t unjudged;
 	uint64_t dropped_edges;

@@ -70,6 +70,7 @@ static void describe_fence(struct stuck_report *out, const struct fence_model *m
 	out->kind = fence->flags & FENCE_JOB ? "job" : "fence";
 	out->owner = owner_of_fence(model, fence);
 	out->crtc = UNKNOWN;
+	out->in_doubt = !stuck_is_sure(model, fence);
 	out->pending_ns = elapsed(fence->watched_ns, model->now_ns);
 	set_root(out, model, fence);
 	for (unsigned int slot = 0; slot < WAIT_SLOTS; slot++) {
@@ -94,6 +95,7 @@ static void describe_flip(struct stuck_report *out, const struct fence_model *mo
 		.kind = "flip",
 		.owner = owner_of_actor(model, commit->actor),
 		.crtc = crtc->key.index,
+		.in_doubt = commit->doubted,
 		.pending_ns = elapsed(commit->begin_ns, model->now_ns),
 		.root = owner_of_actor(model, (struct actor){}),
 	};

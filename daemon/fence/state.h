@@ -49,6 +49,8 @@ struct totals {
 	uint64_t cpu_waits;
 	uint64_t cpu_wait_ns;
 	uint64_t max_cpu_wait_ns;
+	uint64_t stopped_ns; /* the part of blind_ns without the display too */
+	uint64_t evicted_watches;
 };
 
 /* What a thread has done that explains what it does next. */
@@ -86,7 +88,9 @@ struct fence_model {
 	uint64_t first_ns;
 	uint64_t now_ns;
 	uint64_t gap_ns; /* nothing is known to be whole before this */
-	uint64_t blind_since_ns;
+	uint64_t blind_since_ns; /* shed by the budget, or stopped */
+	uint64_t stopped_since_ns;
+	struct interval last_gap;
 	uint64_t sources_on;
 	bool sees_waits;
 	uint64_t source_events[SOURCE_COUNT];

@@ -89,6 +89,38 @@ static uint64_t to_trace_clock(struct crtc *crtc, uint64_t stamp_ns, uint64_t he
 	return stamp_ns + offset_ns;
 }
 
+static uint64_t last_active_ns(const struct crtc *crtc)
+{
+	return MAX(crtc->vblank_ns,
+		   crtc->commit_count ? crtc->commits[crtc->commit_count - 1].begin_ns : 0);
+}
+
+struct crtc *crtc_of_delivery(struct fence_model *model, const struct fact *fact)
+{
+	struct crtc *crtc, *found = NULL;
+
+	if (!fence_model_sees(model, SOURCE_EXACT_FLIPS))
+		return crtc_get(model, NULL, fact->crtc);
+	TABLE_FOR_EACH(model->crtcs, crtc)
+		if (crtc->key.index == fact->crtc &&
+		    (!found || last_active_ns(crtc) > last_active_ns(found)))
+			found = crtc;
+	/* Live, its next vblank will name its device. */
+	if (found || fence_model_sees(model, SOURCE_SAFE_FLIPS))
+		return found;
+	return crtc_get(model, NULL, fact->crtc);
+}
+
+void vblank_on_screen(struct fence_model *model, const struct fact *fact)
+{
+	struct crtc *crtc = crtc_get(model, fact->device, fact->crtc);
+
+	TEXT_SET(crtc->screen.connector, fact->reason);
+	crtc->screen.width = fence_context(fact->fence);
+	crtc->screen.height = fence_seqno(fact->fence);
+	crtc->screen.period_ns = fact->period_ns;
+}
+
 void vblank_on_device(struct fence_model *model, const struct fact *fact)
 {
 	model->cpus[fact->cpu].vblank_device = model_name(model, fact->device);
@@ -119,11 +151,10 @@ static void remove_request(struct crtc *crtc, unsigned int index)
 
 void vblank_on_request(struct fence_model *model, const struct fact *fact)
 {
-	struct crtc *crtc;
+	struct crtc *crtc = crtc_of_delivery(model, fact);
 
-	if (fence_model_sees(model, SOURCE_EXACT_FLIPS))
+	if (!crtc || crtc->hooked)
 		return;
-	crtc = crtc_get(model, NULL, fact->crtc);
 	if (crtc->request_count == VBLANK_REQUESTS)
 		remove_request(crtc, 0);
 	crtc->requests[crtc->request_count++] = (struct vblank_request){ fact->handle, fact->seq };

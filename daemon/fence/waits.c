@@ -13,7 +13,7 @@ static void evict(void *owner, void *entry)
 		return;
 	fence->wait_slots &= ~(1U << wait->slot);
 	if (!fence_is_awaited(fence))
-		stuck_drop(owner, fence);
+		stuck_evict(owner, fence);
 }
 
 void waits_init(struct fence_model *model)
@@ -95,24 +95,51 @@ static struct wait *add_wait(struct fence_model *model, struct fence *fence)
 	return NULL;
 }
 
-void waits_begin(struct fence_model *model, struct fence *fence, enum wait_kind kind,
-		 struct actor actor, uint64_t time_ns)
+static bool is_same_process(struct actor one, struct actor other)
 {
-	struct wait *wait = is_callback(kind) ? NULL : find_own(model, fence, kind, actor);
+	return one.tid == other.tid || (one.tgid && one.tgid == other.tgid);
+}
 
-	if (wait && wait->kind != kind)
-		return;
+static struct wait *open_wait(struct fence_model *model, struct fence *fence, enum wait_kind kind,
+			      struct actor actor, uint64_t time_ns)
+{
+	struct wait *wait = find_own(model, fence, kind, actor);
+
 	if (is_callback(kind) && !fence_is_pending(fence))
-		return;
-	wait = wait ?: add_wait(model, fence);
+		return NULL;
+	/* GLib and Mutter poll one fence through several files, and wait once. */
+	if (is_callback(kind) && wait && is_same_process(wait->actor, actor)) {
+		wait->repeats += wait->repeats < UINT16_MAX;
+		return wait;
+	}
+	if (wait && wait->kind != kind)
+		return NULL;
+	if (!wait || is_callback(kind))
+		wait = add_wait(model, fence);
 	if (!wait)
-		return;
+		return NULL;
 	wait->kind = kind;
 	wait->actor = actor;
 	wait->begin_ns = time_ns;
+	wait->doubted = false;
 	fence->flags |= FENCE_LISTENED;
-	if (fence->id)
+	return wait;
+}
+
+void waits_begin(struct fence_model *model, struct fence *fence, enum wait_kind kind,
+		 struct actor actor, uint64_t time_ns)
+{
+	if (open_wait(model, fence, kind, actor, time_ns) && fence->id)
 		stuck_watch(model, fence, time_ns);
+}
+
+void waits_adopt(struct fence_model *model, struct fence *fence, enum wait_kind kind,
+		 struct actor actor, uint64_t begin_ns)
+{
+	struct wait *wait = open_wait(model, fence, kind, actor, begin_ns);
+
+	if (wait)
+		wait->doubted = true;
 }
 
 static void count_wait(struct fence_model *model, const struct fence *fence,
@@ -141,7 +168,7 @@ static void end_wait(struct fence_model *model, struct fence *fence, struct wait
 		     uint64_t time_ns)
 {
 	wait->end_ns = time_ns;
-	if (wait->kind != WAIT_COMMIT) {
+	if (wait->kind != WAIT_COMMIT && !wait->doubted) {
 		count_wait(model, fence, wait);
 		model->waits.recent[model->waits.ended++ % RECENT_WAITS] = *wait;
 	}
@@ -169,16 +196,19 @@ void waits_forget(struct fence_model *model, struct fence *fence)
 	fence->wait_slots = 0;
 }
 
-void waits_forget_all(struct fence_model *model)
+void waits_doubt_all(struct fence_model *model)
 {
-	struct wait *wait;
-
-	while ((wait = table_oldest(model->waits.open))) {
+	for (size_t left = table_count(model->waits.open); left; left--) {
+		struct wait *wait = table_oldest(model->waits.open);
 		struct fence *fence = graph_find(model, wait->fence);
 
-		if (fence)
-			fence->wait_slots = 0;
-		table_remove(model->waits.open, wait);
+		wait->doubted = true;
+		if (fence && fence->watched_ns)
+			table_touch(model->waits.open, wait);
+		else if (fence)
+			take_out(model, fence, wait);
+		else
+			table_remove(model->waits.open, wait);
 	}
 }
 
@@ -194,7 +224,7 @@ void waits_on_begin(struct fence_model *model, const struct fact *fact)
 
 /*
  * A wait may end by a timeout. It also fires for a fence that signalled before
- * we came, so only one that we saw made is surely still pending.
+ * we came, so only one that we saw made, or were told of, is surely still pending.
  */
 void waits_on_end(struct fence_model *model, const struct fact *fact)
 {
@@ -205,10 +235,15 @@ void waits_on_end(struct fence_model *model, const struct fact *fact)
 		model_totals(model, fact->time_ns)->unpaired += !is_callback(fact->value);
 	if (!wait || wait->kind != fact->value)
 		return;
+	if (wait->repeats) {
+		wait->repeats--;
+		return;
+	}
 	end_wait(model, fence, wait, fact->time_ns);
 	if (fence_is_awaited(fence))
 		return;
 	fence->last_waiter_left_ns = fact->time_ns;
-	if (!(fence->flags & FENCE_BORN) || fence->born_ns < model->gap_ns)
+	if (MAX(fence->born_ns, fence->checked_ns) < MAX(model->gap_ns, 1) &&
+	    (fence->flags & (FENCE_STUCK | FENCE_DOUBTED)) != (FENCE_STUCK | FENCE_DOUBTED))
 		stuck_clear(model, fence, fact->time_ns);
 }

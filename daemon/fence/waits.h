@@ -13,6 +13,8 @@ struct wait {
 	uint64_t end_ns;
 	struct actor actor;
 	enum wait_kind kind;
+	uint16_t repeats; /* further callbacks of the same process */
+	bool doubted; /* it spans a gap, so its length is not counted */
 	bool claimed; /* by a frame, as its commit's */
 };
 
@@ -31,7 +33,11 @@ void waits_begin(struct fence_model *model, struct fence *fence, enum wait_kind 
 void waits_end_callbacks(struct fence_model *model, struct fence *fence, uint64_t time_ns);
 /* Drops the waits of @fence uncounted. */
 void waits_forget(struct fence_model *model, struct fence *fence);
-void waits_forget_all(struct fence_model *model);
+/* At a gap: keeps only the waits of watched fences, to say who suffers. */
+void waits_doubt_all(struct fence_model *model);
+/* Adds a wait that began unseen. */
+void waits_adopt(struct fence_model *model, struct fence *fence, enum wait_kind kind,
+		 struct actor actor, uint64_t begin_ns);
 
 /* NULL if @slot is free. */
 struct wait *waits_at(const struct fence_model *model, const struct fence *fence,

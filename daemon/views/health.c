@@ -10,8 +10,8 @@
 #include "views/rule_state.h"
 #include "views/snapshot.h"
 
-/* What happens in a second shows in the windows once that second is over and settled. */
-#define AFTERGLOW_NS (3 * NS_PER_S)
+/* A freeze writes no span until it is over, and the rules' windows are of 10 s. */
+#define AFTERGLOW_NS (11 * NS_PER_S)
 
 struct rule_report {
 	char rule[32];
@@ -43,6 +43,7 @@ struct health_view {
 	uint64_t next_ns;
 	uint64_t active_until_ns;
 	uint64_t spans_written;
+	bool judged_starting;
 	struct rule_state states[RULE_LIMIT];
 	struct rule_report reports[RULE_LIMIT];
 	struct rule_report listed[RULE_LIMIT];
@@ -53,6 +54,8 @@ struct reading {
 	const struct rule *rule;
 	struct rule_report *report;
 	bool found;
+	/* A level that the field cannot reach, or NAN. */
+	double unreachable;
 };
 
 static const struct field rule_rows[] = {
@@ -118,6 +121,8 @@ static void keep_worst(void *owner, const struct field_table *table, const struc
 	if (field->type == FIELD_TEXT || field->type == FIELD_STRING)
 		value = strcmp(field_text(field, object) ?: "", reading->rule->equals) == 0;
 	reading->found = true;
+	if (isnan(value) && isnan(worst))
+		TEXT_SET(reading->report->cause, cause_beside(table, field, object));
 	if (!isnan(value) &&
 	    (isnan(worst) || (reading->rule->direction ? value < worst : value > worst))) {
 		reading->report->value = value;
@@ -146,6 +151,56 @@ static const struct status *status_behind(const struct health_view *view, const 
 	return field_child(section, snapshot);
 }
 
+static const char *why_null(const struct health_view *view, const struct reading *reading,
+			    const struct status *status)
+{
+	const struct hub *hub = view->hub;
+	size_t length = strcspn(reading->rule->field, ".");
+
+	if (status && status->reason[0])
+		return status->reason;
+	if (status && status->starting)
+		return "its collector is still starting";
+	if (isnan(reading->report->value) && reading->report->cause[0])
+		return reading->report->cause;
+	if (!reading->found)
+		return "there are none";
+	for (size_t i = 0; i < hub->collector_count; i++)
+		if (hub->budget.cycling[i] && strlen(hub->collectors[i].ops->name) == length &&
+		    strncmp(hub->collectors[i].ops->name, reading->rule->field, length) == 0)
+			return "the CPU budget has paused its tracing";
+	return "nothing has been seen that gives it";
+}
+
+static bool is_share(const char *name)
+{
+	return strstr(name, "share") || strstr(name, "coverage") || strstr(name, "duty");
+}
+
+/* As in `warning = 20` for 20%. Only a share of one CPU can pass 1. */
+static void find_unreachable(struct reading *reading, const struct field *field)
+{
+	const struct rule *rule = reading->rule;
+	bool bounded = field && (field->type == FIELD_BOOL || rule->equals[0] ||
+				 (is_share(field->name) && !strstr(field->help, "of one CPU")));
+
+	reading->unreachable = NAN;
+	for (enum verdict level = VERDICT_CRITICAL; bounded && level; level--)
+		if (rule_threshold(rule, level) > 1)
+			reading->unreachable = rule_threshold(rule, level);
+}
+
+static void say_unreachable(struct rule_report *report, const struct rule *rule, double level)
+{
+	char hint[48] = "";
+
+	if (is_share(rule->field))
+		snprintf(hint, sizeof(hint), "; write %g%%", level);
+	snprintf(report->text, sizeof(report->text),
+		 "%s: cannot tell: [rule %s] has a level of %g, but %s is never more than 1%s",
+		 rule->text[0] ? rule->text : rule->field, rule->name, level, rule->field, hint);
+}
+
 static void format_value(char *out, size_t size, const char *field, double value)
 {
 	const char *name = strrchr(field, '.') ?: field;
@@ -153,22 +208,20 @@ static void format_value(char *out, size_t size, const char *field, double value
 	if (strstr(name, "_ns"))
 		snprintf(out, size, "%.3g %s", value / (value < 999.5e6 ? 1e6 : 1e9),
 			 value < 999.5e6 ? "ms" : "s");
-	else if (strstr(name, "share") || strstr(name, "coverage") || strstr(name, "duty"))
+	else if (is_share(name))
 		snprintf(out, size, "%.3g%%", value * 100);
 	else
 		snprintf(out, size, "%.10g", value);
 }
 
 static void put_in_words(struct rule_report *report, const struct rule *rule, enum verdict verdict,
-			 const struct status *status)
+			 const char *reason)
 {
 	const char *what = rule->text[0] ? rule->text : rule->field;
-	const char *reason = status && status->reason[0] ? status->reason : "its source is missing";
 	char value[32], level[32];
 
 	format_value(value, sizeof(value), rule->field, report->value);
-	format_value(level, sizeof(level), rule->field,
-		     verdict == VERDICT_CRITICAL ? rule->critical : rule->warning);
+	format_value(level, sizeof(level), rule->field, rule_threshold(rule, verdict));
 	if (isnan(report->value))
 		snprintf(report->text, sizeof(report->text), "%s: %s: %s", what,
 			 verdict == VERDICT_OK ? "nothing to judge" : "cannot tell", reason);
@@ -206,7 +259,7 @@ static void announce(struct health_view *view, const struct rule_report *report,
 	snprintf(verdict, sizeof(verdict), "HYPTRACED_VERDICT=%s", verdict_name(now));
 	log_fields(priorities[now], fields, "rule %s is %s: %s", report->rule, verdict_name(now),
 		   report->text);
-	if (now > before)
+	if (now > before && now >= VERDICT_WARNING)
 		hub_raise_alarm(view->hub, &(struct alarm){ report->rule, report->text,
 							    now == VERDICT_CRITICAL });
 }
@@ -231,17 +284,31 @@ static enum verdict judge(struct health_view *view, size_t index, const void *sn
 	TEXT_SET(report->rule, rule->name);
 	field_path_visit(snapshot_fields(view->snapshot), snapshot, rule->field, keep_worst,
 			 &reading);
+	find_unreachable(&reading, field_path_find(snapshot_fields(view->snapshot), rule->field));
+	if (rule->growth && !isnan(report->value)) {
+		report->value = fmax(report->value - state->counter, 0);
+		state->counter += report->value;
+	}
 
-	if (!view->hub->environment.live)
+	/* Where low is bad, a level out of range would always be reached. */
+	if (rule->direction && !isnan(reading.unreachable))
+		state->level = VERDICT_OK;
+	else if (!view->hub->environment.live)
 		state->level = rule_level(rule, report->value);
 	else if (rule_state_update(state, rule, report->value, view->hub->now_ns))
 		view->active_until_ns = view->hub->now_ns + AFTERGLOW_NS;
-	verdict = !state->level && is_blind(&reading, status) ? VERDICT_UNKNOWN : state->level;
+	verdict = state->level;
+	if (!verdict && (is_blind(&reading, status) || !isnan(reading.unreachable)))
+		verdict = VERDICT_UNKNOWN;
 
 	report->verdict = verdict_name(verdict);
 	report->status = nagios_status(verdict);
-	report->since_ns = state->level && state->since_ns ? state->since_ns : UNKNOWN;
-	put_in_words(report, rule, verdict, status);
+	report->since_ns =
+		state->level >= VERDICT_WARNING && state->since_ns ? state->since_ns : UNKNOWN;
+	if (verdict == VERDICT_UNKNOWN && !isnan(reading.unreachable))
+		say_unreachable(report, rule, reading.unreachable);
+	else
+		put_in_words(report, rule, verdict, why_null(view, &reading, status));
 	return verdict;
 }
 
@@ -308,7 +375,9 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	if (spans != view->spans_written)
 		view->active_until_ns = now_ns + AFTERGLOW_NS;
 	view->spans_written = spans;
-	if (now_ns >= view->next_ns) {
+	if (now_ns >= view->next_ns ||
+	    (view->judged_starting && !hub_is_starting(view->hub, HUB_ALL))) {
+		view->judged_starting = hub_is_starting(view->hub, HUB_ALL);
 		judge_all(view);
 		view->next_ns = now_ns + NS_PER_S;
 	}

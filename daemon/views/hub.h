@@ -39,8 +39,12 @@ struct view {
 struct budget_report {
 	double cpu_share;
 	double tracing_duty;
+	double hyp_duty;
+	double etm_duty;
 	double fence_duty;
 	uint64_t charged_ns;
+	/* By the collectors' order: it is traced in turns. */
+	bool cycling[HUB_COLLECTOR_LIMIT];
 };
 
 struct hub {
@@ -56,6 +60,8 @@ struct hub {
 	const char *capture;
 	/* The replay has reached the end of it. */
 	bool ended;
+	/* The kernel's pids are not those of our /proc. */
+	bool foreign_pids;
 
 	/* Inside hub_tick(); what is done outside it is for a client. */
 	bool ticking;

@@ -7,9 +7,16 @@ const char *verdict_name(enum verdict verdict)
 	return names[verdict];
 }
 
+double rule_threshold(const struct rule *rule, enum verdict level)
+{
+	if (level == VERDICT_UNKNOWN)
+		return rule->unknown;
+	return level == VERDICT_CRITICAL ? rule->critical : rule->warning;
+}
+
 static bool reaches(const struct rule *rule, enum verdict level, double value, double margin)
 {
-	double threshold = level == VERDICT_CRITICAL ? rule->critical : rule->warning;
+	double threshold = rule_threshold(rule, level);
 
 	return rule->direction ? value <= threshold * (1 + margin) :
 				 value >= threshold * (1 - margin);
@@ -17,9 +24,11 @@ static bool reaches(const struct rule *rule, enum verdict level, double value, d
 
 enum verdict rule_level(const struct rule *rule, double value)
 {
-	if (reaches(rule, VERDICT_CRITICAL, value, 0))
-		return VERDICT_CRITICAL;
-	return reaches(rule, VERDICT_WARNING, value, 0) ? VERDICT_WARNING : VERDICT_OK;
+	enum verdict level = VERDICT_CRITICAL;
+
+	while (level && !reaches(rule, level, value, 0))
+		level--;
+	return level;
 }
 
 /* Keeps *@mark at the time from which @holds has been true. True once that is @delay_ns ago. */
@@ -38,7 +47,7 @@ bool rule_state_update(struct rule_state *state, const struct rule *rule, double
 	enum verdict held = VERDICT_OK;
 	bool pending = false;
 
-	for (enum verdict level = VERDICT_WARNING; level <= VERDICT_CRITICAL; level++) {
+	for (enum verdict level = VERDICT_UNKNOWN; level <= VERDICT_CRITICAL; level++) {
 		bool reached =
 			reaches(rule, level, value, level <= state->level ? rule->margin : 0);
 

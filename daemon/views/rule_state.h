@@ -14,7 +14,12 @@ struct rule_state {
 	uint64_t reached_ns[VERDICT_COUNT];
 	/* The same for the value having been below the present level. */
 	uint64_t lower_ns;
+	/* Of a rule that watches growth. */
+	double counter;
 };
+
+/* NAN if @rule has no such level. */
+double rule_threshold(const struct rule *rule, enum verdict level);
 
 /* The level of @value alone, with no delay or margin. NAN reaches none. */
 enum verdict rule_level(const struct rule *rule, double value);

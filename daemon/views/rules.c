@@ -23,14 +23,23 @@ const struct default_rule default_rules[] = {
 	{ "vcpu_blocked", { "field", "hyp.vcpus[].last_10s.blocked_share",
 		"text", "share of time that a vCPU could not run",
 		"warning", "25%", "critical", "60%", "after", "10s" } },
-	{ "stuck_fence", { "field", "fence.total.stuck", "text", "stuck fences and jobs",
+	{ "stuck_fence", { "field", "fence.hung", "text", "stuck fences and jobs",
 		"critical", "1", "needed", "yes", "clear_after", "2s" } },
+	{ "long_job", { "field", "fence.long_jobs",
+		"text", "jobs that run long with no known timeout, and what waits for them",
+		"warning", "1", "clear_after", "2s" } },
 	{ "stuck_flip", { "field", "fence.total.stuck_flips", "text", "commits that never flipped",
 		"critical", "1", "clear_after", "2s" } },
 	{ "missed_frames", { "field", "fence.last_10s.seen_late_frames", "text", "late frames in 10 s",
 		"warning", "10", "critical", "100" } },
 	{ "freeze", { "field", "fence.freeze_ns", "text", "longest freeze in 10 s",
 		"warning", "500ms", "critical", "5s" } },
+	{ "unjudged_fences", { "field", "fence.in_doubt",
+		"text", "fences and flips that may be stuck, as events were lost or shed",
+		"unknown", "1", "clear_after", "0" } },
+	{ "untracked_vcpus", { "field", "hyp.kvm.untracked_exits", "growth", "yes",
+		"text", "exits of vCPUs that no rule sees; raise vcpu_limit in [kvm]",
+		"unknown", "1" } },
 	{ "hyp_lost", { "field", "hyp.last_10s.lost_events", "text", "hypervisor events lost in 10 s",
 		"warning", "1", "after", "20s" } },
 	{ "fence_lost", { "field", "fence.last_10s.lost_events", "text", "fence events lost in 10 s",
@@ -52,6 +61,10 @@ static const struct setting rule_rows[] = {
 		"in hyp.cpus[].last_10s.hyp_share, the worst item counts."),
 	SETTING(struct rule, "equals", equals, TEXT, "",
 		"For a field that is text: its value is 1 if it is this, else 0."),
+	SETTING(struct rule, "growth", growth, BOOL, "no",
+		"For a counter: its value is what it has grown by since it was last judged."),
+	SETTING(struct rule, "unknown", unknown, AMOUNT, "none",
+		"From this value on, the rule is unknown."),
 	SETTING(struct rule, "warning", warning, AMOUNT, "none",
 		"From this value on, it is a warning."),
 	SETTING(struct rule, "critical", critical, AMOUNT, "none",
@@ -150,8 +163,9 @@ static const char *find_fault(const struct rule *rule, const struct field *field
 		   field->type != FIELD_BOOL) {
 		return "its field is no number; name one inside it";
 	}
-	return isnan(rule->warning) && isnan(rule->critical) ? "it needs `warning` or `critical`" :
-							       NULL;
+	return isnan(rule->unknown) && isnan(rule->warning) && isnan(rule->critical) ?
+		       "it needs `warning` or `critical`" :
+		       NULL;
 }
 
 int rules_check(const struct rules *rules, const struct collector_ops *const *collectors,

@@ -9,10 +9,12 @@ struct rule {
 	char name[32];
 	bool enabled;
 	bool needed;
+	bool growth;
 	char field[128];
 	char equals[32];
 	char text[96];
 	int direction; /* 0 if high values are bad, 1 if low ones are */
+	double unknown;
 	double warning;
 	double critical;
 	double margin;

@@ -14,7 +14,7 @@ from kvm.kvm_text import IRQ, Host
 from support.cli import ctl, find, serve, wait_for
 from support.paths import EXAMPLES, SOURCE
 
-PERFORMANCE = r"( '\w+'=[\d.]+s?;([\d.]+:?)?;([\d.]+:?)?)+"
+PERFORMANCE = r"( '\w+'=[\d.]+s?(;(@[\d.]+:|@~:[\d.]+)?){2})+"
 
 
 def stays(path, *lengths_us, reason=b"hvc"):
@@ -38,7 +38,7 @@ def test_check_and_health_agree(tmp_path, length_us, status, verdict, http):
         head, _, body = server.exchange(b"GET /health HTTP/1.1\r\n\r\n").partition(b"\r\n\r\n")
         ctl("--socket", server.path, "check", "--problem", status=min(status, 1))
     assert re.fullmatch(rf"HYPTRACED {verdict.upper()}: [^|]+ \|{PERFORMANCE}", first)
-    assert f" 'long_stay'={length_us / 1e6}s;0.01;0.1" in first
+    assert f" 'long_stay'={length_us / 1e6}s;@0.01:;@0.1:" in first
     assert (int(head.split()[1]), json.loads(body)["verdict"]) == (http, verdict)
 
 
@@ -67,6 +67,45 @@ def test_a_rule_of_ones_own_finds_the_worst_item(tmp_path):
     lines = ctl("--file", trace, "--config", tmp_path / "conf", "check", status=2).stdout
     assert "busy is critical: hyp.reasons[].total.stays: 3 on reason a/b, limit 3\n" in lines
     assert "long_stay" not in lines
+
+
+def in_range(text, value):
+    """Whether a range of the plugin guidelines, [@]start:end with ~ for no end, alerts."""
+    start, end = text.removeprefix("@").split(":")
+    inside = (start == "~" or value >= float(start)) and (not end or value <= float(end))
+    return inside == text.startswith("@")
+
+
+@pytest.mark.parametrize("bad_when", ["high", "low"])
+@pytest.mark.parametrize("level", [2, 3, 4])
+def test_nagios_ranges_agree_with_the_rules(tmp_path, bad_when, level):
+    (tmp_path / "conf").write_text(
+        f"[rule own]\nfield = hyp.total.stays\ncritical = {level}\nbad_when = {bad_when}\n"
+    )
+    broken = level <= 3 if bad_when == "high" else level >= 3
+    trace = stays(tmp_path / "trace", 5)
+    text = ctl("--file", trace, "--config", tmp_path / "conf", "check", status=2 * broken).stdout
+    assert in_range(re.search(r"'own'=3;;(\S+)", text)[1], 3) == broken
+
+
+@pytest.mark.parametrize(
+    "rule, status",
+    [
+        ("field = hyp.total.hyp_share\nwarning = 20", 3),
+        ("field = hyp.total.hyp_share\nwarning = 150%", 3),
+        ("field = hyp.total.coverage\nwarning = 90\nbad_when = low", 3),
+        ("field = hyp.vcpus[].total.wait_share\ncritical = 25", 3),
+        ("field = hyp.state\nequals = off\ncritical = 2", 3),
+        ("field = hyp.total.hyp_share\nwarning = 0.01%\ncritical = 50", 1),
+        ("field = hyp.total.hyp_share\nwarning = 100%", 0),
+        ("field = hyp.total.stays\nwarning = 20", 0),
+    ],
+)
+def test_a_level_out_of_reach_is_unknown(tmp_path, rule, status):
+    (tmp_path / "conf").write_text(f"[rule own]\n{rule}\n")
+    trace = stays(tmp_path / "trace", 5000)
+    text = ctl("--file", trace, "--config", tmp_path / "conf", "check", status=status).stdout
+    assert ("is never more than 1" in text) == (status == 3)
 
 
 def test_check_fails_as_a_plugin_must(tmp_path):

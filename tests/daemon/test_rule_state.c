@@ -4,7 +4,8 @@
 #include "../support/check.h"
 #include "views/rule_state.h"
 
-static const struct rule high = { .warning = 10,
+static const struct rule high = { .unknown = NAN,
+				  .warning = 10,
 				  .critical = 20,
 				  .margin = 0.2,
 				  .after_ns = 2 * NS_PER_S,
@@ -52,7 +53,9 @@ static void a_figure_that_is_unknown_reaches_no_level(void **state)
 
 static void low_values_can_be_the_bad_ones(void **state)
 {
-	const struct rule low = { .direction = 1, .warning = 0.5, .critical = NAN, .margin = 0.2 };
+	const struct rule low = {
+		.direction = 1, .unknown = NAN, .warning = 0.5, .critical = NAN, .margin = 0.2
+	};
 
 	expect(&low, VALUES(1, 0.55, 0.5, 0, 0.55, 0.7), "oowwwo");
 }

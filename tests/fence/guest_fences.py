@@ -177,7 +177,7 @@ def test_the_schedulers_own_tests_are_all_accounted_for(guest):
     assert total(section, "run") == peer.count("drm_sched_job_run:")
     assert total(section, *results) == len(queued)
     assert total(section, "killed") == len(queued) - total(section, "run")
-    for key, test in (("timed_out", "timeout"), ("timed_out", "skip_reset"), ("failed", "cancel")):
+    for key, test in (("timed_out", "timeout"), ("done", "skip_reset"), ("failed", "cancel")):
         assert [ring["total"][key] for ring in section["rings"] if test in ring["device"]] == [1]
     assert (section["watched"], section["total"]["lost_events"]) == (0, 0)
 
