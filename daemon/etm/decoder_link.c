@@ -1,6 +1,7 @@
 #include "etm/decoder_link.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 
 #include "common/clock.h"
 #include "common/process.h"
@@ -73,6 +74,18 @@ static int start(struct decoder_link *link)
 	return 0;
 }
 
+/* For a window in which a guest never enters its kernel. The names are those that VMMs give. */
+static bool is_vcpu(const struct traced_thread *thread)
+{
+	static const char *const names[] = { "CPU [0-9]*/KVM", "crosvm_vcpu[0-9]*",
+					     "fc_vcpu [0-9]*", "kvm-vcpu-[0-9]*", "vcpu[0-9]*" };
+
+	for (size_t i = 0; thread && strpbrk(thread->name, "/v") && i < ARRAY_SIZE(names); i++)
+		if (fnmatch(names[i], thread->name, 0) == 0)
+			return true;
+	return false;
+}
+
 static int answer_locate(struct decoder_link *link, const struct decoder_job *job,
 			 const struct locate *locate)
 {
@@ -81,6 +94,8 @@ static int answer_locate(struct decoder_link *link, const struct decoder_job *jo
 
 	if (!link->options->only_pid || (thread && thread->pid == link->options->only_pid))
 		location = address_spaces_locate(link->spaces, locate, job->when);
+	if (location.reason != MISS_OUT_OF_SCOPE && !(locate->address >> 63) && is_vcpu(thread))
+		location = (struct location){ 0, 1ULL << 63, 0, NO_IMAGE, MISS_GUEST };
 	channel_queue(&link->channel, MESSAGE_LOCATE, &location, sizeof(location));
 	return channel_flush(&link->channel, -1);
 }

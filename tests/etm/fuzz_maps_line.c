@@ -5,12 +5,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Parsing gives and fails nothing. */
-int order_give(struct order *order, int fd)
+int op_give(struct op_request *op, int fd)
 {
 	abort();
 }
 
-int order_fail(struct order *order, int error, const char *format, ...)
+int op_fail(struct op_request *op, int error, const char *format, ...)
 {
 	abort();
 }

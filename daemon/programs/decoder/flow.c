@@ -128,6 +128,20 @@ static void on_exception(struct flow *flow, uint8_t trace_id,
 	gap(flow, stream);
 }
 
+/* Nothing tells a guest's EL0 from its VMM's, so all the EL0 of a vCPU's thread is taken for that.
+ */
+static bool is_in_guest(struct flow *flow, uint32_t tid, ocsd_ex_level level)
+{
+	if (level > ocsd_EL1)
+		return false;
+	for (size_t i = 0; i < MIN(flow->vcpu_count, VCPU_LIMIT); i++)
+		if (flow->vcpus[i] == tid)
+			return true;
+	if (level == ocsd_EL1)
+		flow->vcpus[flow->vcpu_count++ % VCPU_LIMIT] = tid;
+	return level == ocsd_EL1;
+}
+
 /* Under VHE the thread is traced as the VMID, and EL1 is some guest's kernel. */
 static void on_context(struct flow *flow, struct stream *stream, const ocsd_pe_context *context)
 {
@@ -141,9 +155,10 @@ static void on_context(struct flow *flow, struct stream *stream, const ocsd_pe_c
 	if (tid != stream->tid)
 		gap(flow, stream);
 	stream->tid = tid;
-	stream->space = vhe && context->el_valid && context->exception_level == ocsd_EL1 ?
-				GUEST_THREAD :
-				tid;
+	stream->space =
+		vhe && context->el_valid && is_in_guest(flow, tid, context->exception_level) ?
+			GUEST_THREAD :
+			tid;
 	stream->region.size = 0;
 }
 

@@ -28,6 +28,8 @@ struct stream {
 	struct branch branch;
 };
 
+#define VCPU_LIMIT 1024
+
 /* Starts zeroed, but for the two pointers. */
 struct flow {
 	struct regions *regions;
@@ -37,6 +39,10 @@ struct flow {
 	/* The library's index into the trace runs on across jobs, which tells its errors apart. */
 	ocsd_trc_index_t index;
 	ocsd_trc_index_t error_index;
+
+	/* The newest VCPU_LIMIT of the threads that were ever seen in a guest's kernel. */
+	uint32_t vcpus[VCPU_LIMIT];
+	size_t vcpu_count;
 
 	/* The trace ID whose branches are kept for a join, or 0. */
 	uint8_t followed;

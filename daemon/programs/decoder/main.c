@@ -79,7 +79,7 @@ static void join(struct decoder *decoder, const struct run *run)
 		counts->join_refused = true;
 }
 
-static bool decode(struct decoder *decoder, struct tree *tree)
+static bool decode_once(struct decoder *decoder, struct tree *tree)
 {
 	const struct job *job = &decoder->job;
 	struct flow *flow = &decoder->flow;
@@ -91,6 +91,19 @@ static bool decode(struct decoder *decoder, struct tree *tree)
 		return true;
 	tally_abandon(&decoder->tally);
 	return false;
+}
+
+/* A guest's user code may have come before its kernel showed that the thread is a vCPU. */
+static bool decode(struct decoder *decoder, struct tree *tree)
+{
+	size_t vcpus = decoder->flow.vcpu_count;
+
+	if (!decode_once(decoder, tree))
+		return false;
+	if (decoder->flow.vcpu_count == vcpus)
+		return true;
+	tally_abandon(&decoder->tally);
+	return decode_once(decoder, tree);
 }
 
 static int serve_job(struct decoder *decoder)
