@@ -47,7 +47,7 @@ int perf_file_open(int fd, struct perf_file **out, char *error, size_t error_siz
 	struct perf_file *file = file_new(fd);
 	int result = perf_index_build(file);
 
-	if (!result && !file->facts.cpu_count) {
+	if (!result && !file->facts.cpu_count && !file->facts.tracepoints) {
 		file->error = "it holds no ETMv4 or ETE trace; record with `hyptracectl record "
 			      "--etm` or `perf record -e cs_etm//`";
 		result = -ENODATA;

@@ -26,6 +26,11 @@ struct perf_facts {
 	/* It ends in mid-record, or in bytes that are no record. */
 	bool cut;
 	uint64_t malformed_records;
+	/* Some event is a tracepoint; and some tracepoint has only a sample of its hits. */
+	bool tracepoints;
+	bool tracepoints_thinned;
+	/* Their formats, laid out as the start of a trace.dat. */
+	struct perf_section tracing_data;
 };
 
 /* @fd is borrowed. On failure, @error names the cause and the remedy. */

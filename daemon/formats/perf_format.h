@@ -20,6 +20,7 @@ enum {
 	RECORD_SIMPLEPERF_FIRST = 32768,
 };
 
+enum { FEATURE_TRACING_DATA = 1 };
 enum { FEATURE_BUILD_ID = 2, FEATURE_ARCH = 6, FEATURE_CPUS = 7, FEATURE_AUXTRACE = 18 };
 
 struct perf_section {

@@ -81,6 +81,8 @@ static int add_event(struct perf_file *file, struct perf_section attr, struct pe
 	*shape = perf_shape_from_attr(bytes, attr.size);
 	file->facts.strobed |= shape->aux_action & AUX_PAUSE;
 	file->facts.switches |= shape->context_switch;
+	file->facts.tracepoints |= shape->tracepoint;
+	file->facts.tracepoints_thinned |= shape->tracepoint && shape->thinned;
 
 	for (uint64_t at = 0; at + 8 <= ids.size && copy(file, ids.offset + at, &id, 8); at += 8) {
 		struct perf_id *entry = table_get(file->ids, &id, NULL);
@@ -201,7 +203,7 @@ static int add_entry(struct perf_file *file, uint64_t at)
 		file->facts.malformed_records++;
 		return 0;
 	}
-	if (record.type == PERF_RECORD_SAMPLE && !record.aux_action)
+	if (record.type == PERF_RECORD_SAMPLE && !record.aux_action && !record.raw)
 		return 0;
 	if (file->entry_count == PERF_RECORD_LIMIT)
 		return fail(file, -E2BIG, "it has over 8 million records; record for less time");
@@ -214,6 +216,11 @@ static int add_record(struct perf_file *file, uint64_t at, const struct perf_rec
 	switch (record->type) {
 	case RECORD_ATTR:
 		return add_piped_event(file, at, record);
+	case RECORD_TRACING_DATA:
+		file->facts.tracing_data =
+			(struct perf_section){ at + sizeof(struct perf_event_header) + record->size,
+					       perf_record_u32(record, 0) };
+		return 0;
 	case RECORD_BUILD_ID:
 		add_build_id(file, record);
 		return 0;
@@ -276,6 +283,9 @@ int perf_index_build(struct perf_file *file)
 	/* A recorder that was killed never wrote the size. */
 	if (!header.data.size)
 		return read_records(file, header.data.offset, file->size);
+	if (header.features[0] & 1 << FEATURE_TRACING_DATA)
+		copy(file, header.data.offset + header.data.size, &file->facts.tracing_data,
+		     sizeof(file->facts.tracing_data));
 	read_build_ids(file, &header);
 	return read_records(file, header.data.offset, header.data.offset + header.data.size);
 }

@@ -49,6 +49,8 @@ struct perf_shape perf_shape_from_attr(const void *bytes, size_t size)
 	shape = (struct perf_shape){ .sample_type = attr.sample_type,
 				     .read_format = attr.read_format,
 				     .sample_id_all = attr.sample_id_all,
+				     .tracepoint = attr.type == PERF_TYPE_TRACEPOINT,
+				     .thinned = attr.freq || attr.sample_period != 1,
 				     .context_switch = attr.context_switch };
 	memcpy(&shape.aux_action, (char *)&attr + ATTR_AUX_ACTION_OFFSET, sizeof(shape.aux_action));
 	return shape;
@@ -93,6 +95,19 @@ static void skip_counts(struct cursor *cursor, uint64_t format)
 	skip(cursor, (uint64_t)members * (1 + count(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))));
 }
 
+/* Its size counts its padding, so that the two end on a whole word. */
+static void take_raw(struct cursor *cursor, bool is_tracepoint, struct perf_record *record)
+{
+	const uint8_t *raw = cursor->at + sizeof(uint32_t);
+	uint32_t size = take(cursor, true, 0);
+
+	skip(cursor, (size + 3ULL) / 8);
+	if (is_tracepoint && !cursor->overrun) {
+		record->raw = raw;
+		record->raw_size = size;
+	}
+}
+
 static bool parse_sample(const struct perf_shape *shape, struct perf_record *record)
 {
 	struct cursor cursor = { record->body, record->size };
@@ -107,6 +122,8 @@ static bool parse_sample(const struct perf_shape *shape, struct perf_record *rec
 	record->callchain_count = take(&cursor, type & PERF_SAMPLE_CALLCHAIN, 0);
 	record->callchain = cursor.at;
 	skip(&cursor, record->callchain_count);
+	if (type & PERF_SAMPLE_RAW)
+		take_raw(&cursor, shape->tracepoint, record);
 	return !cursor.overrun;
 }
 

@@ -13,6 +13,9 @@ struct perf_shape {
 	uint32_t aux_action;
 	bool sample_id_all;
 	bool context_switch;
+	bool tracepoint;
+	/* Not every hit makes a sample. */
+	bool thinned;
 };
 
 /* Pointers are into the record's bytes. What it does not carry is PERF_NONE or 0. */
@@ -26,6 +29,9 @@ struct perf_record {
 	/* Unaligned 64-bit words. */
 	const uint8_t *callchain;
 	uint64_t callchain_count;
+	/* A tracepoint's record, as in ftrace's ring; or NULL. */
+	const uint8_t *raw;
+	uint32_t raw_size;
 	/* Between the header and the sample id. */
 	const uint8_t *body;
 	size_t size;
