@@ -2,6 +2,7 @@ noinst_LIBRARIES += libcore.a
 libcore_a_SOURCES = \
 	daemon/core/activity.c daemon/core/activity.h \
 	daemon/core/buffer.c daemon/core/buffer.h \
+	daemon/core/bytes.h \
 	daemon/core/cause.c daemon/core/cause.h \
 	daemon/core/collector.h \
 	daemon/core/explanation.c daemon/core/explanation.h \
@@ -11,6 +12,7 @@ libcore_a_SOURCES = \
 	daemon/core/log.c daemon/core/log.h \
 	daemon/core/memory.c daemon/core/memory.h \
 	daemon/core/method.c daemon/core/method.h \
+	daemon/core/protobuf.h \
 	daemon/core/rolling.c daemon/core/rolling.h \
 	daemon/core/rolling_histogram.c daemon/core/rolling_histogram.h \
 	daemon/core/setting.c daemon/core/setting.h \

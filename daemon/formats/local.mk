@@ -19,7 +19,6 @@ libformats_a_SOURCES = \
 	daemon/formats/perf_index.c daemon/formats/perf_index.h \
 	daemon/formats/perf_record.c daemon/formats/perf_record.h \
 	daemon/formats/perf_writer.c daemon/formats/perf_writer.h \
-	daemon/formats/protobuf.h \
 	daemon/formats/reword.c \
 	daemon/formats/trace_unit.h \
 	daemon/formats/track_events.c daemon/formats/track_events.h \

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 #include "kernel/pattern.h"
 
 #define NAMED_FIELDS 16

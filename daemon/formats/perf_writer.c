@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/file.h"
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 
 #define FLUSH_BYTES 65536
 #define INFO_VERSION 2

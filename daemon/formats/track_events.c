@@ -2,8 +2,8 @@
 
 #include "common/hash.h"
 #include "common/text.h"
+#include "core/protobuf.h"
 #include "core/table.h"
-#include "formats/protobuf.h"
 
 /* A track that is pushed out is described again, and Perfetto merges the two by name. */
 #define TRACK_LIMIT 4096

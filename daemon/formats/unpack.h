@@ -1,7 +1,7 @@
 /* unpack.h: the blocks of zlib or zstd inside a capture, within limits on size and work. */
 #pragma once
 
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 
 /* Of one block, once unpacked. */
 #define UNPACK_BLOCK_LIMIT_BYTES (64U << 20)

@@ -1,7 +1,7 @@
 /* binding.h: a shape tied to one kernel's format file, to read raw records by. */
 #pragma once
 
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 #include "kernel/pattern.h"
 
 /* Every record begins with its event's id, flags, preemption count and thread. */

@@ -2,7 +2,6 @@ noinst_LIBRARIES += libkernel.a
 libkernel_a_SOURCES = \
 	daemon/kernel/binding.c daemon/kernel/binding.h \
 	daemon/kernel/bpf_maps.c daemon/kernel/bpf_maps.h \
-	daemon/kernel/bytes.h \
 	daemon/kernel/event.c daemon/kernel/event.h \
 	daemon/kernel/heap.h \
 	daemon/kernel/held.c daemon/kernel/held.h \

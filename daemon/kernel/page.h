@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 
 /* A record's header is its type and a time delta. Types from 1 up are its length in words. */
 #define PAGE_TYPE_BITS 5

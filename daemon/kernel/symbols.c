@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 #include "common/hash.h"
+#include "core/bytes.h"
 #include "core/memory.h"
-#include "kernel/bytes.h"
 
 #define NAMER_ARGUMENTS 4
 #define NAMER_INPUTS 4

@@ -1,7 +1,7 @@
 /* perfetto_compact.h: a bundle's CompactSched, which has a column for each field. */
 #pragma once
 
-#include "formats/protobuf.h"
+#include "core/protobuf.h"
 
 /*
  * Gives each of its events as an FtraceEvent. None has a pid, and a switch has

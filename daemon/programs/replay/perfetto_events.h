@@ -1,9 +1,9 @@
 /* perfetto_events.h: the messages of Perfetto's FtraceEvent that we use, as our events. */
 #pragma once
 
+#include "core/protobuf.h"
 #include "core/table.h"
 #include "formats/named_event.h"
-#include "formats/protobuf.h"
 #include "hyp/event.h"
 
 /* The fields that every FtraceEvent has. */

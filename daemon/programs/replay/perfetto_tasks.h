@@ -1,8 +1,8 @@
 /* perfetto_tasks.h: what a Perfetto trace says of threads and processes, into the one table. */
 #pragma once
 
+#include "core/protobuf.h"
 #include "core/threads.h"
-#include "formats/protobuf.h"
 
 /* @tree is a ProcessTree. A VMM's command line names its VM. */
 void perfetto_note_processes(struct threads *threads, struct bytes tree);

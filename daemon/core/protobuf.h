@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/buffer.h"
-#include "kernel/bytes.h"
+#include "core/bytes.h"
 
 enum wire_type { WIRE_VARINT, WIRE_FIXED64, WIRE_BYTES, WIRE_FIXED32 = 5 };
 
