@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compare.h"
+#include "profile_diff.h"
 #include "render/format.h"
 #include "render/output.h"
 #include "saved_snapshot.h"
@@ -173,6 +174,8 @@ static int run(const struct invocation *invocation)
 	if (!(before = saved_snapshot_load(&invocation->target, invocation->operands[0])) ||
 	    !(after = saved_snapshot_load(&invocation->target, invocation->operands[1])))
 		return EXIT_CANNOT_TELL;
+	if (profile_diff_applies(before, after))
+		return profile_diff(invocation, comparison.threshold, before, after);
 	compare(&comparison, before, after);
 	if (!comparison.count) {
 		fail("the two have no stays, exits, jobs or late frames that both measured; record "
@@ -201,12 +204,15 @@ const struct verb diff_verb = {
 	.name = "diff",
 	.usage = "A B",
 	.summary = "Tell whether B is worse than A, and where",
-	.description = "A and B are captures, or snapshots saved as JSON. Reasons of stays and "
-		       "exits, VMs and the time that they lost, rings and missed vblanks are "
-		       "ranked by the time that B adds. "
-		       "Each is called slower, more often, or within noise.\n"
-		       "The exit status suits git bisect run: 0 for no regression, 1 for one, 125 "
-		       "if the two cannot be compared, and 128 for a wrong call.",
+	.description =
+		"A and B are captures, or snapshots saved as JSON. Reasons of stays and "
+		"exits, VMs and the time that they lost, rings and missed vblanks are "
+		"ranked by the time that B adds. "
+		"Each is called slower, more often, or within noise.\n"
+		"Two profiles are compared by each function's share, which is never called a "
+		"regression.\n"
+		"The exit status suits git bisect run: 0 for no regression, 1 for one, 125 "
+		"if the two cannot be compared, and 128 for a wrong call.",
 	.options = options,
 	.operand_limit = 2,
 	.usage_status = EXIT_WRONG_CALL,

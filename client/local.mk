@@ -19,6 +19,7 @@ libclient_a_SOURCES = $(render_sources) \
 	client/metrics.c \
 	client/private_replay.c client/private_replay.h \
 	client/profile.c \
+	client/profile_diff.c client/profile_diff.h \
 	client/record.c \
 	client/record_etm.c client/record_etm.h \
 	client/redact.c client/redact.h \

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "help.h"
+#include "saving.h"
 
 /* getopt's value for global option 0; the verb's own follow OPTION_LIMIT later. */
 #define FIRST_GLOBAL 256
@@ -67,8 +68,23 @@ static bool take_own_option(struct invocation *invocation, int index, const char
 	return true;
 }
 
+/* --file may come many times, and is kept here. It has room for every argument. */
+struct globals {
+	const char *values[OPTION_LIMIT];
+	const char **files;
+	size_t file_count;
+};
+
+static void take_global(struct globals *globals, int index)
+{
+	globals->values[index] = optarg ?: "";
+	if (strcmp(global_options[index].name, "file") == 0)
+		globals->files[globals->file_count++] = optarg;
+}
+
 /* Before the verb is known it stops at the first word that is no option. */
-static bool read_options(int argc, char **argv, struct invocation *invocation, const char **globals)
+static bool read_options(int argc, char **argv, struct invocation *invocation,
+			 struct globals *globals)
 {
 	struct grammar grammar = { 0 };
 	int option;
@@ -89,7 +105,7 @@ static bool read_options(int argc, char **argv, struct invocation *invocation, c
 		if (option < FIRST_GLOBAL)
 			option = grammar.by_letter[option];
 		if (option < FIRST_OWN)
-			globals[option - FIRST_GLOBAL] = optarg ?: "";
+			take_global(globals, option - FIRST_GLOBAL);
 		else if (!take_own_option(invocation, option - FIRST_OWN,
 					  name_of(&grammar, option)))
 			return false;
@@ -97,31 +113,36 @@ static bool read_options(int argc, char **argv, struct invocation *invocation, c
 	return true;
 }
 
-static const char *global(const char **globals, const char *name)
+static const char *global(struct globals *globals, const char *name)
 {
 	size_t i = 0;
 
 	while (strcmp(global_options[i].name, name) != 0)
 		i++;
-	return globals[i];
+	return globals->values[i];
 }
 
-/* False, with a message, if there is none of that name. */
-static bool find_verb(struct invocation *invocation, const char *name)
+static const struct verb *verb_named(const char *name)
 {
 	const struct verb *const *verb = verbs;
 
 	while (*verb && strcmp((*verb)->name, name) != 0)
 		verb++;
-	invocation->verb = *verb;
-	if (!*verb)
-		fail_usage(invocation, "there is no verb \"%s\"%s", name,
-			   access(name, F_OK) == 0 ? "; a capture is given with --file" : "");
 	return *verb;
 }
 
+/* False, with a message, if there is none of that name. */
+static bool find_verb(struct invocation *invocation, const char *name)
+{
+	invocation->verb = verb_named(name);
+	if (!invocation->verb)
+		fail_usage(invocation, "there is no verb \"%s\"%s", name,
+			   access(name, F_OK) == 0 ? "; a capture is given with --file" : "");
+	return invocation->verb;
+}
+
 /* NULL if the options of every verb go together. */
-static const char *find_conflict(const struct verb *verb, const char **globals)
+static const char *find_conflict(const struct verb *verb, struct globals *globals)
 {
 	bool file = global(globals, "file"), socket = global(globals, "socket");
 
@@ -135,12 +156,12 @@ static const char *find_conflict(const struct verb *verb, const char **globals)
 		return "give --file or --socket, not both";
 	if (!file && global(globals, "config"))
 		return "--config goes with --file; the daemon has its own";
-	if (!file && global(globals, "symfs"))
+	if (!file && global(globals, "symfs") && !verb->takes_symfs)
 		return "--symfs goes with --file; the daemon finds the code itself";
 	return NULL;
 }
 
-static int run(struct invocation *invocation, const char **globals)
+static int run(struct invocation *invocation, struct globals *globals)
 {
 	const struct verb *verb = invocation->verb;
 
@@ -153,8 +174,10 @@ static int run(struct invocation *invocation, const char **globals)
 	if (!verb)
 		return fail_usage(invocation, "name a verb, such as status or snapshot");
 
-	invocation->target = (struct target){ global(globals, "socket"), global(globals, "file"),
+	invocation->target = (struct target){ global(globals, "socket"), globals->files[0],
 					      global(globals, "symfs"), global(globals, "config") };
+	invocation->target.more_files = globals->files + 1;
+	saving_protect(&invocation->target);
 	invocation->asked_json = global(globals, "json");
 	invocation->json =
 		invocation->asked_json || (!isatty(STDOUT_FILENO) && !global(globals, "text"));
@@ -182,16 +205,31 @@ static void use_utf8(void)
 		setlocale(LC_CTYPE, "C.UTF-8");
 }
 
+/* As the shell gives `--file *.json VERB`: the files after the first come before the verb. */
+static bool is_further_input(const struct globals *globals, const char *word)
+{
+	return globals->file_count && !verb_named(word) && strcmp(word, "help") != 0 &&
+	       access(word, F_OK) == 0;
+}
+
 int main(int argc, char **argv)
 {
-	const char *globals[OPTION_LIMIT] = { 0 };
+	CLEANUP(cleanup_free) const char **files = calloc(argc + 2, sizeof(*files));
+	struct globals all = { .files = files }, *globals = &all;
 	struct invocation invocation = { 0 };
 
 	use_utf8();
-	if (!read_options(argc, argv, &invocation, globals))
-		return EXIT_USAGE;
-	argc -= optind;
-	argv += optind;
+	if (!files)
+		return fail("out of memory");
+	for (;;) {
+		if (!read_options(argc, argv, &invocation, globals))
+			return EXIT_USAGE;
+		argc -= optind;
+		argv += optind;
+		if (!argc || !is_further_input(globals, argv[0]))
+			break;
+		files[globals->file_count++] = argv[0];
+	}
 	if (argc && strcmp(argv[0], "help") == 0) {
 		if (argc > 1 && !find_verb(&invocation, argv[1]))
 			return EXIT_USAGE;

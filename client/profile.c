@@ -2,27 +2,78 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "download.h"
 #include "render/format.h"
+#include "render/hint.h"
 #include "render/output.h"
 #include "reply.h"
 
+#define FORMAT_NAMES "autofdo, autofdo-offsets, llvm, llvm-ranges, bolt, pprof, folded or json"
+
 static const struct format {
 	const char *name;
-	/* The next command is these two, with the profile's name between. */
-	const char *before, *after;
+	/*
+	 * The next command. %p is the profile, %b the binary and %d the file with its line
+	 * tables; %o is the options that llvm-profgen needs for it, and %r those for ranges.
+	 */
+	const char *next;
 } formats[] = {
-	{ "autofdo",
-	  "create_llvm_prof --profiler=text --profile=", " --binary=BINARY --out=code.prof" },
-	{ "llvm", "llvm-profgen --perfscript=", " --binary=BINARY --output=code.prof" },
-	{ "llvm-ranges", "llvm-profgen --unsymbolized-profile=",
-	  " --use-first-loadable-segment-as-base --binary=BINARY --output=code.prof" },
-	{ "bolt", "perf2bolt BINARY --pa -p ", " -o code.fdata" },
-	{ "folded", "flamegraph.pl ", " >flames.svg" },
-	{ "json", "cat ", " OTHERS... | hyptracectl --file - profile --list" },
+	{ "autofdo", "create_llvm_prof --profiler=text --profile=%p --binary=%d --out=code.prof" },
+	{ "autofdo-offsets",
+	  "create_llvm_prof --profiler=text --profile=%p --binary=%b --out=code.prof" },
+	{ "llvm", "llvm-profgen --perfscript=%p --binary=%b%o --output=code.prof" },
+	{ "llvm-ranges",
+	  "llvm-profgen --unsymbolized-profile=%p %r --binary=%b%o --output=code.prof" },
+	{ "bolt", "perf2bolt %b --pa -p %p -o code.fdata" },
+	{ "pprof", "go tool pprof -top %p" },
+	{ "folded", "flamegraph.pl %p >flames.svg" },
+	{ "json", "hyptracectl --file %p profile --list" },
 };
+
+static void print_profgen_options(const json_t *reply)
+{
+	const char *debug_file = reply_text(reply, "debug_file", NULL);
+
+	if (strcmp(reply_text(reply, "about.binary", ""), "vmlinux") == 0)
+		fputs(" --kernel", stdout);
+	if (!debug_file)
+		return;
+	fputs(" --debug-binary=", stdout);
+	hint_quote(stdout, debug_file);
+}
+
+/* llvm-profgen takes a first segment at 0 for none, and would count from the second. */
+static const char *base_option(const json_t *reply)
+{
+	return strtoull(reply_text(reply, "base", "1"), NULL, 0) ?
+		       "--use-first-loadable-segment-as-base" :
+		       "--use-offset=0";
+}
+
+static void print_next(const struct format *format, const json_t *reply, const char *path)
+{
+	const char *binary =
+		reply_text(reply, "binary_file", reply_text(reply, "about.binary", "BINARY"));
+
+	fputs("Next: ", stdout);
+	for (const char *at = format->next; *at; at++) {
+		if (*at != '%')
+			putchar(*at);
+		else if (*++at == 'p')
+			hint_quote(stdout, path);
+		else if (*at == 'o')
+			print_profgen_options(reply);
+		else if (*at == 'r')
+			fputs(base_option(reply), stdout);
+		else
+			hint_quote(stdout,
+				   *at == 'd' ? reply_text(reply, "debug_file", binary) : binary);
+	}
+	putchar('\n');
+}
 
 static const struct format *find_format(const char *name)
 {
@@ -38,20 +89,24 @@ static json_t *fetch(struct connection *connection, const char *binary, const st
 	json_t *reply = etm_download(
 		connection, "Profile",
 		json_pack("{s:s?, s:s}", "binary", binary, "format", format->name), path);
+	json_t *warning;
+	size_t i;
 
-	if (reply && reply_number(reply, "evictions") > 0)
-		fail("note: %s of the least recent parts of all profiles did not fit in memory; a "
-		     "spool, saved often, keeps more",
-		     format_count(reply_number(reply, "evictions")).text);
+	json_array_foreach(reply_get(reply, "warnings"), i, warning)
+		fail("warning: %s", reply_text(warning, "text", ""));
 	json_object_set_new(reply, "file", json_string(path));
 	return reply;
 }
 
 static void print_written(const json_t *reply)
 {
-	print_paragraph("Wrote %s: %s instructions of %s, %s windows with call stacks.",
-			reply_text(reply, "file", "the profile"),
-			format_count(reply_number(reply, "about.instructions")).text,
+	double instructions = reply_number(reply, "about.instructions");
+	char what[64] = "the branches";
+
+	if (instructions > 0)
+		snprintf(what, sizeof(what), "%s instructions", format_count(instructions).text);
+	print_paragraph("Wrote %s: %s of %s, with %s call stacks.",
+			reply_text(reply, "file", "the profile"), what,
 			reply_text(reply, "about.binary", "?"),
 			format_count(reply_number(reply, "about.joined_windows")).text);
 }
@@ -68,7 +123,7 @@ static int write_one(const struct invocation *invocation, struct connection *con
 		print_json(reply);
 	} else {
 		print_written(reply);
-		printf("Next: %s%s%s\n", format->before, path, format->after);
+		print_next(format, reply, path);
 	}
 	return EXIT_SUCCESS;
 }
@@ -144,32 +199,67 @@ static int write_all(const struct invocation *invocation, struct connection *con
 	return json_array_size(written) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int run(const struct invocation *invocation)
+/* The daemon takes no path from us, so its profile is named by a replay of our own. */
+static bool save_from_daemon(const struct invocation *invocation, const char *path)
 {
 	CLEANUP(connection_cleanup)
 	struct connection *connection = connection_new(&invocation->target);
+	json_auto_t *reply = etm_download(
+		connection, "Profile",
+		json_pack("{s:s?, s:s}", "binary", invocation->operands[0], "format", "json"),
+		path);
+
+	return reply;
+}
+
+static int write_wanted(const struct invocation *invocation, const struct format *format)
+{
+	CLEANUP(connection_cleanup) struct connection *connection = NULL;
+	CLEANUP(cleanup_close) int fd = -1;
+	struct target target = invocation->target;
+	char path[64];
+
+	if (target.symfs && !target.file) {
+		fd = memfd_create("profile", MFD_CLOEXEC);
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fd);
+		if (!save_from_daemon(invocation, path))
+			return EXIT_FAILURE;
+		target.file = path;
+	}
+	target.binary = invocation->operands[0];
+	connection = connection_new(&target);
+	return write_one(invocation, connection, format);
+}
+
+static int run(const struct invocation *invocation)
+{
+	CLEANUP(connection_cleanup) struct connection *connection = NULL;
 	const struct format *format = find_format(option_value(invocation, "format"));
 	const char *folder = option_value(invocation, "all");
 	bool listing = option_value(invocation, "list");
 
 	if (!format)
-		return fail_usage(
-			invocation,
-			"--format takes autofdo, llvm, llvm-ranges, bolt, folded or json");
+		return fail_usage(invocation, "--format takes " FORMAT_NAMES);
 	if ((listing || folder) &&
 	    (invocation->operand_count || option_value(invocation, "output")))
 		return fail_usage(invocation, "--list and --all take no binary and no -o");
-	if (listing)
-		return list(invocation, connection);
-	return folder ? write_all(invocation, connection, format, folder) :
-			write_one(invocation, connection, format);
+	if ((listing || folder) && invocation->target.symfs && !invocation->target.file)
+		return fail_usage(invocation, "without --file, --symfs goes with one binary");
+	if (!listing && !folder && strcmp(format->name, "pprof") == 0 &&
+	    !option_value(invocation, "output") && isatty(STDOUT_FILENO))
+		return fail_usage(invocation, "pprof's format is no text; name a file with -o");
+	if (!listing && !folder)
+		return write_wanted(invocation, format);
+	connection = connection_new(&invocation->target);
+	return listing ? list(invocation, connection) :
+			 write_all(invocation, connection, format, folder);
 }
 
 static const struct option_spec options[] = {
 	{ "format", "FORMAT",
-	  "autofdo (the default; for create_llvm_prof), llvm (for llvm-profgen, with call stacks), "
-	  "llvm-ranges (for llvm-profgen, without), bolt, folded (for flame graphs) or json (for "
-	  "merging)." },
+	  "autofdo (the default; for AutoFDO 0.19, which Debian has), autofdo-offsets (for AutoFDO "
+	  "0.30 and later), llvm (for llvm-profgen, with call stacks), llvm-ranges (the same, "
+	  "without), bolt, pprof, folded (for flame graphs) or json (for merging)." },
 	{ "output", "FILE", "Write to this file, not to standard output.", 'o' },
 	{ "list", NULL, "List the binaries that have a profile." },
 	{ "all", "FOLDER", "Write every binary's profile, each to a file in this folder." },
@@ -179,17 +269,21 @@ static const struct option_spec options[] = {
 const struct verb profile_verb = {
 	.name = "profile",
 	.usage = "[BINARY] [--format FORMAT] [-o FILE] | --list | --all FOLDER",
-	.summary = "A compiler profile, from instruction trace",
+	.summary = "A compiler profile, from instruction trace or branch stacks",
 	.description =
 		"Writes what the ETM windows have caught of one binary. BINARY is a path, a file "
 		"name or the first 8 or more digits of a build id; it may be left out if only one "
 		"has a profile. From the daemon this takes root, since a profile holds addresses.\n"
-		"With --file it converts a perf.data, of ours, perf's or simpleperf's; --symfs "
-		"names the folder under which the traced files lie. Profiles in the json format, "
-		"and the files of a spool, merge by build id: cat *.json | hyptracectl --file - "
-		"profile.\n"
+		"With --file it converts a perf.data of ours, perf's or simpleperf's, with ETM "
+		"trace "
+		"or branch stacks. Several of them, profiles in the json format and folders of "
+		"either merge by build id: hyptracectl --file hosts/ profile server.\n"
+		"--symfs names the folder under which the binaries and their debug files lie. It "
+		"also names a saved profile, and gives the daemon's kernel profile the link "
+		"addresses of a vmlinux.\n"
 		"An empty profile is an error that says why.",
 	.options = options,
 	.operand_limit = 1,
+	.takes_symfs = true,
 	.run = run,
 };

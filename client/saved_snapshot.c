@@ -29,6 +29,23 @@ static size_t count_values(const char *text, size_t length)
 	return count;
 }
 
+static bool is_profile(const char *text, size_t length)
+{
+	return memmem(text, MIN(length, 4096), "\"etm_profile\"", strlen("\"etm_profile\""));
+}
+
+/* It leaves a pipe unread. */
+static bool holds_profile(const char *path)
+{
+	struct stat status;
+	gzFile file = !stat(path, &status) && S_ISREG(status.st_mode) ? gzopen(path, "rbe") : NULL;
+	char head[4096];
+	int length = file ? gzread(file, head, sizeof(head)) : 0;
+
+	gzclose(file);
+	return length > 0 && is_profile(head, length);
+}
+
 static json_t *parse(gzFile file, const char *path, int lines_before)
 {
 	CLEANUP(cleanup_free) char *text = malloc(SNAPSHOT_LIMIT_BYTES + 1);
@@ -38,6 +55,10 @@ static json_t *parse(gzFile file, const char *path, int lines_before)
 
 	if (!text || length < 0) {
 		fail("cannot read %s: %s", path, text ? gzerror(file, NULL) : "out of memory");
+		return NULL;
+	}
+	if (is_profile(text, length)) {
+		fail("%s is a pipe with a profile in it, which must be a file here", path);
 		return NULL;
 	}
 	if (length > SNAPSHOT_LIMIT_BYTES || count_values(text, length) > SNAPSHOT_LIMIT_VALUES) {
@@ -66,10 +87,24 @@ static json_t *read_snapshot(gzFile file, const char *path, int lines_before)
 	return NULL;
 }
 
+static json_t *replay_snapshot(const struct target *target)
+{
+	CLEANUP(connection_cleanup) struct connection *connection = connection_new(target);
+	json_t *snapshot =
+		connection_call(connection, "Snapshot", json_pack("{s:b}", "detail", true));
+	json_auto_t *reply = NULL;
+
+	if (json_array_size(reply_get(snapshot, "etm.binaries")))
+		reply = connection_call(connection, "ProfileFunctions", NULL);
+	if (reply)
+		json_object_set(snapshot, SNAPSHOT_FUNCTIONS, json_object_get(reply, "functions"));
+	return snapshot;
+}
+
 json_t *saved_snapshot_load(const struct target *target, const char *path)
 {
 	const char *openable = strcmp(path, "-") ? path : "/dev/stdin";
-	gzFile file = gzopen(openable, "rbe");
+	gzFile file = holds_profile(openable) ? NULL : gzopen(openable, "rbe");
 	struct target replay = *target;
 	struct stat status;
 	int lines = 0;
@@ -86,5 +121,5 @@ json_t *saved_snapshot_load(const struct target *target, const char *path)
 		return NULL;
 	}
 	replay.file = openable;
-	return call_once(&replay, "Snapshot", json_pack("{s:b}", "detail", true));
+	return replay_snapshot(&replay);
 }

@@ -12,3 +12,6 @@
 
 /* @path may be gzipped, or "-". @target gives a replay its options. NULL, having said why. */
 json_t *saved_snapshot_load(const struct target *target, const char *path);
+
+/* Where the snapshot of a profile has the list that ProfileFunctions gives. */
+#define SNAPSHOT_FUNCTIONS "profile_functions"

@@ -1,5 +1,6 @@
 #include "saving.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -7,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/file.h"
 
 /* For the signal handler. One file is saved at a time. */
 static struct draft *volatile unfinished;
@@ -52,6 +55,63 @@ static bool is_special(const char *path)
 	return lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
 }
 
+static const struct target *protected;
+
+void saving_protect(const struct target *target)
+{
+	protected = target;
+}
+
+static bool lies_under(const char *path, const char *folder)
+{
+	CLEANUP(cleanup_free) char *file = realpath(path, NULL), *above = realpath(folder, NULL);
+	size_t length = above ? strlen(above) : 0;
+
+	return file && above && strncmp(file, above, length) == 0 &&
+	       (file[length] == '/' || length == 1);
+}
+
+static bool is_read_by(const char *input, const char *path, const struct stat *output)
+{
+	struct stat status;
+
+	if (!input ||
+	    (strcmp(input, "-") ? stat(input, &status) : fstat(STDIN_FILENO, &status)) < 0)
+		return false;
+	if (S_ISDIR(status.st_mode))
+		return strcmp(path, "-") != 0 && lies_under(path, input);
+	return status.st_dev == output->st_dev && status.st_ino == output->st_ino;
+}
+
+/* Which binaries and debug files a replay reads is not known here, and no output is one. */
+static bool is_elf(const char *path)
+{
+	char magic[SELFMAG + 1];
+
+	file_read(magic, sizeof(magic), "%s", path);
+	return strcmp(magic, ELFMAG) == 0;
+}
+
+static bool would_lose_an_input(const char *path)
+{
+	bool standard = strcmp(path, "-") == 0, input;
+	struct stat output;
+
+	if (!protected || (standard ? fstat(STDOUT_FILENO, &output) : stat(path, &output)) < 0 ||
+	    !S_ISREG(output.st_mode))
+		return false;
+	input = is_read_by(protected->file, path, &output) ||
+		is_read_by(protected->config, path, &output);
+	for (const char *const *more = protected->more_files; more && *more; more++)
+		input = input || is_read_by(*more, path, &output);
+	if (!input && (standard || !is_elf(path)))
+		return false;
+	fail("%s is %s, and is left alone; name another file to write",
+	     standard ? "standard output" : path,
+	     input ? "an input" : "a program or its debug file");
+	return true;
+}
+
 static bool check_begun(const struct saving *saving)
 {
 	if (!saving->file)
@@ -63,6 +123,8 @@ static bool check_begun(const struct saving *saving)
 bool saving_begin(struct saving *saving, const char *path)
 {
 	*saving = (struct saving){ .path = path };
+	if (would_lose_an_input(path))
+		return false;
 	if (!strcmp(path, "-"))
 		saving->file = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
 	else
@@ -73,6 +135,8 @@ bool saving_begin(struct saving *saving, const char *path)
 bool saving_begin_plain(struct saving *saving, const char *path)
 {
 	*saving = (struct saving){ .path = path };
+	if (would_lose_an_input(path))
+		return false;
 	if (is_special(path)) {
 		fail("%s is no plain file, so it is left alone; name another", path);
 		return false;

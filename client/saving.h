@@ -14,6 +14,9 @@ struct saving {
 	uint64_t bytes;
 };
 
+/* From now on nothing is saved over an input of @target, which must last. */
+void saving_protect(const struct target *target);
+
 /* Each tells the user why it fails. "-" is standard output. */
 bool saving_begin(struct saving *saving, const char *path);
 /* For a file that others read as it is replaced: a link, pipe or device is refused. */

@@ -20,6 +20,10 @@ struct target {
 	const char *file;
 	const char *symfs;
 	const char *config;
+	/* Further inputs after @file; ends with NULL, or is NULL. */
+	const char *const *more_files;
+	/* The binary whose profile the replay must keep whole. */
+	const char *binary;
 };
 
 struct invocation {
@@ -50,6 +54,8 @@ struct verb {
 	int failure_status;
 	/* Its operands are captures, so --config and --symfs need no --file. */
 	bool names_captures;
+	/* It uses --symfs on what the daemon gives, too. */
+	bool takes_symfs;
 	/* Returns the exit status. */
 	int (*run)(const struct invocation *invocation);
 };

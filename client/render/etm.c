@@ -129,6 +129,10 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 
 	if (reply_number(figures, "windows") > 0)
 		print_figures(section, figures);
+	else if (reply_number(figures, "branch_stacks") > 0)
+		printf("  Taken:  %s branch stacks, with %s branches\n",
+		       count_at(figures, "branch_stacks").text,
+		       count_at(figures, "taken_branches").text);
 	else
 		puts("  No window was taken in this time.");
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {

@@ -38,13 +38,18 @@ static void print_quoted(FILE *out, const char *word)
 	putc('\'', out);
 }
 
-static void print_word(FILE *out, const char *word)
+void hint_quote(FILE *out, const char *word)
 {
-	putc(' ', out);
 	if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
 		fputs(word, out);
 	else
 		print_quoted(out, word);
+}
+
+static void print_word(FILE *out, const char *word)
+{
+	putc(' ', out);
+	hint_quote(out, word);
 }
 
 static void print_option(FILE *out, const char *name, const char *value)
@@ -62,6 +67,8 @@ void hint_write(FILE *out, const struct target *target, const char *const *words
 	fprintf(out, "Next%s: hyptracectl", piped ? ", with the same input" : "");
 	print_option(out, "--socket", target->socket);
 	print_option(out, "--file", target->file);
+	for (const char *const *more = target->more_files; more && *more; more++)
+		print_option(out, "--file", *more);
 	print_option(out, "--symfs", target->symfs);
 	print_option(out, "--config", target->config);
 	while (*words)

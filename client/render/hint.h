@@ -11,6 +11,9 @@
  */
 void hint_write(FILE *out, const struct target *target, const char *const *words);
 
+/* One word, as a shell needs it. */
+void hint_quote(FILE *out, const char *word);
+
 /* On standard output. */
 void print_hint(const struct target *target, const char *const *words);
 #define PRINT_HINT(target, ...) print_hint(target, (const char *const[]){ __VA_ARGS__, NULL })

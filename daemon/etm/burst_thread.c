@@ -72,7 +72,7 @@ static void *work(void *argument)
 	if (!result && thread->burst && !thread->abandoned) {
 		fcntl(capture->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
 		thread->reader.decoder.finder =
-			(struct code_finder){ code_files_open, capture->files };
+			(struct code_finder){ code_files_open, capture->files, "" };
 		recording_read(&thread->reader, capture->fd);
 		thread->decoded = true;
 	}

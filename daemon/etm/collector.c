@@ -22,6 +22,7 @@ static void destroy(void *owner)
 
 	burst_thread_free(TAKE_PTR(self->thread));
 	stores_finish(self);
+	table_free(self->digests);
 	store_free(self->unsaved);
 	etm_model_free(self->model);
 	memory_release(self, sizeof(*self));

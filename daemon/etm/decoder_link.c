@@ -111,6 +111,16 @@ static int answer_open(struct decoder_link *link, const uint32_t *number)
 	return channel_flush(&link->channel, fd);
 }
 
+static int answer_debug(struct decoder_link *link, const struct debug_link *said)
+{
+	const char *root = link->options->finder.debug_root;
+	struct image *image = address_spaces_image(link->spaces, said->image);
+	CLEANUP(cleanup_close) int fd = image && root ? image_open_debug(root, image, said) : -1;
+
+	channel_queue(&link->channel, MESSAGE_DEBUG, NULL, 0);
+	return channel_flush(&link->channel, fd);
+}
+
 static int keep_layout(struct decoder_link *link, const struct image_layout *said)
 {
 	struct image *image = address_spaces_image(link->spaces, said->image);
@@ -142,6 +152,7 @@ static int handle(struct decoder_link *link, const struct decoder_job *job,
 	static const size_t item_bytes[MESSAGE_TYPES] = {
 		[MESSAGE_LOCATE] = sizeof(struct locate),
 		[MESSAGE_OPEN] = sizeof(uint32_t),
+		[MESSAGE_DEBUG] = sizeof(struct debug_link),
 		[MESSAGE_LAYOUT] = sizeof(struct image_layout),
 		[MESSAGE_STEPS] = sizeof(struct step),
 		[MESSAGE_FUNCTIONS] = sizeof(struct function_share),
@@ -159,26 +170,35 @@ static int handle(struct decoder_link *link, const struct decoder_job *job,
 		return answer_locate(link, job, message->body);
 	if (message->type == MESSAGE_OPEN)
 		return answer_open(link, message->body);
+	if (message->type == MESSAGE_DEBUG)
+		return answer_debug(link, message->body);
 	if (message->type == MESSAGE_LAYOUT)
 		return keep_layout(link, message->body);
 	return keep_list(link, job, message);
 }
 
-static int converse(struct decoder_link *link, struct decoder_job *job)
+static void queue_job(struct decoder_link *link, struct decoder_job *job)
 {
 	struct channel *channel = &link->channel;
-	struct message message;
-	int result;
 
 	job->job.quick = link->options->quick;
 	job->job.deadline_ns =
 		link->options->deadline_ns * (1 + job->job.size / DEADLINE_UNIT_BYTES);
-	channel->deadline_ns = clock_now_ns() + job->job.deadline_ns;
 	channel_queue(channel, MESSAGE_UNITS, job->units.items,
 		      job->units.count * sizeof(struct trace_unit));
 	channel_queue(channel, MESSAGE_PAUSES, job->pauses.items,
 		      job->pauses.count * sizeof(struct pause));
 	channel_queue(channel, MESSAGE_JOB, &job->job, sizeof(job->job));
+}
+
+static int converse(struct decoder_link *link, const struct decoder_job *job)
+{
+	struct channel *channel = &link->channel;
+	struct message message;
+	int result;
+
+	forget_lists(link);
+	channel->deadline_ns = clock_now_ns() + job->job.deadline_ns;
 	result = channel_flush(channel, -1);
 	while (!result && !link->lists[MESSAGE_DONE].length)
 		result = channel_receive(channel, &message) ?: handle(link, job, &message);
@@ -211,19 +231,50 @@ static int gather(struct decoder_link *link, struct findings *findings)
 	return 0;
 }
 
-int decoder_link_run(struct decoder_link *link, struct decoder_job *job, struct findings *findings)
+static int make_ready(struct decoder_link *link)
 {
 	int result = link->channel.socket < 0 ? start(link) : 0;
 
 	/* One that was killed while it started has cost nothing yet. */
-	if (result == -ENOEXEC)
-		result = start(link);
-	if (result)
-		return result;
-	forget_lists(link);
-	result = converse(link, job) ?: gather(link, findings);
+	return result == -ENOEXEC ? start(link) : result;
+}
+
+static int run_queued(struct decoder_link *link, const struct decoder_job *job,
+		      struct findings *findings)
+{
+	int result = converse(link, job) ?: gather(link, findings);
+
 	if (!result)
 		return 0;
 	hang_up(link);
 	return result == -ETIMEDOUT ? result : -EPIPE;
+}
+
+int decoder_link_run(struct decoder_link *link, struct decoder_job *job, struct findings *findings)
+{
+	int result = make_ready(link);
+
+	if (result)
+		return result;
+	queue_job(link, job);
+	return run_queued(link, job, findings);
+}
+
+int decoder_link_name(struct decoder_link *link, uint32_t image, uint32_t offset,
+		      struct function_share *share)
+{
+	struct naming_job naming = { link->options->deadline_ns, image, offset };
+	struct findings findings;
+	int result = make_ready(link);
+
+	if (result)
+		return result;
+	channel_queue(&link->channel, MESSAGE_NAME, &naming, sizeof(naming));
+	result = run_queued(link, &(struct decoder_job){ .job.deadline_ns = naming.deadline_ns },
+			    &findings);
+	if (result || !findings.functions.count)
+		return result ?: -EPIPE;
+	*share = *(const struct function_share *)findings.functions.items;
+	share->name[sizeof(share->name) - 1] = '\0';
+	return 0;
 }

@@ -35,3 +35,7 @@ void decoder_link_free(struct decoder_link *link);
  * other error means that none can be started.
  */
 int decoder_link_run(struct decoder_link *link, struct decoder_job *job, struct findings *findings);
+
+/* The function at @offset, as symbolizer_function() has it. The errors are the same. */
+int decoder_link_name(struct decoder_link *link, uint32_t image, uint32_t offset,
+		      struct function_share *share);

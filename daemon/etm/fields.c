@@ -20,6 +20,7 @@ static const struct field figure_rows[] = {
 	      .metric = "traced_seconds_total"),
 	COUNT(decode_ns, "CPU time of the decoder.", .metric = "decode_seconds_total"),
 	COUNT(quick_windows, "Windows so ordinary that libopencsd only had to parse them."),
+	COUNT(branch_stacks, "Samples with a branch stack, in a file."),
 	WATCHED(trace_bytes, "Bytes of trace that were decoded."),
 	WATCHED(lost_bytes, "Bytes that the kernel announced and that were never decoded."),
 	WATCHED(instructions, "Instructions decoded."),
@@ -47,27 +48,32 @@ static const struct field_table figure_fields =
 static const struct field binary_rows[] = {
 	FIELD(struct binary_row, binary, TEXT, "Its path, as the process saw it."),
 	FIELD(struct binary_row, build_id, TEXT, "Its GNU build id."),
-	FIELD(struct binary_row, instructions, NUMBER, "Instructions decoded in it."),
-	FIELD(struct binary_row, share, REAL, "Its part of all decoded instructions."),
-	FIELD(struct binary_row, joined_windows, NUMBER, "Joined windows that ended in it."),
+	FIELD(struct binary_row, instructions, NUMBER,
+	      "Instructions that ran in it; null for branch stacks of other code than AArch64."),
+	FIELD(struct binary_row, share, REAL,
+	      "Its part of all instructions, or else of the bytes of code that ran."),
+	FIELD(struct binary_row, joined_windows, NUMBER,
+	      "Windows and samples whose call stack ended in it."),
 };
 const struct field_table etm_binary_fields =
 	FIELD_TABLE("EtmBinary", struct binary_row, binary_rows);
 
 static const struct field function_rows[] = {
-	FIELD(struct function_row, function, TEXT, "Its symbol."),
+	FIELD(struct function_row, function, TEXT, "Its symbol, demangled."),
 	FIELD(struct function_row, binary, TEXT, "The binary that holds it."),
-	FIELD(struct function_row, instructions, NUMBER, "Instructions decoded in it."),
-	FIELD(struct function_row, share, REAL, "Its part of all decoded instructions."),
+	FIELD(struct function_row, instructions, NUMBER,
+	      "Instructions that ran in it; null for branch stacks of other code than AArch64."),
+	FIELD(struct function_row, share, REAL,
+	      "Its part of all instructions, or else of the bytes of code that ran."),
 };
-static const struct field_table function_fields =
+const struct field_table etm_function_fields =
 	FIELD_TABLE("EtmFunction", struct function_row, function_rows);
 
 static const struct field branch_rows[] = {
 	FIELD(struct branch_row, function, TEXT, "The function that holds the branch."),
 	FIELD(struct branch_row, binary, TEXT, "The binary that holds it."),
 	FIELD(struct branch_row, from, ADDRESS,
-	      "Its ELF address; in a live kernel, its offset in the text.",
+	      "Its ELF address; without the binary, its offset in the file or the kernel's text.",
 	      .flags = FIELD_ROOT_ONLY),
 	FIELD(struct branch_row, to, ADDRESS, "Its target; null if that is in another binary.",
 	      .flags = FIELD_ROOT_ONLY),
@@ -96,7 +102,7 @@ static const struct field report_rows[] = {
 	      "The hottest binaries since start; a spool is not counted.",
 	      .table = &etm_binary_fields),
 	FIELD(struct etm_report, functions, LIST, "The hottest functions.",
-	      .table = &function_fields),
+	      .table = &etm_function_fields),
 	FIELD(struct etm_report, branches, LIST, "The branches taken most.",
 	      .table = &branch_fields),
 	FIELD(struct etm_report, missing_code, LIST, "Where code was lacking most.",

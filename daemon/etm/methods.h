@@ -17,6 +17,11 @@ int profile_next(void *self, struct call *call);
 /* Of both Profiles and Profile. */
 void profile_close(void *self, struct call *call);
 
+extern const struct field_table functions_reply_fields;
+int functions_call(void *self, struct call *call);
+int functions_next(void *self, struct call *call);
+void functions_close(void *self, struct call *call);
+
 extern const struct field_table etm_record_parameter_fields, etm_record_reply_fields;
 int etm_record_call(void *self, struct call *call);
 int etm_record_next(void *self, struct call *call);

@@ -154,6 +154,21 @@ void etm_model_add_window(struct etm_model *model, const struct etm_window *wind
 	add_span(model, window, offset_ns);
 }
 
+void etm_model_add_branch_stack(struct etm_model *model, const struct findings *findings,
+				uint64_t time_ns)
+{
+	struct execution execution = findings_execution(findings);
+	struct etm_counts *counts = etm_model_counts(model, time_ns);
+
+	counts->branch_stacks++;
+	counts->instructions += findings->counts.instructions;
+	counts->ranges += findings->counts.ranges;
+	counts->taken_branches += findings->counts.taken_branches;
+	counts->branch_pairs += findings->counts.branch_pairs;
+	counts->no_code += add_misses(model, findings);
+	store_add_execution(model->store, &execution);
+}
+
 void etm_model_end_recording(struct etm_model *model, const struct recording_summary *summary,
 			     uint64_t offset_ns)
 {

@@ -18,6 +18,7 @@ struct etm_counts {
 	uint64_t joined_windows;
 	uint64_t refused_joins;
 	uint64_t quick_windows;
+	uint64_t branch_stacks;
 	uint64_t trace_bytes;
 	uint64_t lost_bytes;
 	uint64_t instructions;
@@ -66,6 +67,8 @@ void etm_model_free(struct etm_model *model);
 /* @offset_ns takes the recording's times to ours. */
 void etm_model_add_window(struct etm_model *model, const struct etm_window *window,
 			  uint64_t offset_ns);
+void etm_model_add_branch_stack(struct etm_model *model, const struct findings *findings,
+				uint64_t time_ns);
 void etm_model_end_recording(struct etm_model *model, const struct recording_summary *summary,
 			     uint64_t offset_ns);
 

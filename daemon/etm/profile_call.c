@@ -2,13 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "common/order.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "etm/methods.h"
-#include "profile/compiler_formats.h"
-
-#define SHORTEST_ID_PREFIX 8
+#include "profile/warnings.h"
 
 struct parameters {
 	char binary[IMAGE_PATH_BYTES];
@@ -23,6 +20,8 @@ struct profiling {
 	const char *reason;
 	struct binary_row about;
 	uint64_t evictions;
+	struct field_list warnings;
+	uint64_t base;
 	struct field_bytes data;
 
 	struct etm *etm;
@@ -41,6 +40,7 @@ struct profiling {
 	struct spool_cursor cursor;
 	struct profile_store *loaded;
 	const char *refusal;
+	struct profile_warnings examined;
 	struct buffer text;
 	size_t sent;
 };
@@ -61,10 +61,28 @@ static const struct field parameter_rows[] = {
 const struct field_table profile_parameter_fields =
 	FIELD_TABLE("ProfileRequest", struct parameters, parameter_rows);
 
+static const struct field warning_rows[] = {
+	FIELD(struct profile_warning, text, TEXT, "What is amiss, and what to do."),
+};
+static const struct field_table warning_fields =
+	FIELD_TABLE("ProfileWarning", struct profile_warning, warning_rows);
+
 static const struct field reply_rows[] = {
 	FIELD(struct profiling, about, OBJECT, "The binary.", .table = &etm_binary_fields),
 	FIELD(struct profiling, evictions, NUMBER,
 	      "Parts of any binary's profile that did not fit in memory."),
+	FIELD_AS("lost_share", struct profiling, examined.lost_share, REAL,
+		 "The part of this binary's counts that was lost to a limit or a cut input."),
+	FIELD_AS("lost_stacks", struct profiling, examined.lost_stacks, NUMBER,
+		 "Its call stacks that were lost likewise."),
+	FIELD(struct profiling, warnings, LIST, "What a user must know of this profile.",
+	      .table = &warning_fields),
+	FIELD_AS("binary_file", struct profiling, chosen.file, TEXT,
+		 "Where a replay found the binary."),
+	FIELD_AS("debug_file", struct profiling, chosen.debug_file, TEXT,
+		 "The separate file that has its line tables."),
+	FIELD(struct profiling, base, ADDRESS,
+	      "The address of its first segment, if that is known."),
 	FIELD(struct profiling, data, BYTES, "The next piece of the file; it may be empty."),
 };
 const struct field_table profile_reply_fields =
@@ -165,7 +183,7 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct binary_row *a = left, *b = right;
 
-	return order(b->instructions, a->instructions) ?: strcmp(a->binary, b->binary);
+	return (a->share < b->share) - (a->share > b->share) ?: strcmp(a->binary, b->binary);
 }
 
 static bool is_named(const char *path, const char *name)
@@ -173,14 +191,10 @@ static bool is_named(const char *path, const char *name)
 	return !name[0] || strcmp(path, name) == 0 || strcmp(basename(path), name) == 0;
 }
 
-static bool is_wanted(const struct store_binary *binary, const char *name)
+/* SPE gives branches, and no ranges. */
+static bool has_profile(const struct store_binary *binary)
 {
-	char id[BUILD_ID_TEXT_BYTES];
-
-	build_id_to_text(&binary->build_id, id);
-	return binary->instructions &&
-	       (is_named(binary->path, name) ||
-		(strlen(name) >= SHORTEST_ID_PREFIX && strncasecmp(id, name, strlen(name)) == 0));
+	return binary->instructions || binary->edge_total;
 }
 
 static const struct missing_code *worst_missing(const struct etm *self, const char *name)
@@ -215,6 +229,10 @@ static const char *explain_nothing(const struct etm *self, const char *name, boo
 			name);
 	else if (!status_is_collecting(status))
 		buffer_printf(out, "the profile is empty: %s", status->reason);
+	else if (!self->environment->live && !total.windows)
+		buffer_printf(
+			out,
+			"the profile is empty: nothing in the inputs ran in code that they name");
 	else if (!total.windows)
 		buffer_printf(
 			out,
@@ -241,7 +259,7 @@ int profiles_next(void *self, struct call *call)
 	whole = store_instructions(store);
 	profiling->rows = memory_new(table_count(store->binaries), sizeof(*profiling->rows));
 	TABLE_FOR_EACH(store->binaries, binary)
-		if (binary->instructions)
+		if (has_profile(binary))
 			etm_report_binary(&profiling->rows[count++], binary, whole);
 	qsort(profiling->rows, count, sizeof(*profiling->rows), compare_rows);
 	profiling->binaries = (struct field_list){ profiling->rows, count };
@@ -260,12 +278,16 @@ static int choose(struct etm *self, struct call *call, const struct profile_stor
 {
 	struct profiling *profiling = call->state;
 	const char *name = profiling->parameters.binary;
+	bool one_build = true;
 	uint64_t whole = store_instructions(store);
 	const struct store_binary *binary;
 	size_t count = 0;
 
 	TABLE_FOR_EACH(store->binaries, binary) {
-		if (is_wanted(binary, name)) {
+		if (has_profile(binary) && store_names(binary, name)) {
+			one_build &= !count || (binary->build_id.size &&
+						build_id_equal(&binary->build_id,
+							       &profiling->chosen.build_id));
 			profiling->chosen = *binary;
 			count++;
 		}
@@ -273,6 +295,11 @@ static int choose(struct etm *self, struct call *call, const struct profile_stor
 	if (!count)
 		return call_fail(call, -ENOENT, "%s",
 				 explain_nothing(self, name, whole, &profiling->text));
+	if (count > 1 && one_build)
+		return call_fail(call, -EINVAL,
+				 "the inputs count the addresses of %.200s in different ways; give "
+				 "--symfs the folder that holds it",
+				 profiling->chosen.path);
 	if (count > 1)
 		return call_fail(
 			call, -EINVAL,
@@ -322,6 +349,21 @@ static void load_slice(void *owner)
 		profiling->stage = STAGE_RENDER;
 }
 
+static const char *write_profile(struct profiling *profiling, const struct profile_store *store,
+				 const struct store_binary *binary)
+{
+	struct profile_warnings *examined = &profiling->examined;
+
+	profiling->base = binary->layout.text_size ? binary->layout.base : UNKNOWN;
+	if (binary->layout.lines != LINES_SEPARATE)
+		profiling->chosen.debug_file[0] = '\0';
+	if (!profile_examine(examined, store, binary, profiling->format))
+		return "it is empty: its input was cut, or all its counts were pushed out of "
+		       "memory";
+	profiling->warnings = (struct field_list){ examined->items, examined->count };
+	return profiling->format->write(&profiling->text, store, binary);
+}
+
 static void render(void *owner)
 {
 	struct profiling *profiling = owner;
@@ -329,7 +371,7 @@ static void render(void *owner)
 	const struct store_binary *binary = table_find(store->binaries, &profiling->chosen.key);
 
 	if (binary)
-		profiling->refusal = profiling->format->write(&profiling->text, store, binary);
+		profiling->refusal = write_profile(profiling, store, binary);
 	else
 		profiling->refusal = profiling->loaded ?
 					     "the spool no longer holds it; raise spool_quota" :

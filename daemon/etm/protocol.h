@@ -3,7 +3,7 @@
  *
  * The decoder keeps nothing but caches and opens no file, so losing it loses
  * one job. The daemon sends INPUT once and then one JOB at a time. The decoder
- * asks LOCATE and OPEN as it meets code, sends its findings and ends with DONE.
+ * asks LOCATE, OPEN and DEBUG as it meets code, sends its findings and ends with DONE.
  * It has read untrusted code and trace, so the daemon checks all that it says.
  */
 #pragma once
@@ -13,7 +13,7 @@
 #include "profile/execution.h"
 
 #define DECODER_SOCKET "/run/hyptraced-decoder.sock"
-#define DECODER_VERSION 1
+#define DECODER_VERSION 2
 
 #define NO_THREAD UINT32_MAX
 
@@ -34,6 +34,9 @@ enum message_type {
 	MESSAGE_STACK, /* struct stack */
 	MESSAGE_ANEW, /* empty: the findings so far are void */
 	MESSAGE_DONE, /* struct job_counts */
+	MESSAGE_DEBUG, /* struct debug_link; answered with nothing, and a descriptor if there is one
+			*/
+	MESSAGE_NAME, /* struct naming_job, in place of a JOB; it gives one function_share */
 	MESSAGE_TYPES,
 };
 
@@ -55,6 +58,12 @@ struct job {
 	uint32_t formatted;
 	/* Try the walker of decoder/quick.h before the library's. */
 	uint32_t quick;
+};
+
+struct naming_job {
+	uint64_t deadline_ns;
+	uint32_t image;
+	uint32_t offset;
 };
 
 struct image_layout {

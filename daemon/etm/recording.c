@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "etm/reading.h"
+#include "etm/tracking.h"
 
 /* A recording without CPU numbers is taken for the first CPU's. */
 static uint32_t cpu_of(const struct perf_record *record)
@@ -18,42 +19,6 @@ static struct cpu_state *cpu_state_of(struct reading *reading, const struct perf
 	if (!*state)
 		*state = memory_reserve(sizeof(**state));
 	return *state;
-}
-
-static void on_mapping(struct reading *reading, const struct perf_record *record)
-{
-	struct code_mapping mapping;
-	bool kernel;
-
-	if (!perf_record_mapping(record, &mapping))
-		return;
-	kernel = strncmp(mapping.path, KERNEL_IMAGE, strlen(KERNEL_IMAGE)) == 0;
-	if (!mapping.build_id.size)
-		mapping.build_id =
-			perf_file_build_id(reading->file, kernel ? KERNEL_IMAGE : mapping.path);
-	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
-		mapping.pid = PERF_NONE;
-	address_spaces_map(reading->spaces, &mapping, record->time_ns);
-}
-
-static void on_name(struct reading *reading, const struct perf_record *record)
-{
-	uint32_t pid = perf_record_u32(record, 0);
-
-	address_spaces_name(reading->spaces, pid, perf_record_u32(record, 1),
-			    perf_record_text(record, 8));
-	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-		address_spaces_exec(reading->spaces, pid, record->time_ns);
-}
-
-static void on_fork(struct reading *reading, const struct perf_record *record)
-{
-	uint32_t pid = perf_record_u32(record, 0);
-
-	/* perf marks the forks that it makes up for running processes, which inherit nothing. */
-	address_spaces_fork(reading->spaces, pid, perf_record_u32(record, 2),
-			    record->misc & PERF_RECORD_MISC_FORK_EXEC ? pid :
-									perf_record_u32(record, 1));
 }
 
 static void on_switch(struct reading *reading, const struct perf_record *record)
@@ -139,10 +104,6 @@ static void on_throttle(struct reading *reading, const struct perf_record *recor
 }
 
 static void (*const handlers[])(struct reading *, const struct perf_record *) = {
-	[PERF_RECORD_MMAP] = on_mapping,
-	[PERF_RECORD_MMAP2] = on_mapping,
-	[PERF_RECORD_COMM] = on_name,
-	[PERF_RECORD_FORK] = on_fork,
 	[PERF_RECORD_SWITCH] = on_switch,
 	[PERF_RECORD_SWITCH_CPU_WIDE] = on_switch,
 	[PERF_RECORD_ITRACE_START] = on_start,
@@ -161,8 +122,7 @@ static void read_records(struct reading *reading)
 	while (!reading->error && perf_file_next(reading->file, &record)) {
 		when->from_ns = when->from_ns ?: record.time_ns;
 		when->to_ns = record.time_ns;
-		if (record.time_ns)
-			address_spaces_add_thread(reading->spaces, record.pid, record.tid);
+		tracking_add(reading->spaces, reading->file, &record);
 		if (record.type < ARRAY_SIZE(handlers) && handlers[record.type])
 			handlers[record.type](reading, &record);
 	}
@@ -185,22 +145,26 @@ static void finish(struct reading *reading)
 	summary->cut = reading->facts->cut;
 }
 
+int recording_read_file(struct recording_reader *reader, struct perf_file *file, int fd)
+{
+	struct reading reading = { reader, fd, file, perf_file_facts(file), address_spaces_new() };
+
+	reading.link = decoder_link_new(&reader->decoder, fd, reading.spaces);
+	read_records(&reading);
+	finish(&reading);
+	decoder_link_free(reading.link);
+	address_spaces_free(reading.spaces);
+	return reading.error;
+}
+
 int recording_read(struct recording_reader *reader, int fd)
 {
-	struct reading reading = { reader, fd };
-	int result = perf_file_open(fd, &reading.file, reader->error, sizeof(reader->error));
+	struct perf_file *file;
+	int result = perf_file_open(fd, &file, reader->error, sizeof(reader->error));
 
 	if (result)
 		return result;
-	reading.facts = perf_file_facts(reading.file);
-	reading.spaces = address_spaces_new();
-	reading.link = decoder_link_new(&reader->decoder, fd, reading.spaces);
-
-	read_records(&reading);
-	finish(&reading);
-
-	decoder_link_free(reading.link);
-	address_spaces_free(reading.spaces);
-	perf_file_free(reading.file);
-	return reading.error;
+	result = recording_read_file(reader, file, fd);
+	perf_file_free(file);
+	return result;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "etm/decoder_link.h"
+#include "formats/perf_file.h"
 
 struct recording_reader {
 	struct decoder_options decoder;
@@ -19,3 +20,6 @@ struct recording_reader {
 
 /* On failure, reader->error names the cause and the remedy. */
 int recording_read(struct recording_reader *reader, int fd);
+
+/* The same, where @fd is already open as @file. */
+int recording_read_file(struct recording_reader *reader, struct perf_file *file, int fd);

@@ -4,8 +4,12 @@
 
 #include "common/text.h"
 #include "core/log.h"
+#include "etm/branch_stacks.h"
 #include "etm/collector.h"
+#include "etm/naming.h"
 #include "etm/state.h"
+
+#define DIGEST_LIMIT (1U << 18)
 
 struct feed {
 	struct etm *self;
@@ -51,18 +55,49 @@ static void set_running(struct etm *self, const char *provider)
 	TEXT_SET(self->report.status.provider, provider);
 }
 
-int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
+static struct decoder_options options_of(const struct etm *self)
 {
-	struct etm *self = collector;
-	struct code_finder finder = { image_open_under, (void *)(self->environment->symfs ?: "") };
-	struct recording_reader reader = {
-		{ false, self->settings->deadline_ns, self->settings->pid, self->settings->quick,
-		  finder },
-		take,
-		&(struct feed){ self, replay },
-	};
-	int result = recording_read(&reader, fd);
+	const char *root = self->environment->symfs ?: "";
 
+	return (struct decoder_options){ false,
+					 self->settings->deadline_ns,
+					 self->settings->pid,
+					 self->settings->quick,
+					 { image_open_under, (void *)root, root } };
+}
+
+static void take_branch_stack(void *owner, const struct findings *findings, uint64_t time_ns)
+{
+	struct feed *feed = owner;
+
+	feed->replay->events++;
+	feed->replay->advance(feed->replay->owner, time_ns);
+	etm_model_add_branch_stack(feed->self->model, findings, time_ns);
+}
+
+static int read_branch_stacks(struct etm *self, struct perf_file *file, struct etm_replay *replay)
+{
+	struct branch_stack_reader reader = { options_of(self), take_branch_stack,
+					      &(struct feed){ self, replay } };
+
+	branch_stacks_read(&reader, file);
+	reader.summary.cut |= replay->cut;
+	warn(replay->name, &reader.summary, &(struct etm_counts){ 0 });
+	if (perf_file_facts(file)->branches_filtered)
+		log_warning("%s holds only some kinds of branch, so what ran between them is "
+			    "unknown; record with `perf record -b` for a compiler",
+			    replay->name);
+	self->lacks_names = true;
+	set_running(self, "branch stacks in a perf.data");
+	return 0;
+}
+
+static int read_trace(struct etm *self, struct perf_file *file, int fd, struct etm_replay *replay)
+{
+	struct recording_reader reader = { options_of(self), take, &(struct feed){ self, replay } };
+	int result = recording_read_file(&reader, file, fd);
+
+	reader.summary.cut |= replay->cut;
 	if (!result && !replay->events) {
 		TEXT_SET(reader.error,
 			 reader.summary.cut ?
@@ -78,9 +113,44 @@ int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
 	warn(replay->name, &reader.summary, &self->model->burst);
 	replay->advance(replay->owner, reader.summary.when.to_ns);
 	etm_model_end_recording(self->model, &reader.summary, 0);
-	self->watched = reader.summary.when;
+	/* Recordings of several hosts share no clock, so they have no duty cycle. */
+	self->watched = self->recordings++ ? (struct interval){ 0 } : reader.summary.when;
 	set_running(self, "perf.data, decoded by libopencsd");
 	return 0;
+}
+
+int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
+{
+	const struct perf_facts *facts;
+	struct perf_file *file;
+	char error[256];
+	int result = perf_file_open(fd, &file, error, sizeof(error));
+
+	if (result && result != -ENOTSUP)
+		log_error("%s: %s", replay->name, error);
+	if (result)
+		return result;
+	facts = perf_file_facts(file);
+	if (facts->branch_stacks && !(facts->has_trace && facts->cpu_count))
+		result = read_branch_stacks(collector, file, replay);
+	else
+		result = read_trace(collector, file, fd, replay);
+	perf_file_free(file);
+	return result;
+}
+
+void etm_replay_want(void *collector, const char *binary)
+{
+	TEXT_SET(((struct etm *)collector)->model->store->wanted, binary);
+}
+
+void etm_replay_end(void *collector)
+{
+	struct etm *self = collector;
+	struct decoder_options options = options_of(self);
+
+	if (self->lacks_names)
+		naming_complete(&self->model->store, &options);
 }
 
 int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
@@ -89,6 +159,9 @@ int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 	struct profile_json_reader reader = { self->model->store };
 	CLEANUP(cleanup_fclose) FILE *file = fdopen(dup(fd), "r");
 
+	self->digests =
+		self->digests ?: table_new(DIGEST_LIMIT, sizeof(uint64_t), sizeof(uint64_t));
+	reader.digests = self->digests;
 	if (file)
 		profile_json_read(&reader, file, SIZE_MAX);
 	if (!reader.lines) {
@@ -98,6 +171,16 @@ int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 	if (reader.malformed_lines)
 		log_warning("%s: %" PRIu64 " lines are damaged, and their counts are missing",
 			    replay->name, reader.malformed_lines);
+	if (reader.cut)
+		log_warning("%s: %" PRIu64 " of its profiles are cut short, and part of their "
+					   "counts is missing; copy them again",
+			    replay->name, reader.cut);
+	if (reader.repeated)
+		log_warning(
+			"%s: %" PRIu64
+			" of its profiles have come before, and are counted twice; give each once",
+			replay->name, reader.repeated);
+	self->lacks_names = true;
 	replay->events = reader.lines;
 	set_running(self, "saved profiles, which have no windows");
 	return 0;

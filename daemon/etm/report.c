@@ -52,9 +52,18 @@ void etm_report_binary(struct binary_row *row, const struct store_binary *binary
 {
 	build_id_to_text(&binary->build_id, row->build_id);
 	TEXT_SET(row->binary, binary->path);
-	row->instructions = binary->instructions;
+	row->instructions = binary->counts_bytes ? UNKNOWN : binary->instructions;
 	row->joined_windows = binary->joined_windows;
 	row->share = ratio(binary->instructions, whole);
+}
+
+void etm_report_function(struct function_row *row, const char *name,
+			 const struct store_binary *binary, uint64_t weight, uint64_t whole)
+{
+	TEXT_SET(row->function, name);
+	TEXT_SET(row->binary, path_of(binary));
+	row->instructions = binary && binary->counts_bytes ? UNKNOWN : weight;
+	row->share = ratio(weight, whole);
 }
 
 static void rank_binaries(struct etm_ranking *ranking, const struct profile_store *store,
@@ -79,13 +88,10 @@ static void rank_functions(struct etm_ranking *ranking, const struct profile_sto
 	TABLE_FOR_EACH(store->functions, function)
 		offer(&top, function, function->instructions);
 	for (size_t i = 0; i < top.count; i++) {
-		struct function_row *row = &ranking->function_rows[i];
-
 		function = top.items[i];
-		TEXT_SET(row->function, function->name);
-		TEXT_SET(row->binary, path_of(binary_numbered(store, function->binary)));
-		row->instructions = function->instructions;
-		row->share = ratio(function->instructions, whole);
+		etm_report_function(&ranking->function_rows[i], function->name,
+				    binary_numbered(store, function->binary),
+				    function->instructions, whole);
 	}
 	ranking->function_count = top.count;
 }
@@ -166,7 +172,10 @@ static void derive(struct etm_figures *figures, uint64_t cpu_time_ns)
 
 	figures->duty_cycle = ratio(untimed ? UNKNOWN : counts->traced_ns, cpu_time_ns);
 	figures->joined_share = ratio(counts->joined_windows, decoded);
-	figures->instructions_per_window = ratio(counts->instructions, decoded);
+	figures->instructions_per_window =
+		ratio(counts->branch_stacks ? UNKNOWN : counts->instructions, decoded);
+	if (counts->branch_stacks && !counts->instructions)
+		figures->counts.instructions = UNKNOWN;
 }
 
 void etm_report_fill(struct etm_report *report, const struct etm_model *model,

@@ -62,7 +62,7 @@ struct etm_report {
 	struct missing_code missing_rows[REPORT_DETAIL_ROWS];
 };
 
-extern const struct field_table etm_report_fields, etm_binary_fields;
+extern const struct field_table etm_report_fields, etm_binary_fields, etm_function_fields;
 
 /* Walks the whole store, which takes up to 20 ms. */
 void etm_rank(struct etm_ranking *ranking, const struct profile_store *store);
@@ -75,3 +75,7 @@ void etm_report_fill(struct etm_report *report, const struct etm_model *model,
 		     const struct report_request *request, struct interval watched);
 
 void etm_report_binary(struct binary_row *row, const struct store_binary *binary, uint64_t whole);
+
+/* @binary may be NULL. */
+void etm_report_function(struct function_row *row, const char *name,
+			 const struct store_binary *binary, uint64_t weight, uint64_t whole);

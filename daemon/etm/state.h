@@ -48,6 +48,11 @@ struct etm {
 	struct work rank_work;
 	struct etm_ranking next_ranking;
 
+	/* In a replay. */
+	size_t recordings;
+	bool lacks_names;
+	struct table *digests;
+
 	/* Live only, from here on. */
 	bool present;
 	bool active;

@@ -18,6 +18,7 @@ libformats_a_SOURCES = \
 	daemon/formats/perf_format.h \
 	daemon/formats/perf_index.c daemon/formats/perf_index.h \
 	daemon/formats/perf_record.c daemon/formats/perf_record.h \
+	daemon/formats/perf_unpack.c daemon/formats/perf_unpack.h \
 	daemon/formats/perf_writer.c daemon/formats/perf_writer.h \
 	daemon/formats/reword.c \
 	daemon/formats/trace_unit.h \

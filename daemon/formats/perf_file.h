@@ -17,6 +17,13 @@ struct perf_facts {
 	/* By CPU; idr1 is 0 for a CPU that has no ETMv4 or ETE. */
 	struct trace_unit units[CPU_LIMIT];
 	uint32_t cpu_count;
+	/* Some AUXTRACE record holds trace. */
+	bool has_trace;
+	/* Samples that have a branch stack; whether some were filtered by kind; and whose they are.
+	 */
+	uint64_t branch_stacks;
+	bool branches_filtered;
+	bool arm64;
 	/* Some event pauses or resumes the trace. */
 	bool strobed;
 	/* Every context switch has a record. */
@@ -33,7 +40,8 @@ struct perf_facts {
 	struct perf_section tracing_data;
 };
 
-/* @fd is borrowed. On failure, @error names the cause and the remedy. */
+/* @fd is borrowed. On failure, @error names the cause and the remedy; -ENOTSUP calls for
+ * perf_unpack(). */
 int perf_file_open(int fd, struct perf_file **file, char *error, size_t error_size);
 void perf_file_free(struct perf_file *file);
 

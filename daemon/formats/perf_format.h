@@ -15,6 +15,7 @@ enum {
 	RECORD_BUILD_ID = 67,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
+	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
 	RECORD_SIMPLEPERF_FIRST = 32768,
@@ -66,6 +67,14 @@ struct perf_mmap2 {
 	};
 	uint32_t protection, flags;
 };
+
+struct perf_branch {
+	uint64_t from, to;
+	uint64_t flags;
+};
+
+/* perf sets it in what it makes of SPE, which samples such branches too. */
+#define BRANCH_NOT_TAKEN (1ULL << 33)
 
 #define AUXTRACE_CS_ETM 3
 #define ETMV4_MAGIC 0x4040404040404040ULL

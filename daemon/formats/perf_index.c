@@ -123,7 +123,8 @@ static void add_build_id(struct perf_file *file, const struct perf_record *recor
 	const char *path = perf_record_text(record, 28);
 	struct perf_build *build;
 
-	if (!path)
+	/* Recorders write zeros for a binary that has none. */
+	if (!path || memcmp(record->body + 4, (char[BUILD_ID_BYTES]){ 0 }, BUILD_ID_BYTES) == 0)
 		return;
 	build = table_get(file->builds, &(uint64_t){ hash_bytes(path, strlen(path)) }, NULL);
 	build->id = build_id_from_bytes(record->body + 4, record->misc & BUILD_ID_HAS_SIZE ?
@@ -131,16 +132,35 @@ static void add_build_id(struct perf_file *file, const struct perf_record *recor
 								  BUILD_ID_BYTES);
 }
 
-/* The table of build ids is the first section that can follow the data. */
-static void read_build_ids(struct perf_file *file, const struct perf_header *header)
+/* A table after the data has a section for each feature that is present. */
+static bool find_feature(struct perf_file *file, const struct perf_header *header, int feature,
+			 struct perf_section *section)
 {
-	uint64_t before = __builtin_popcountll(header->features[0] & ((1 << FEATURE_BUILD_ID) - 1));
+	uint64_t before = __builtin_popcountll(header->features[0] & ((1ULL << feature) - 1));
+
+	return header->features[0] & 1ULL << feature &&
+	       copy(file, header->data.offset + header->data.size + before * sizeof(*section),
+		    section, sizeof(*section));
+}
+
+/* The string follows its length. */
+static void read_arch(struct perf_file *file, uint64_t offset)
+{
+	char name[8] = "";
+
+	copy(file, offset + sizeof(uint32_t), name, sizeof(name));
+	file->facts.arm64 = strncmp(name, "aarch64", sizeof(name)) == 0 ||
+			    strncmp(name, "arm64", sizeof(name)) == 0;
+}
+
+static void read_features(struct perf_file *file, const struct perf_header *header)
+{
 	struct perf_section table;
 	struct perf_record record;
 
-	if (!(header->features[0] & 1 << FEATURE_BUILD_ID) ||
-	    !copy(file, header->data.offset + header->data.size + before * sizeof(table), &table,
-		  sizeof(table)))
+	if (find_feature(file, header, FEATURE_ARCH, &table))
+		read_arch(file, table.offset);
+	if (!find_feature(file, header, FEATURE_BUILD_ID, &table))
 		return;
 	for (uint64_t at = 0; at < table.size && read_plain(file, table.offset + at, &record);
 	     at += record.size + sizeof(struct perf_event_header))
@@ -188,6 +208,7 @@ static int add_piece(struct perf_file *file, uint64_t trace_at, const struct per
 	if (file->piece_count == PERF_AUXTRACE_LIMIT)
 		return fail(file, -E2BIG,
 			    "it has over a million pieces of trace; record for less time");
+	file->facts.has_trace = true;
 	file->facts.per_thread |= cpu == PERF_NONE;
 	file->pieces[file->piece_count++] = (struct perf_piece){ cpu == PERF_NONE ? tid : cpu,
 								 perf_record_u64(record, 1),
@@ -203,10 +224,13 @@ static int add_entry(struct perf_file *file, uint64_t at)
 		file->facts.malformed_records++;
 		return 0;
 	}
-	if (record.type == PERF_RECORD_SAMPLE && !record.aux_action && !record.raw)
+	if (record.type == PERF_RECORD_SAMPLE && !record.aux_action && !record.branch_count &&
+	    !record.raw)
 		return 0;
 	if (file->entry_count == PERF_RECORD_LIMIT)
 		return fail(file, -E2BIG, "it has over 8 million records; record for less time");
+	file->facts.branch_stacks += record.branch_count > 0;
+	file->facts.branches_filtered |= record.branch_count && !record.every_branch;
 	file->entries[file->entry_count++] = (struct perf_entry){ record.time_ns, at };
 	return 0;
 }
@@ -224,6 +248,10 @@ static int add_record(struct perf_file *file, uint64_t at, const struct perf_rec
 	case RECORD_BUILD_ID:
 		add_build_id(file, record);
 		return 0;
+	case RECORD_FEATURE:
+		if (perf_record_u64(record, 0) == FEATURE_ARCH)
+			read_arch(file, at + sizeof(struct perf_event_header) + sizeof(uint64_t));
+		return 0;
 	case RECORD_AUXTRACE_INFO:
 		read_units(file, record);
 		return 0;
@@ -232,7 +260,7 @@ static int add_record(struct perf_file *file, uint64_t at, const struct perf_rec
 				 record);
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED2:
-		return fail(file, -ENOTSUP, "its records are compressed; record without -z");
+		return fail(file, -ENOTSUP, "its records are compressed twice; record it again");
 	default:
 		return record->type < RECORD_ATTR ? add_entry(file, at) : 0;
 	}
@@ -286,6 +314,6 @@ int perf_index_build(struct perf_file *file)
 	if (header.features[0] & 1 << FEATURE_TRACING_DATA)
 		copy(file, header.data.offset + header.data.size, &file->facts.tracing_data,
 		     sizeof(file->facts.tracing_data));
-	read_build_ids(file, &header);
+	read_features(file, &header);
 	return read_records(file, header.data.offset, header.data.offset + header.data.size);
 }

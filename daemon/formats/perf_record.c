@@ -48,6 +48,7 @@ struct perf_shape perf_shape_from_attr(const void *bytes, size_t size)
 	memcpy(&attr, bytes, MIN(size, sizeof(attr)));
 	shape = (struct perf_shape){ .sample_type = attr.sample_type,
 				     .read_format = attr.read_format,
+				     .branch_type = attr.branch_sample_type,
 				     .sample_id_all = attr.sample_id_all,
 				     .tracepoint = attr.type == PERF_TYPE_TRACEPOINT,
 				     .thinned = attr.freq || attr.sample_period != 1,
@@ -108,6 +109,30 @@ static void take_raw(struct cursor *cursor, bool is_tracepoint, struct perf_reco
 	}
 }
 
+bool perf_shape_has_every_branch(const struct perf_shape *shape)
+{
+	const uint64_t filters = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
+				 PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_COND |
+				 PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL |
+				 PERF_SAMPLE_BRANCH_ABORT_TX;
+
+	return shape->branch_type & PERF_SAMPLE_BRANCH_ANY || !(shape->branch_type & filters);
+}
+
+/* Under `--call-graph lbr` the entries are the open calls, and no history. */
+static void take_branches(struct cursor *cursor, const struct perf_shape *shape,
+			  struct perf_record *record)
+{
+	uint64_t entries = take(cursor, true, 0);
+
+	skip(cursor, count(shape->branch_type & PERF_SAMPLE_BRANCH_HW_INDEX));
+	record->branches = cursor->at;
+	skip(cursor, MIN(entries, UINT16_MAX) * (sizeof(struct perf_branch) / 8));
+	record->every_branch = perf_shape_has_every_branch(shape);
+	if (!cursor->overrun && !(shape->branch_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+		record->branch_count = entries;
+}
+
 static bool parse_sample(const struct perf_shape *shape, struct perf_record *record)
 {
 	struct cursor cursor = { record->body, record->size };
@@ -124,6 +149,8 @@ static bool parse_sample(const struct perf_shape *shape, struct perf_record *rec
 	skip(&cursor, record->callchain_count);
 	if (type & PERF_SAMPLE_RAW)
 		take_raw(&cursor, shape->tracepoint, record);
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		take_branches(&cursor, shape, record);
 	return !cursor.overrun;
 }
 

@@ -10,6 +10,7 @@
 struct perf_shape {
 	uint64_t sample_type;
 	uint64_t read_format;
+	uint64_t branch_type;
 	uint32_t aux_action;
 	bool sample_id_all;
 	bool context_switch;
@@ -32,12 +33,19 @@ struct perf_record {
 	/* A tracepoint's record, as in ftrace's ring; or NULL. */
 	const uint8_t *raw;
 	uint32_t raw_size;
+	/* Unaligned struct perf_branch, newest first; and whether no kind was filtered out. */
+	const uint8_t *branches;
+	uint64_t branch_count;
+	bool every_branch;
 	/* Between the header and the sample id. */
 	const uint8_t *body;
 	size_t size;
 };
 
 struct perf_shape perf_shape_from_attr(const void *attr, size_t size);
+
+/* Else only the ends of its branch stacks are known, and not the ranges between. */
+bool perf_shape_has_every_branch(const struct perf_shape *shape);
 
 /* The id of the event that wrote it, found by any event's shape; 0 if it has none. */
 uint64_t perf_record_id(const struct perf_shape *shape, const void *bytes, size_t size);

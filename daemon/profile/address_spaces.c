@@ -101,7 +101,7 @@ void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t t
 	push(spaces, pid, (struct mapping){ .time_ns = time_ns });
 }
 
-static uint32_t number_image(struct address_spaces *spaces, const struct code_mapping *mapping)
+uint32_t address_spaces_add_image(struct address_spaces *spaces, const struct code_mapping *mapping)
 {
 	uint64_t key = image_key(mapping->path, &mapping->build_id, mapping->inode);
 	struct image_number *entry = table_find(spaces->numbers, &key);
@@ -123,7 +123,7 @@ void address_spaces_map(struct address_spaces *spaces, const struct code_mapping
 				.start = mapping->start,
 				.end = mapping->start + MIN(mapping->length, ~mapping->start),
 				.offset = mapping->offset,
-				.image = number_image(spaces, mapping) };
+				.image = address_spaces_add_image(spaces, mapping) };
 
 	/* The kernel's "offset" is the address of the symbol that its name ends in. */
 	if (mapping->pid == NO_PID)

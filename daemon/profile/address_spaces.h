@@ -47,6 +47,10 @@ void address_spaces_exec(struct address_spaces *spaces, uint32_t pid, uint64_t t
 void address_spaces_map(struct address_spaces *spaces, const struct code_mapping *mapping,
 			uint64_t time_ns);
 
+/* Numbers the file of @mapping, and maps nothing. NO_IMAGE past IMAGE_LIMIT. */
+uint32_t address_spaces_add_image(struct address_spaces *spaces,
+				  const struct code_mapping *mapping);
+
 /* NULL if unknown. */
 const struct traced_thread *address_spaces_thread(const struct address_spaces *spaces,
 						  uint32_t tid);

@@ -8,9 +8,6 @@
 #include "profile/profile_json.h"
 
 #define PAGE_BYTES 4096
-#define NO_LAYOUT                                                                              \
-	"its code was copied from the running kernel, so its link addresses are unknown; use " \
-	"--format autofdo or llvm-ranges"
 
 struct edges {
 	const struct store_edge **sorted;
@@ -48,16 +45,42 @@ static struct edges sorted_edges(const struct profile_store *store, uint32_t bin
 	return edges;
 }
 
-static void write_section(struct buffer *out, const struct profile_store *store, uint32_t binary,
-			  enum edge_kind kind)
+/* Why the binary has no link addresses; NULL if it has. */
+static const char *lack_of_layout(const struct store_binary *binary)
 {
-	CLEANUP(edges_free) struct edges edges = sorted_edges(store, binary, kind, false);
+	if (binary->layout.text_size)
+		return NULL;
+	if (store_is_vmlinux(binary))
+		return "its link addresses are in the matching vmlinux; give --symfs the folder "
+		       "that "
+		       "holds that, or use --format autofdo or llvm-ranges";
+	if (binary->kernel)
+		return "a module has no link addresses; use --format autofdo or llvm-ranges";
+	return "its file is absent or of another build, so only file offsets are known; give "
+	       "--symfs "
+	       "the folder that holds it, or use --format autofdo-offsets";
+}
+
+static uint64_t file_offset_of(const struct store_binary *binary, uint32_t offset)
+{
+	return binary->layout.text_size ? layout_file_offset(&binary->layout, offset) : offset;
+}
+
+static void write_section(struct buffer *out, const struct profile_store *store,
+			  const struct store_binary *binary, enum edge_kind kind, bool in_file)
+{
+	CLEANUP(edges_free) struct edges edges = sorted_edges(store, binary->number, kind, false);
 
 	buffer_printf(out, "%zu\n", edges.count);
-	for (size_t i = 0; i < edges.count; i++)
-		buffer_printf(out, "%x%s%x:%" PRIu64 "\n", edges.sorted[i]->key.from,
-			      kind == EDGE_RANGE ? "-" : "->", edges.sorted[i]->key.to,
+	for (size_t i = 0; i < edges.count; i++) {
+		const struct edge_key *key = &edges.sorted[i]->key;
+
+		buffer_printf(out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n",
+			      in_file ? file_offset_of(binary, key->from) : key->from,
+			      kind == EDGE_RANGE ? "-" : "->",
+			      in_file ? file_offset_of(binary, key->to) : key->to,
 			      edges.sorted[i]->count);
+	}
 }
 
 /* A name from outside, on one line. */
@@ -69,28 +92,47 @@ static void write_name(struct buffer *out, const char *name)
 	buffer_add_string(out, clean);
 }
 
-static const char *write_autofdo(struct buffer *out, const struct profile_store *store,
-				 const struct store_binary *binary)
+static void write_autofdo_text(struct buffer *out, const struct profile_store *store,
+			       const struct store_binary *binary, bool in_file)
 {
 	char id[BUILD_ID_TEXT_BYTES];
 
-	write_section(out, store, binary->number, EDGE_RANGE);
+	write_section(out, store, binary, EDGE_RANGE, in_file);
 	buffer_add_string(out, "0\n");
-	write_section(out, store, binary->number, EDGE_BRANCH);
+	write_section(out, store, binary, EDGE_BRANCH, in_file);
 	build_id_to_text(&binary->build_id, id);
 	if (id[0])
 		buffer_printf(out, "// build_id: 0x%s\n", id);
 	buffer_add_string(out, "// ");
 	write_name(out, binary->path);
 	buffer_add_char(out, '\n');
+}
+
+static const char *write_autofdo(struct buffer *out, const struct profile_store *store,
+				 const struct store_binary *binary)
+{
+	if (store_has_file_offsets(binary))
+		return lack_of_layout(binary);
+	write_autofdo_text(out, store, binary, false);
+	return NULL;
+}
+
+static const char *write_autofdo_offsets(struct buffer *out, const struct profile_store *store,
+					 const struct store_binary *binary)
+{
+	if (binary->kernel && !binary->layout.text_size)
+		return lack_of_layout(binary);
+	write_autofdo_text(out, store, binary, true);
 	return NULL;
 }
 
 static const char *write_llvm_ranges(struct buffer *out, const struct profile_store *store,
 				     const struct store_binary *binary)
 {
-	write_section(out, store, binary->number, EDGE_RANGE);
-	write_section(out, store, binary->number, EDGE_BRANCH);
+	if (store_has_file_offsets(binary))
+		return lack_of_layout(binary);
+	write_section(out, store, binary, EDGE_RANGE, false);
+	write_section(out, store, binary, EDGE_BRANCH, false);
 	return NULL;
 }
 
@@ -114,7 +156,8 @@ static void write_llvm_sample(struct buffer *out, const struct store_binary *bin
 	buffer_add_char(out, '\n');
 }
 
-/* The binary is shown mapped where it was linked. */
+/* The binary is shown mapped where it was linked, and a kernel under the name that perf gives it.
+ */
 static void write_llvm_mapping(struct buffer *out, const struct store_binary *binary)
 {
 	const struct layout *layout = &binary->layout;
@@ -125,7 +168,7 @@ static void write_llvm_mapping(struct buffer *out, const struct store_binary *bi
 		      " 00:00 0 0]: r-xp ",
 		      layout->text_address - slack, roundup(layout->text_size + slack, PAGE_BYTES),
 		      layout->text_offset - slack);
-	write_name(out, binary->path);
+	write_name(out, store_is_vmlinux(binary) ? KERNEL_IMAGE "_text" : binary->path);
 	buffer_add_char(out, '\n');
 }
 
@@ -137,7 +180,7 @@ static const char *write_llvm(struct buffer *out, const struct profile_store *st
 	size_t head_length;
 
 	if (!binary->layout.text_size)
-		return NO_LAYOUT;
+		return lack_of_layout(binary);
 	write_llvm_mapping(out, binary);
 	head_length = out->length;
 	TABLE_FOR_EACH(store->stacks, kept) {
@@ -146,10 +189,10 @@ static const char *write_llvm(struct buffer *out, const struct profile_store *st
 		store_read_stack(store, kept, &stack);
 		write_llvm_sample(out, binary, &stack, kept->count);
 	}
-	return out->length > head_length ?
-		       NULL :
-		       "none of its windows is joined to a call stack, which takes strobing by "
-		       "pause and resume; use --format llvm-ranges";
+	return out->length > head_length ? NULL :
+					   "it has no call stacks, which take strobing by pause "
+					   "and resume, or `perf record "
+					   "-g`; use --format llvm-ranges";
 }
 
 static void write_bolt_address(struct buffer *out, const struct store_binary *binary,
@@ -166,7 +209,7 @@ static const char *write_bolt(struct buffer *out, const struct profile_store *st
 			      const struct store_binary *binary)
 {
 	if (!binary->layout.text_size)
-		return NO_LAYOUT;
+		return lack_of_layout(binary);
 	for (enum edge_kind kind = 0; kind < EDGE_KINDS; kind++) {
 		CLEANUP(edges_free)
 		struct edges edges = sorted_edges(store, binary->number, kind, true);
@@ -229,8 +272,9 @@ static const char *write_folded(struct buffer *out, const struct profile_store *
 		free(lines[i].text);
 	}
 	return count ? NULL :
-		       "it has no symbols for the code that ran; use a copy that is not stripped, "
-		       "or another format";
+		       "it has no symbols for the code that ran; give --symfs the folder that "
+		       "holds "
+		       "it or its debug file, or use another format";
 }
 
 static const char *write_json(struct buffer *out, const struct profile_store *store,
@@ -249,9 +293,14 @@ static const char *write_json(struct buffer *out, const struct profile_store *st
 const struct profile_format *profile_format_find(const char *name)
 {
 	static const struct profile_format formats[] = {
-		{ "autofdo", write_autofdo },	      { "llvm", write_llvm },
-		{ "llvm-ranges", write_llvm_ranges }, { "bolt", write_bolt },
-		{ "folded", write_folded },	      { "json", write_json },
+		{ "autofdo", write_autofdo, NEEDS_LINES },
+		{ "autofdo-offsets", write_autofdo_offsets, NEEDS_LINES },
+		{ "llvm", write_llvm, NEEDS_LINES | HAS_STACKS },
+		{ "llvm-ranges", write_llvm_ranges, NEEDS_LINES },
+		{ "bolt", write_bolt },
+		{ "pprof", pprof_write, HAS_STACKS | HAS_NAMES },
+		{ "folded", write_folded, HAS_STACKS | HAS_NAMES },
+		{ "json", write_json, HAS_STACKS | HAS_NAMES },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)

@@ -2,19 +2,19 @@
  * execution.h: what ran, as any source of branches tells it to the store.
  *
  * Code is named by an image's number and an offset: its ELF address less that
- * of the first PT_LOAD, or the distance from the start of a live kernel image.
+ * of the first PT_LOAD. Where the layout is unknown it is the offset in the file or,
+ * in the kernel and its modules, the distance from the start of the mapping.
  */
 #pragma once
 
 #include "core/field.h"
-
-/* In place of an offset: somewhere in another binary. */
-#define OUTSIDE UINT32_MAX
+#include "profile/layout.h"
 
 #define CALLCHAIN_LIMIT 128
 #define BRANCH_STACK_LIMIT 512
 #define FUNCTION_NAME_BYTES 200
 #define FOLDED_BYTES 4096
+#define NO_NAME "[unknown]"
 
 struct address_spaces;
 
@@ -33,7 +33,7 @@ struct step {
 	uint16_t next_image;
 	uint32_t count;
 	uint32_t end : 2; /* enum step_end */
-	uint32_t instructions : 30; /* of one pass */
+	uint32_t instructions : 30; /* of one pass; 0 if only the branch is known */
 };
 
 struct function_share {
@@ -62,3 +62,15 @@ struct execution {
 	const struct stack *stack;
 	const struct address_spaces *spaces;
 };
+
+/* Names are leaf first, and NULL if unknown. If they do not fit, the outer ones are left out. */
+void stack_fold(struct stack *stack, const char *const *names);
+
+/* The reverse. It cuts stack->folded up, and @names point into that. */
+void stack_unfold(struct stack *stack, const char **names);
+
+/* A return address may already lie in the next function. */
+static inline uint32_t stack_call_site(const struct stack *stack, size_t frame)
+{
+	return stack->words[frame] - (frame && stack->words[frame] != OUTSIDE);
+}

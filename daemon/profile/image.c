@@ -1,11 +1,27 @@
 #include "profile/image.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "common/hash.h"
 #include "common/text.h"
+
+#define DEBUG_ROOT "usr/lib/debug"
+
+struct search {
+	const char *root;
+	const struct build_id *id;
+	/* Proves a debug file where there is no build id. */
+	const struct debug_link *link;
+
+	int fd;
+	char *found;
+	bool met_other_build;
+};
 
 uint64_t image_key(const char *path, const struct build_id *build_id, uint64_t inode)
 {
@@ -25,45 +41,137 @@ int image_open_regular(const char *path)
 	return open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-static int open_same_build(const char *root, const char *name, struct image *image,
-			   struct code *code)
+static uint32_t crc_of(int fd)
 {
-	CLEANUP(cleanup_close) int fd = -1;
-	char path[PATH_MAX];
-	struct build_id id;
+	unsigned char block[1 << 16];
+	uint32_t crc = 0;
+	ssize_t got;
 
-	snprintf(path, sizeof(path), "%s/%s", root, name);
-	fd = image_open_regular(path);
+	for (off_t at = 0; (got = pread(fd, block, sizeof(block), at)) > 0; at += got)
+		crc = crc32(crc, block, got);
+	return crc;
+}
+
+static bool is_wanted(const struct search *search, int fd)
+{
+	struct build_id id = build_id_from_file(fd);
+
+	if (search->id->size)
+		return build_id_equal(&id, search->id);
+	return !search->link || crc_of(fd) == search->link->crc;
+}
+
+static void try_path(struct search *search, const char *path)
+{
+	CLEANUP(cleanup_close) int fd = search->fd < 0 ? image_open_regular(path) : -1;
+
 	if (fd < 0)
-		return -1;
-	id = build_id_from_file(fd);
-	if (image->build_id.size && !build_id_equal(&id, &image->build_id)) {
-		code->reason = MISS_OTHER_BUILD;
-		return -1;
+		return;
+	if (!is_wanted(search, fd)) {
+		search->met_other_build = true;
+		return;
 	}
-	image->build_id = id;
-	code->reason = MISS_NONE;
-	return TAKE_FD(fd);
+	search->fd = TAKE_FD(fd);
+	text_set(search->found, IMAGE_FILE_BYTES, strlen(path) < IMAGE_FILE_BYTES ? path : "");
+}
+
+static PRINTF(2, 3) void try_name(struct search *search, const char *format, ...)
+{
+	char name[PATH_MAX], path[PATH_MAX];
+	size_t length = strlen(search->root);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(name, sizeof(name), format, arguments);
+	va_end(arguments);
+	length -= length && search->root[length - 1] == '/';
+	snprintf(path, sizeof(path), "%.*s/%s", (int)length, search->root, name + (name[0] == '/'));
+	try_path(search, path);
+}
+
+/* @in_cache is the name in perf's own tree, which has a folder for each build. */
+static void try_build_id(struct search *search, const char *suffix, const char *in_cache)
+{
+	char id[BUILD_ID_TEXT_BYTES];
+
+	if (search->id->size < 2)
+		return;
+	build_id_to_text(search->id, id);
+	try_name(search, ".build-id/%.2s/%s%s", id, id + 2, suffix);
+	try_name(search, ".build-id/%.2s/%s/%s", id, id + 2, in_cache);
+	try_name(search, DEBUG_ROOT "/.build-id/%.2s/%s%s", id, id + 2, suffix);
+}
+
+static void try_kernels(struct search *search)
+{
+	CLEANUP(globfree) glob_t found = { 0 };
+	char pattern[PATH_MAX];
+
+	try_name(search, "vmlinux");
+	try_build_id(search, "", "elf");
+	try_build_id(search, ".debug", "debug");
+	snprintf(pattern, sizeof(pattern),
+		 "%s/{vmlinux-*,{," DEBUG_ROOT "/}{boot/vmlinux-*,lib/modules/*/{,build/}vmlinux}}",
+		 search->root);
+	if (search->id->size && search->fd < 0)
+		glob(pattern, GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		try_path(search, found.gl_pathv[i]);
 }
 
 int image_open_under(void *root, struct image *image, struct code *code)
 {
-	const char *name = image->path;
-	int fd;
+	struct search search = { root, &image->build_id, .fd = -1, .found = image->file };
 
-	*code = (struct code){ .reason = MISS_NOT_FOUND, .kind = CODE_ELF };
-	if (strncmp(name, KERNEL_IMAGE, strlen(KERNEL_IMAGE)) == 0) {
+	*code = (struct code){ .kind = CODE_ELF };
+	if (image_anchor(image)) {
 		code->kind = CODE_VMLINUX;
-		TEXT_SET(code->anchor, name + strlen(KERNEL_IMAGE));
-		return open_same_build(root, "vmlinux", image, code);
-	}
-	if (image->kernel) {
+		TEXT_SET(code->anchor, image_anchor(image));
+		try_kernels(&search);
+	} else if (image->kernel) {
 		code->reason = MISS_UNRELOCATED;
 		return -1;
+	} else {
+		try_name(&search, "%s", image->path);
+		/* A file that was copied without its folders counts only if its build id proves it.
+		 */
+		if (image->build_id.size)
+			try_name(&search, "%s", basename(image->path));
+		try_build_id(&search, "", "elf");
 	}
-	fd = open_same_build(root, name, image, code);
-	/* A file that was copied without its folders counts only if its build id proves it. */
-	if (fd < 0 && image->build_id.size)
-		fd = open_same_build(root, basename(name), image, code);
-	return fd;
+	if (search.fd < 0)
+		code->reason = search.met_other_build ? MISS_OTHER_BUILD : MISS_NOT_FOUND;
+	else
+		image->build_id = build_id_from_file(search.fd);
+	return search.fd;
+}
+
+/* The places, and their order, of libdw's standard search. */
+static void try_link(struct search *search, const struct image *image, const char *name)
+{
+	int length = (int)(basename(image->path) - image->path);
+
+	try_name(search, "%.*s%s", length, image->path, name);
+	try_name(search, "%.*s.debug/%s", length, image->path, name);
+	for (const char *at = image->path; at && at < image->path + length;
+	     at = strchr(at + 1, '/'))
+		try_name(search, DEBUG_ROOT "%.*s%s", (int)(image->path + length - at), at, name);
+	try_name(search, "%s", name);
+}
+
+int image_open_debug(const char *root, struct image *image, const struct debug_link *link)
+{
+	struct search search = { root, &image->build_id, link, -1, image->debug_file };
+	char name[IMAGE_PATH_BYTES];
+
+	try_build_id(&search, ".debug", "debug");
+	text_copy(name, sizeof(name), link->name, strnlen(link->name, sizeof(link->name)));
+	if (!name[0] && image->build_id.size)
+		snprintf(name, sizeof(name), "%s.debug", basename(image->path));
+	/* A link to the binary's own name means the file of that name under DEBUG_ROOT. */
+	if (strcmp(name, basename(image->path)) == 0)
+		try_name(&search, DEBUG_ROOT "%s", image->path);
+	else if (name[0] && !strchr(name, '/'))
+		try_link(&search, image, name);
+	return search.fd;
 }

@@ -2,13 +2,17 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 
+#include "common/hash.h"
 #include "common/order.h"
 #include "common/text.h"
 #include "core/json.h"
 #include "core/memory.h"
 
-#define FORMAT_VERSION 1
+/* The first release would misread file offsets and counts of bytes, so those are of version 2. */
+#define FORMAT_VERSION 2
+#define HEAD_LIMIT_BYTES 4096
 #define MARK "\"etm_profile\""
 
 enum part_kind { PART_EDGE, PART_FUNCTION, PART_STACK };
@@ -28,19 +32,41 @@ static void write_text(struct buffer *out, const char *text, const char *after)
 	buffer_add_string(out, after);
 }
 
-static void write_head(struct buffer *out, const struct store_binary *binary)
+static void write_layout(struct buffer *out, const struct layout *layout)
 {
-	const struct layout *layout = &binary->layout;
+	buffer_printf(out,
+		      ",\"base\":\"%#" PRIx64 "\",\"text_address\":\"%#" PRIx64
+		      "\",\"text_offset\":%" PRIu64 ",\"text_size\":%" PRIu64
+		      ",\"machine\":%u,\"lines\":%u,\"dwarf5\":%u,\"segments\":[",
+		      layout->base, layout->text_address, layout->text_offset, layout->text_size,
+		      layout->machine, layout->lines, layout->dwarf5);
+	for (size_t i = 0; i < LAYOUT_SEGMENT_LIMIT && layout->segments[i].size; i++)
+		buffer_printf(out, "%s[%" PRIu64 ",%u,%u]", i ? "," : "",
+			      layout->segments[i].file_offset, layout->segments[i].offset,
+			      layout->segments[i].size);
+	buffer_add_char(out, ']');
+}
+
+static void write_head(struct buffer *out, const struct store_binary *binary, size_t records)
+{
+	bool file_offsets = store_has_file_offsets(binary);
 	char id[BUILD_ID_TEXT_BYTES];
 
 	build_id_to_text(&binary->build_id, id);
 	buffer_printf(out,
-		      "{" MARK ":%d,\"build_id\":\"%s\",\"instructions\":%" PRIu64
-		      ",\"joined_windows\":%" PRIu64 ",\"base\":\"%#" PRIx64
-		      "\",\"text_address\":\"%#" PRIx64 "\",\"text_offset\":%" PRIu64
-		      ",\"text_size\":%" PRIu64 ",\"path\":",
-		      FORMAT_VERSION, id, binary->instructions, binary->joined_windows,
-		      layout->base, layout->text_address, layout->text_offset, layout->text_size);
+		      JSON_SPLIT_HEAD ":%d,\"build_id\":\"%s\",\"instructions\":%" PRIu64
+				      ",\"joined_windows\":%" PRIu64 ",\"edge_total\":%" PRIu64
+				      ",\"records\":%zu%s%s",
+		      file_offsets || binary->counts_bytes ? FORMAT_VERSION : 1, id,
+		      binary->instructions, binary->joined_windows, binary->edge_total, records,
+		      file_offsets ? ",\"file_offsets\":true" : "",
+		      binary->counts_bytes ? ",\"counts_bytes\":true" : "");
+	write_layout(out, &binary->layout);
+	if (binary->anchor[0]) {
+		buffer_add_string(out, ",\"anchor\":");
+		write_text(out, binary->anchor, "");
+	}
+	buffer_add_string(out, ",\"path\":");
 	write_text(out, binary->path, "}\n");
 }
 
@@ -134,9 +160,10 @@ void profile_json_write(struct buffer *out, const struct profile_json_index *ind
 			const struct store_binary *binary)
 {
 	const struct profile_json_part *part = index->parts + first_part(index, binary->number);
+	const struct profile_json_part *end = index->parts + first_part(index, binary->number + 1);
 
-	write_head(out, binary);
-	for (; part < index->parts + index->count && part->binary == binary->number; part++) {
+	write_head(out, binary, end - part);
+	for (; part < end; part++) {
 		if (part->kind == PART_EDGE)
 			write_edge(out, part->entry);
 		else if (part->kind == PART_FUNCTION)
@@ -146,9 +173,15 @@ void profile_json_write(struct buffer *out, const struct profile_json_index *ind
 	}
 }
 
+/* A banner may come first, and jq may have sorted the keys. */
 bool profile_json_matches(const char *head, size_t length)
 {
-	return memmem(head, MIN(length, 64), "{" MARK, strlen("{" MARK));
+	const char *mark = memmem(head, MIN(length, HEAD_LIMIT_BYTES), MARK, strlen(MARK));
+	const char *at = mark ? memrchr(head, '{', mark - head) : NULL;
+
+	while (at && at > head && strchr(" \t[" TEXT_BOM, at[-1]))
+		at--;
+	return at && (at == head || at[-1] == '\n');
 }
 
 static bool is_offset(json_int_t number)
@@ -156,42 +189,111 @@ static bool is_offset(json_int_t number)
 	return number >= 0 && number <= UINT32_MAX;
 }
 
+static void end_section(struct profile_json_reader *reader)
+{
+	struct profile_json_section *section = &reader->section;
+	bool checked = section->records_left != UNKNOWN, added = true;
+	bool short_of_instructions =
+		!section->unaligned && section->instructions_met < section->instructions;
+
+	if (!section->binary)
+		return;
+	reader->cut += checked ? section->records_left > 0 : short_of_instructions;
+	if (!checked && short_of_instructions && section->instructions_met)
+		section->edges_met = (uint64_t)fmin(
+			0x1p62, (double)section->edges_met *
+					ratio(section->instructions, section->instructions_met));
+	if (!checked)
+		section->binary->edge_total += section->edges_met;
+	if (reader->digests)
+		table_get(reader->digests, &section->digest, &added);
+	reader->repeated += !added;
+	section->binary = NULL;
+}
+
+static uint64_t number_in(const json_t *value)
+{
+	return MAX(json_integer_value(value), 0);
+}
+
+static bool read_layout(json_t *head, struct layout *layout)
+{
+	json_t *segments = json_object_get(head, "segments"), *segment;
+	const char *base, *text;
+	json_int_t offset, size;
+	size_t i;
+
+	if (json_unpack(head, "{s:s,s:s,s:I,s:I}", "base", &base, "text_address", &text,
+			"text_offset", &offset, "text_size", &size) < 0 ||
+	    json_array_size(segments) > LAYOUT_SEGMENT_LIMIT)
+		return false;
+	*layout = (struct layout){ strtoull(base, NULL, 16),
+				   strtoull(text, NULL, 16),
+				   offset,
+				   size,
+				   .machine = number_in(json_object_get(head, "machine")),
+				   .lines = number_in(json_object_get(head, "lines")),
+				   .dwarf5 = number_in(json_object_get(head, "dwarf5")) };
+	layout->segments[0] =
+		(struct layout_segment){ offset, layout->text_address - layout->base, size };
+	json_array_foreach(segments, i, segment)
+		layout->segments[i] =
+			(struct layout_segment){ number_in(json_array_get(segment, 0)),
+						 number_in(json_array_get(segment, 1)),
+						 number_in(json_array_get(segment, 2)) };
+	return true;
+}
+
 static bool read_head(struct profile_json_reader *reader, json_t *head)
 {
-	json_int_t version, instructions, joined, offset, size;
-	const char *id, *base, *text, *path;
-	struct store_binary *binary;
-	struct image image = { 0 };
+	json_int_t version, instructions, joined, total = 0, records = -1;
+	const char *id, *path, *anchor = "";
+	int file_offsets = 0, counts_bytes = 0;
+	struct store_binary binary = { 0 };
 
-	reader->binary = 0;
-	if (json_unpack(head, "{s:I,s:s,s:I,s:I,s:s,s:s,s:I,s:I,s:s}", "etm_profile", &version,
+	end_section(reader);
+	if (json_unpack(head, "{s:I,s:s,s:I,s:I,s:s,s?I,s?I,s?s,s?b,s?b}", "etm_profile", &version,
 			"build_id", &id, "instructions", &instructions, "joined_windows", &joined,
-			"base", &base, "text_address", &text, "text_offset", &offset, "text_size",
-			&size, "path", &path) < 0)
+			"path", &path, "edge_total", &total, "records", &records, "anchor", &anchor,
+			"file_offsets", &file_offsets, "counts_bytes", &counts_bytes) < 0 ||
+	    !read_layout(head, &binary.layout))
 		return false;
-	image.build_id = build_id_from_text(id);
-	if (version != FORMAT_VERSION || !image.build_id.size || instructions < 0 || joined < 0)
+	binary.build_id = build_id_from_text(id);
+	if (version < 1 || version > FORMAT_VERSION || !binary.build_id.size || instructions < 0 ||
+	    joined < 0 || total < 0)
 		return false;
-	image.layout =
-		(struct layout){ strtoull(base, NULL, 16), strtoull(text, NULL, 16), offset, size };
-	TEXT_SET(image.path, path);
-
-	binary = store_binary(reader->store, &image);
-	binary->instructions += instructions;
-	binary->joined_windows += joined;
-	reader->binary = binary->number;
+	binary.instructions = instructions;
+	binary.joined_windows = joined;
+	binary.edge_total = total;
+	binary.kernel = strcmp(path, "vmlinux") == 0 || (!binary.layout.text_size && !file_offsets);
+	binary.counts_bytes = counts_bytes;
+	TEXT_SET(binary.anchor, anchor);
+	TEXT_SET(binary.path, path);
+	reader->section = (struct profile_json_section){ store_merge_binary(reader->store, &binary),
+							 image_key("", &binary.build_id, 0),
+							 records < 0 ? UNKNOWN : (uint64_t)records,
+							 instructions };
 	return true;
 }
 
 static bool read_edge(struct profile_json_reader *reader, json_t *line, enum edge_kind kind)
 {
+	struct profile_json_section *section = &reader->section;
 	json_int_t from, to, count;
+	struct store_edge edge;
 	const char *name;
 
 	if (json_unpack(line, "[sIII]", &name, &from, &to, &count) < 0 || !is_offset(from) ||
 	    !is_offset(to) || count <= 0)
 		return false;
-	store_add_edge(reader->store, (struct edge_key){ reader->binary, kind, from, to }, count);
+	edge = (struct store_edge){ { section->binary->number, kind, from, to }, count };
+	section->edges_met += count;
+	if (kind == EDGE_RANGE) {
+		section->instructions_met += store_edge_weight(section->binary, &edge);
+		section->unaligned |= (from | to) % 4 != 0;
+	}
+	if (store_has_room(reader->store, section->binary))
+		store_add_edge(reader->store, edge.key, count);
 	return true;
 }
 
@@ -206,7 +308,8 @@ static bool read_function(struct profile_json_reader *reader, json_t *line)
 		return false;
 	share = (struct function_share){ instructions, 0, start, size };
 	TEXT_SET(share.name, name);
-	store_add_function(reader->store, reader->binary, &share);
+	if (store_has_room(reader->store, reader->section.binary))
+		store_add_function(reader->store, reader->section.binary->number, &share);
 	return true;
 }
 
@@ -231,19 +334,16 @@ static bool read_stack(struct profile_json_reader *reader, json_t *line)
 		stack.words[i] = json_integer_value(word);
 	}
 	TEXT_SET(stack.folded, text);
-	store_add_stack(reader->store, reader->binary, &stack, count);
+	if (store_has_room(reader->store, reader->section.binary))
+		store_add_stack(reader->store, reader->section.binary->number, &stack, count);
 	return true;
 }
 
-static bool read_line(struct profile_json_reader *reader, const char *text)
+static bool read_record(struct profile_json_reader *reader, json_t *line)
 {
-	json_auto_t *line = json_loads(text, 0, NULL);
 	const char *kind = json_string_value(json_array_get(line, 0));
 
-	/* After a broken head, or a cut line that runs into one, the binary is unknown. */
-	if (json_is_object(line) || (!line && strstr(text, "{\"")))
-		return read_head(reader, line);
-	if (!kind || !reader->binary)
+	if (!kind || !reader->section.binary)
 		return false;
 	for (enum edge_kind edge = 0; edge < EDGE_KINDS; edge++)
 		if (strcmp(kind, edge_names[edge]) == 0)
@@ -253,15 +353,50 @@ static bool read_line(struct profile_json_reader *reader, const char *text)
 	return strcmp(kind, "stack") == 0 && read_stack(reader, line);
 }
 
+/* jq may have escaped the names otherwise, and spaced the numbers. */
+static void add_to_digest(struct profile_json_section *section, const json_t *line)
+{
+	for (size_t i = 1; i < json_array_size(line); i++)
+		section->digest = hash_mix(section->digest, number_in(json_array_get(line, i)));
+}
+
+static bool read_piece(struct profile_json_reader *reader, enum json_piece piece)
+{
+	struct profile_json_section *section = &reader->section;
+	const char *text = reader->splitter.text;
+	json_auto_t *line =
+		piece == PIECE_VALUE ? json_loadb(text, reader->splitter.length, 0, NULL) : NULL;
+
+	/* After what is left of a head, the binary is unknown. */
+	if (text[0] == '{' || (!line && strstr(text, "\":")))
+		return read_head(reader, line);
+	if (!read_record(reader, line))
+		return false;
+	add_to_digest(section, line);
+	section->records_left -= section->records_left && section->records_left != UNKNOWN;
+	return true;
+}
+
+static void count_malformed(struct profile_json_reader *reader)
+{
+	reader->malformed_lines +=
+		!reader->malformed_lines || reader->last_malformed != reader->splitter.line;
+	reader->last_malformed = reader->splitter.line;
+}
+
 bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t limit)
 {
-	char line[PROFILE_JSON_LINE_LIMIT_BYTES];
+	for (; limit; limit--) {
+		enum json_piece piece = json_split(&reader->splitter, file);
 
-	for (; limit && fgets(line, sizeof(line), file); limit--) {
-		const char *text = line + text_bom(line, sizeof(line));
-
-		if (text[strspn(text, " \t\r\n")])
-			++*(read_line(reader, text) ? &reader->lines : &reader->malformed_lines);
+		if (piece == PIECE_END) {
+			end_section(reader);
+			return false;
+		}
+		if (read_piece(reader, piece))
+			reader->lines++;
+		else if (piece != PIECE_OTHER_TEXT || reader->lines)
+			count_malformed(reader);
 	}
-	return !limit;
+	return true;
 }

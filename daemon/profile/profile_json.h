@@ -5,17 +5,33 @@
 #pragma once
 
 #include "core/buffer.h"
+#include "profile/json_split.h"
 #include "profile/store.h"
 
-#define PROFILE_JSON_LINE_LIMIT_BYTES 32768
+/* What is known of the binary whose records are being read. */
+struct profile_json_section {
+	struct store_binary *binary;
+	uint64_t digest;
+	/* UNKNOWN in a file of the first release, which can be checked only by its instructions. */
+	uint64_t records_left;
+	uint64_t instructions, instructions_met, edges_met;
+	bool unaligned;
+};
 
 /* Starts zeroed but for @store. */
 struct profile_json_reader {
 	struct profile_store *store;
-	uint32_t binary;
+	/* Optional: of uint64_t, to notice a profile that comes again. */
+	struct table *digests;
 	uint64_t lines;
 	/* Lines that are cut, too long, of another version or of no binary. */
 	uint64_t malformed_lines;
+	/* Profiles that end before all their records; and those that had come before. */
+	uint64_t cut, repeated;
+
+	uint64_t last_malformed;
+	struct profile_json_section section;
+	struct json_splitter splitter;
 };
 
 /* A store's contents by binary, so that writing many binaries walks it only once. */
@@ -35,5 +51,5 @@ void profile_json_write(struct buffer *out, const struct profile_json_index *ind
 
 bool profile_json_matches(const char *head, size_t length);
 
-/* Adds at most @limit lines of @file to the store. False once the file has ended. */
+/* Adds at most @limit records of @file to the store. False once the file has ended. */
 bool profile_json_read(struct profile_json_reader *reader, FILE *file, size_t limit);

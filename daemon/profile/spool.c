@@ -119,6 +119,7 @@ void spool_list(const struct spool *spool, struct profile_store *store)
 
 		if (file)
 			profile_json_read(&cursor.reader, file, 1);
+		cursor.reader.section.binary = NULL;
 	}
 }
 
@@ -134,7 +135,6 @@ bool spool_load(const struct spool *spool, const struct build_id *id, struct spo
 
 		if (strstr(name, text))
 			cursor->file = fopen(path_of(spool, name, path), "re");
-		cursor->reader.binary = 0;
 	}
 	if (!cursor->file)
 		return false;

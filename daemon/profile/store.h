@@ -20,15 +20,26 @@ struct store_limits {
 extern const struct store_limits store_live_limits, store_file_limits;
 
 struct store_binary {
-	/* Of its build id alone, if it has one: copies of a binary share a profile. */
+	/* Copies of a build share a profile, if their offsets and counts mean the same. */
 	uint64_t key;
 	/* Names it in the other tables, and is never used again. */
 	uint32_t number;
 	struct build_id build_id;
 	struct layout layout;
+	/* Or bytes of code; also in its functions. */
 	uint64_t instructions;
 	uint64_t joined_windows;
+	/* The counts of all the edges that it ever had: what the store lacks of that is lost. */
+	uint64_t edge_total;
+	/* These are as in struct image. */
+	bool kernel;
+	bool counts_bytes;
+	char anchor[32];
 	char path[IMAGE_PATH_BYTES];
+	char file[IMAGE_FILE_BYTES];
+	char debug_file[IMAGE_FILE_BYTES];
+	/* One of its names is store->wanted. */
+	bool wanted;
 };
 
 enum edge_kind {
@@ -66,6 +77,11 @@ struct store_stack {
 };
 
 struct profile_store {
+	struct store_limits limits;
+	/* If not empty, other binaries get an eighth of the room, and never push this one out. */
+	char wanted[IMAGE_PATH_BYTES];
+	/* Stands for those of them for which there was no row. */
+	struct store_binary unlisted;
 	struct table *binaries;
 	struct table *edges;
 	struct table *functions;
@@ -79,9 +95,12 @@ struct profile_store {
 	size_t ring_bytes;
 	uint64_t ring_written;
 	uint64_t overwritten;
+	uint64_t earlier_evictions;
 };
 
 struct profile_store *store_new(const struct store_limits *limits);
+/* Empty, but for the sums of what @store has pushed out. */
+struct profile_store *store_new_like(const struct profile_store *store);
 void store_free(struct profile_store *store);
 
 static inline void store_cleanup(struct profile_store **store)
@@ -91,6 +110,35 @@ static inline void store_cleanup(struct profile_store **store)
 
 /* Finds or adds. The pointer holds until the next call. */
 struct store_binary *store_binary(struct profile_store *store, const struct image *image);
+
+/* The same for a binary of another store, whose sums it adds. */
+struct store_binary *store_merge_binary(struct profile_store *store,
+					const struct store_binary *other);
+
+/* @name is a path, a file name, or the first 8 or more digits of a build id. */
+bool store_names(const struct store_binary *binary, const char *name);
+bool store_names_build(const struct store_binary *binary, const char *name);
+
+static inline bool store_is_vmlinux(const struct store_binary *binary)
+{
+	return binary->kernel && strcmp(binary->path, "vmlinux") == 0;
+}
+
+static inline bool store_has_file_offsets(const struct store_binary *binary)
+{
+	return !binary->layout.text_size && !binary->kernel;
+}
+
+/* What ran in a range, in @binary's unit. */
+static inline uint64_t store_edge_weight(const struct store_binary *binary,
+					 const struct store_edge *range)
+{
+	return ((range->key.to - range->key.from) / (binary->counts_bytes ? 1 : 4) + 1ULL) *
+	       range->count;
+}
+
+/* Ask before each of the three below. */
+bool store_has_room(const struct profile_store *store, const struct store_binary *binary);
 
 void store_add_edge(struct profile_store *store, struct edge_key key, uint64_t count);
 void store_add_function(struct profile_store *store, uint32_t binary,

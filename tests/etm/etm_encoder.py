@@ -14,6 +14,15 @@ COMPILE = [
     *"-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -ffreestanding".split(),
 ]
 LINK = "-nostdlib -static -fuse-ld=lld -Wl,--build-id=sha1,--emit-relocs".split()
+KERNEL_SCRIPT = Path(__file__).with_name("kernel.lds")
+# Other ways to link one object of position-independent code.
+LINKS = {
+    "lld-pie": "-fuse-ld=lld -pie",
+    "bfd-pie": "-fuse-ld=bfd -pie",
+    "lld-library": "-fuse-ld=lld -shared",
+    "bfd-library": "-fuse-ld=bfd -shared",
+    "kernel": f"-fuse-ld=bfd -static -Wl,-T,{KERNEL_SCRIPT}",
+}
 OPENING = bytes(11) + bytes([0x80, 0x01, 0x01, 0x00, 0x04])
 
 
@@ -43,13 +52,18 @@ def address(value):
 class Program:
     """The binary, every address that it ran, and the call stack at each."""
 
-    def __init__(self, folder):
-        self.path = folder / "hot"
-        output(*COMPILE, *LINK, SOURCE, "-o", self.path)
+    def __init__(self, path, link, like=None):
+        """With `like`, whose code is the same, it takes that one's run."""
+        self.path, self.kernel = path, path.name == "vmlinux"
+        output(*COMPILE, *link, SOURCE, "-o", self.path)
         self.bytes = self.path.read_bytes()
         self._read_layout()
+        self.shift = 0x200000 if self.kernel else 0xAAAA00000000
         self.build_id = re.search(r"Build ID: (\w+)", output("llvm-readelf", "-n", self.path))[1]
-        self.pcs = self._run(folder / "log")
+        if like:
+            self.pcs = [pc - like.entry + self.entry for pc in like.pcs]
+        else:
+            self.pcs = self._run(path.with_name("log"))
         self.kinds = {pc: kind_of(self._word(pc)) for pc in set(self.pcs)}
         self.stacks, stack = [], ()
         for pc in self.pcs:
@@ -66,6 +80,7 @@ class Program:
         )
         headers = [struct.unpack_from("<IIQQQQ", self.bytes, table + 56 * i) for i in range(count)]
         loads = [header for header in headers if header[0] == 1]
+        (self.entry,) = struct.unpack_from("<Q", self.bytes, 24)
         self.base = loads[0][3]
         _, _, self.offset, self.text, _, self.size = next(load for load in loads if load[1] & 1)
 
@@ -110,7 +125,19 @@ class Program:
 @functools.cache
 def program():
     program.folder = tempfile.TemporaryDirectory()
-    return Program(Path(program.folder.name))
+    return Program(Path(program.folder.name) / "hot", LINK)
+
+
+@functools.cache
+def linked(kind):
+    """One of LINKS, each in a folder of its own; with None, the one that is run."""
+    folder = program().path.with_name(kind or "run")
+    folder.mkdir()
+    if not kind:
+        return Program(folder / "hot", [*LINK, "-fPIC"])
+    options = f"-fPIC -nostdlib -Wl,--build-id=sha1,--emit-relocs,-e,_start {LINKS[kind]}"
+    name = "vmlinux" if kind == "kernel" else "libhot.so" if "library" in kind else "hot"
+    return Program(folder / name, options.split(), linked(None))
 
 
 def frames(trace_id, trace):

@@ -21,11 +21,11 @@ def text(string):
 class Recording:
     """One CPU. `raw` is ETE into a TRBE; otherwise ETMv4 into an ETR."""
 
-    def __init__(self, raw=True):
+    def __init__(self, raw=True, configr=0x40):
         self.raw, self.time, self.head, self.tid = raw, 10**9, 0, PID
         self.pending = b""
         magic, *registers = ETE if raw else ETMV4
-        words = [3, 2, 8 << 32 | 1, 0, magic, 0, len(registers) + 3, 0x40, 0x10, *registers, 0]
+        words = [3, 2, 8 << 32 | 1, 0, magic, 0, len(registers) + 3, configr, 0x10, *registers, 0]
         self.records = [self._plain(70, struct.pack(f"<{len(words)}Q", *words))]
         self.add(12, struct.pack("<II", PID, PID))
         self.add(21, struct.pack("<Q", 1 << 56 | TRACE_ID))
@@ -48,9 +48,11 @@ class Recording:
     def map(self, program, path=None, shift=0, build_id=None, pid=PID):
         slack = program.text % 4096
         place = (program.text - slack + shift, 8192, program.offset - slack)
+        if program.kernel:
+            pid, path, place = 0xFFFFFFFF, "[kernel.kallsyms]_text", (place[0], 8192, place[0])
         identity = bytes.fromhex(program.build_id if build_id is None else build_id)
         body = struct.pack("<IIQQQI20sII", pid, pid, *place, len(identity), identity, 5, 2)
-        self.add(10, body + text(path or str(program.path)), 0x4002)
+        self.add(10, body + text(path or str(program.path)), 0x4002 - program.kernel)
 
     def sample(self, event, stack=(0,)):
         self.time += 1000

@@ -6,8 +6,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char *const formats[] = { "autofdo", "llvm",   "llvm-ranges",
-					       "bolt",	  "folded", "json" };
+	static const char *const formats[] = { "autofdo",     "autofdo-offsets",
+					       "pprof",	      "llvm",
+					       "llvm-ranges", "bolt",
+					       "folded",      "json" };
 	static const struct store_limits limits = { 4, 64, 8, 8, 16384 };
 	CLEANUP(store_cleanup) struct profile_store *store = store_new(&limits);
 	CLEANUP(cleanup_fclose) FILE *file = fmemopen((void *)data, size, "r");

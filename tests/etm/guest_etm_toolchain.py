@@ -1,16 +1,22 @@
 """The compilers' own tools read our profiles of hot.c. It needs large packages, and no guest."""
 
 import collections
+import gzip
+import os
 import re
+from pathlib import Path
 
 import etm_encoder
 import pytest
-from etm_encoder import COMPILE, SOURCE, output
-from etm_recording import record
+from branch_recording import sample, sums
+from etm_encoder import COMPILE, LINKS, SOURCE, output
+from etm_recording import autofdo, record
 
-from support.cli import ctl
+from support.cli import ctl, snapshot
+from support.paths import BUILD, shared
 
 PROFGEN = ("llvm-profgen-19", "--format=text", "--output=code.prof")
+TOOLS = f"{BUILD}:/usr/lib/llvm-19/bin:/usr/share/perl5/Devel/NYTProf:{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +24,16 @@ def program():
     return etm_encoder.program()
 
 
+@pytest.fixture(scope="module")
+def perf():
+    path = Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
+    return lambda *arguments: output("unshare", "-m", path, *arguments)
+
+
 @pytest.fixture
 def convert(program, tmp_path):
     """Writes our profile in a format, runs a tool on it, and returns the tool's code.prof."""
-    data = record(program, tmp_path / "perf.data", program.windows(), shift=0xAAAA00000000)
+    data = record(program, tmp_path / "perf.data", program.windows(), shift=program.shift)
 
     def run(form, *command):
         ctl("--file", data, "profile", "--format", form, "-o", tmp_path / "ours")
@@ -29,6 +41,19 @@ def convert(program, tmp_path):
         return (tmp_path / "code.prof").read_text()
 
     return run
+
+
+def run_next(data, symfs, form):
+    """Runs the very command that `profile` prints, in the folder of `data`."""
+    options = ("--symfs", symfs, "--text", "--format", form, "-o", data.with_name("our file"))
+    run = ctl("--file", data, "profile", *options)
+    assert run.stderr == ""
+    command = re.search(r"^Next: (.*)", run.stdout, re.M)[1]
+    return output("sh", "-c", command, cwd=data.parent, env={**os.environ, "PATH": TOOLS})
+
+
+def as_text(folder):
+    return output("llvm-profdata-19", "merge", "--sample", "--text", folder / "code.prof")
 
 
 def totals(profile):
@@ -56,32 +81,95 @@ def assert_clang_takes_it(profile, folder):
     assert "branch_weights" in ir
 
 
-@pytest.mark.parametrize(
-    ("form", "command"),
-    [
-        (
-            "autofdo",
-            (
-                "create_llvm_prof",
-                "--profiler=text",
-                "--profile=ours",
-                "--format=text",
-                "--out=code.prof",
-            ),
-        ),
-        (
-            "llvm-ranges",
-            (*PROFGEN, "--unsymbolized-profile=ours", "--use-first-loadable-segment-as-base"),
-        ),
-    ],
-)
-def test_a_flat_profile_finds_the_hot_function_and_compiles(
-    program, convert, tmp_path, form, command
-):
-    profile = convert(form, *command, f"--binary={program.path}")
-    assert totals(profile).most_common(1)[0][0] == "mix"
+@pytest.mark.parametrize("form", ["autofdo", "llvm-ranges", "llvm"])
+@pytest.mark.parametrize("kind", [None, *LINKS])
+def test_the_next_command_finds_the_hot_function_and_clang_takes_it(kind, form, tmp_path):
+    program = etm_encoder.linked(kind)
+    data = record(program, tmp_path / "perf.data", program.windows(), shift=program.shift)
+    run_next(data, program.path.parent, form)
+    profile = as_text(tmp_path)
+    assert "mix" in totals(profile).most_common(1)[0][0] or form == "llvm" and " mix:" in profile
     assert totals(profile)["never"] == 0
     assert_clang_takes_it(profile, tmp_path)
+
+
+@pytest.mark.parametrize("kind", LINKS)
+def test_the_next_command_of_each_other_format(kind, tmp_path):
+    program = etm_encoder.linked(kind)
+    data = record(program, tmp_path / "perf.data", program.windows(), shift=program.shift)
+    symfs = program.path.parent
+    assert re.search(r"cum%\n.* mix\n", run_next(data, symfs, "pprof"))
+    assert program.build_id in run_next(data, symfs, "json")
+    run_next(data, symfs, "folded")
+    assert "<title>mix (" in (tmp_path / "flames.svg").read_text()
+    if kind != "kernel":
+        run_next(data, symfs, "bolt")
+        rows = map(str.split, (tmp_path / "code.fdata").read_text().splitlines())
+        assert max(rows, key=lambda row: int(row[-1]))[1].startswith("mix")
+    # Only there are the offsets also those of the AutoFDO that Debian has.
+    if kind.startswith("bfd"):
+        run_next(data, symfs, "autofdo-offsets")
+        assert totals(as_text(tmp_path)).most_common(1)[0][0] == "mix"
+
+
+@pytest.mark.parametrize("form", ["autofdo", "llvm-ranges", "llvm"])
+def test_branch_stacks_of_a_stripped_pie_with_a_debug_file(form, tmp_path):
+    program = etm_encoder.linked("lld-pie")
+    output("llvm-objcopy", "--only-keep-debug", program.path, tmp_path / "hot.debug")
+    output("llvm-objcopy", "--strip-all", program.path, tmp_path / "hot")
+    run_next(sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form)
+    assert_clang_takes_it(as_text(tmp_path), tmp_path)
+
+
+def test_pprof_reads_our_instructions_and_stacks(program, tmp_path):
+    data = record(program, tmp_path / "perf.data", program.windows())
+    ctl("--file", data, "profile", "--format", "pprof", "-o", tmp_path / "ours")
+
+    def flat(index):
+        top = output("go", "tool", "pprof", "-top", "-nodefraction=0", f"-sample_index={index}", tmp_path / "ours")
+        return {name: (int(n), int(total)) for n, total, name in re.findall(r"^ *(\d+) .*% +(\d+) +\S+% +(\w+)$", top, re.M)}
+
+    functions = snapshot(data)["etm"]["functions"]
+    assert {name: n for name, (n, _) in flat("instructions").items()} == {row["function"]: row["instructions"] for row in functions}
+    stacks = [program.stacks[window.stop] for window in program.windows()]
+    assert flat("stacks")["_start"][1] == len(stacks)
+    assert flat("stacks")["mix"][0] == sum(len(stack) == 3 for stack in stacks)
+
+
+def perf_sums(perf, path, start, end, *options):
+    """Of `perf script`'s branch stacks, within a mapping and as offsets into it."""
+    lines = perf("script", "-f", "-i", path, "-F", "brstack", *options).splitlines()
+    stacks = [
+        [(int(a, 16) - start, int(b, 16) - start) for a, b in re.findall(r"0x(\w+)/0x(\w+)/", line)][::-1]
+        for line in lines
+    ]
+    ranges, branches = (
+        {key: n for key, n in table.items() if all(0 <= at < end - start for at in key)}
+        for table in sums(stacks)
+    )
+    return {key: n for key, n in ranges.items() if key[0] <= key[1]}, branches
+
+
+@pytest.mark.parametrize(
+    ("name", "binary", "start", "end"),
+    [
+        ("perf_lbr.data", "lbr_test_loop", 0x5597DFEFD000, 0x5597DFEFE000),
+        ("test.lbr.gz", "test.binary", 0x400000, 0x40A000),
+    ],
+)
+def test_each_range_and_branch_is_perf_scripts(perf, tmp_path, name, binary, start, end):
+    data = shared(f"branches/{name}").read_bytes()
+    (tmp_path / "data").write_bytes(gzip.decompress(data) if name.endswith(".gz") else data)
+    ours = ctl("--file", tmp_path / "data", "profile", binary, "--format", "autofdo-offsets")
+    assert autofdo(ours.stdout) == perf_sums(perf, tmp_path / "data", start, end)
+
+
+def test_what_perf_inject_makes_of_trace_is_read_as_perf_reads_it(perf, tmp_path):
+    symfs, data = shared("etm/model-ete/symfs"), tmp_path / "injected"
+    perf("inject", "-f", "-i", symfs.with_name("perf.data"), "--symfs", symfs, "--itrace=i100il16", "--strip", "-o", data)
+    ranges, branches = autofdo(ctl("--file", data, "--symfs", symfs, "profile").stdout)
+    assert len(ranges) > 100
+    assert (ranges, branches) == perf_sums(perf, data, 0x10000, 1 << 24)
 
 
 def test_the_context_sensitive_profile_tells_the_two_callers_apart(program, convert, tmp_path):

@@ -96,7 +96,9 @@ static int tear_down(void **state)
 /* Loop number N turns N times. */
 static void add_loops(struct profile_store *store)
 {
-	struct image image = { .build_id = build_id_from_text("aabbccdd"), .path = "/bin/x" };
+	struct image image = { .build_id = build_id_from_text("aabbccdd"),
+			       .layout.text_size = 1 << 20,
+			       .path = "/bin/x" };
 	struct store_binary *binary = store_binary(store, &image);
 
 	for (uint32_t i = 1; i <= RANGES; i++)

@@ -4,8 +4,6 @@
 #include "etm/protocol.h"
 #include "programs/decoder/symbols.h"
 
-#define BINARY_SEGMENT_LIMIT 16
-
 struct segment {
 	/* As a struct location counts. */
 	uint64_t position;
@@ -15,14 +13,18 @@ struct segment {
 };
 
 struct binary {
-	/* Unless this is MISS_NONE, it has no segments. */
+	/* Unless this is MISS_NONE, trace cannot be decoded against it. */
 	enum miss_reason reason;
 	struct layout layout;
-	struct segment segments[BINARY_SEGMENT_LIMIT];
+	struct segment segments[LAYOUT_SEGMENT_LIMIT];
 	size_t segment_count;
 	struct symbols symbols;
 
-	Dwfl *dwfl;
+	/* What it lacks, a separate debug file may have. */
+	bool has_symbol_table;
+	struct debug_link link;
+
+	Dwfl *dwfl, *debug_dwfl;
 	void *copy;
 	size_t copy_size;
 };
@@ -30,3 +32,6 @@ struct binary {
 /* Takes @fd, which is negative if code->reason says why. Never NULL. */
 struct binary *binary_new(const struct code *code, int fd);
 void binary_free(struct binary *binary);
+
+/* Takes @fd. Only its symbols are read, and whether it has line tables. */
+void binary_add_debug_file(struct binary *binary, int fd);

@@ -13,7 +13,7 @@ hyptraced_decoder_SOURCES = \
 	daemon/programs/decoder/tally.c daemon/programs/decoder/tally.h \
 	daemon/programs/decoder/tree.c daemon/programs/decoder/tree.h
 hyptraced_decoder_LDADD = libetm.a libprofile.a libcore.a libcommon.a $(OPENCSD_LIBS) $(DW_LIBS) \
-	$(ELF_LIBS) $(SYSTEMD_LIBS)
+	$(ELF_LIBS) $(SYSTEMD_LIBS) -lstdc++
 
 templated += systemd/hyptraced-decoder@.service
 systemdunit_DATA += systemd/hyptraced-decoder@.service

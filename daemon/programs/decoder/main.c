@@ -4,6 +4,7 @@
 #include <sys/time.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "programs/decoder/confine.h"
@@ -27,31 +28,28 @@ struct decoder {
 	struct stack stack;
 };
 
-static int receive_list(struct channel *channel, uint32_t type, void *items, size_t room,
-			size_t *size)
+static int take_list(const struct message *message, uint32_t type, void *items, size_t room,
+		     size_t *size)
 {
-	struct message message;
-	int result = channel_receive(channel, &message);
-
-	if (result)
-		return result;
-	if (message.type != type || message.size > room)
+	if (message->type != type || message->size > room)
 		return -EPROTO;
-	memcpy(items, message.body, message.size);
-	*size = message.size;
+	memcpy(items, message->body, message->size);
+	*size = message->size;
 	return 0;
 }
 
-static int receive_job(struct decoder *decoder)
+static int receive_job(struct decoder *decoder, struct message *message)
 {
 	struct channel *channel = &decoder->channel;
 	size_t units = 0, pauses = 0;
-	int result = receive_list(channel, MESSAGE_UNITS, decoder->units, sizeof(decoder->units),
-				  &units);
+	int result =
+		take_list(message, MESSAGE_UNITS, decoder->units, sizeof(decoder->units), &units);
 
 	if (!result)
-		result = receive_list(channel, MESSAGE_PAUSES, decoder->pauses,
-				      sizeof(decoder->pauses), &pauses);
+		result = channel_receive(channel, message);
+	if (!result)
+		result = take_list(message, MESSAGE_PAUSES, decoder->pauses,
+				   sizeof(decoder->pauses), &pauses);
 	decoder->unit_count = units / sizeof(struct trace_unit);
 	decoder->pause_count = pauses / sizeof(struct pause);
 	return result ?: channel_expect(channel, MESSAGE_JOB, &decoder->job, sizeof(decoder->job));
@@ -130,6 +128,44 @@ static int serve_job(struct decoder *decoder)
 	return channel_flush(&decoder->channel, -1);
 }
 
+static int serve_name(struct decoder *decoder, struct naming_job job)
+{
+	struct function_share share = { .start = job.offset };
+	const struct symbols *symbols;
+	const struct symbol *symbol;
+
+	if (job.image >= IMAGE_LIMIT)
+		return -EPROTO;
+	set_deadline(job.deadline_ns);
+	regions_forget(&decoder->regions);
+	decoder->regions.naming = true;
+	symbols = &regions_binary(&decoder->regions, job.image)->symbols;
+	symbol = symbols_find(symbols, job.offset);
+	if (symbol) {
+		share = (struct function_share){ .start = symbol->start, .size = symbol->size };
+		text_copy(share.name, sizeof(share.name), symbol->name, symbol->name_length);
+	} else {
+		share.size = symbols_next(symbols, job.offset) - job.offset;
+	}
+	set_deadline(0);
+	channel_queue(&decoder->channel, MESSAGE_FUNCTIONS, &share, sizeof(share));
+	channel_queue(&decoder->channel, MESSAGE_DONE, &(struct job_counts){ 0 },
+		      sizeof(struct job_counts));
+	return channel_flush(&decoder->channel, -1);
+}
+
+static int serve_next(struct decoder *decoder)
+{
+	struct message message;
+	int result = channel_receive(&decoder->channel, &message);
+
+	if (result)
+		return result;
+	if (message.type == MESSAGE_NAME && message.size == sizeof(struct naming_job))
+		return serve_name(decoder, *(const struct naming_job *)message.body);
+	return receive_job(decoder, &message) ?: serve_job(decoder);
+}
+
 static int greet(struct decoder *decoder)
 {
 	uint32_t version;
@@ -179,6 +215,6 @@ int main(int argc, char **argv)
 
 	result = greet(decoder);
 	while (!result)
-		result = receive_job(decoder) ?: serve_job(decoder);
+		result = serve_next(decoder);
 	_exit(result == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -21,7 +21,15 @@ static void ask(struct channel *channel, uint32_t type, const void *question, si
 		_exit(EXIT_FAILURE);
 }
 
-static const struct binary *get_binary(struct regions *regions, uint32_t image)
+static void ask_for_debug_file(struct channel *channel, struct binary *binary, uint32_t image)
+{
+	binary->link.image = image;
+	ask(channel, MESSAGE_DEBUG, &binary->link, sizeof(binary->link), &image, 0);
+	if (channel->fd >= 0)
+		binary_add_debug_file(binary, TAKE_FD(channel->fd));
+}
+
+const struct binary *regions_binary(struct regions *regions, uint32_t image)
 {
 	struct binary **binary = &regions->binaries[image];
 	struct image_layout said = { image };
@@ -31,6 +39,9 @@ static const struct binary *get_binary(struct regions *regions, uint32_t image)
 		return *binary;
 	ask(regions->channel, MESSAGE_OPEN, &image, sizeof(image), &code, sizeof(code));
 	*binary = binary_new(&code, TAKE_FD(regions->channel->fd));
+	if (code.kind != CODE_COPY && (regions->naming || !(*binary)->reason) &&
+	    !((*binary)->has_symbol_table && (*binary)->layout.lines == LINES_OWN))
+		ask_for_debug_file(regions->channel, *binary, image);
 	regions->binary_count++;
 	said.layout = (*binary)->layout;
 	channel_queue(regions->channel, MESSAGE_LAYOUT, &said, sizeof(said));
@@ -78,7 +89,7 @@ static struct region locate(struct regions *regions, uint32_t tid, uint64_t addr
 				  .reason = location.reason };
 	if (region.reason || location.image >= IMAGE_LIMIT)
 		return region;
-	binary = get_binary(regions, location.image);
+	binary = regions_binary(regions, location.image);
 	region.reason = binary->reason;
 	if (!region.reason)
 		place(&region, binary, location.offset + (address - location.start), address);

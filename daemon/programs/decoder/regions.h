@@ -26,10 +26,15 @@ struct regions {
 	size_t found;
 	struct binary *binaries[IMAGE_LIMIT];
 	size_t binary_count;
+	/* Names are wanted even of a binary that cannot be decoded against. */
+	bool naming;
 };
 
 /* Between jobs: mappings may have changed. */
 void regions_forget(struct regions *regions);
+
+/* Asks for it, if it is new. @image is below IMAGE_LIMIT. */
+const struct binary *regions_binary(struct regions *regions, uint32_t image);
 
 struct region regions_find(struct regions *regions, uint32_t tid, uint64_t address);
 

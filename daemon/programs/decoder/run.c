@@ -80,10 +80,10 @@ static uint32_t offset_in(struct regions *regions, uint32_t tid, uint32_t image,
 	return region.bytes && region.image == image ? region_offset(&region, address) : OUTSIDE;
 }
 
-/* Outermost first. If the names do not fit, the outer ones are left out. */
-static void fold(struct regions *regions, const struct pause *pause, char folded[FOLDED_BYTES])
+static void fold(struct regions *regions, const struct pause *pause, struct stack *stack)
 {
-	char *end = folded + FOLDED_BYTES, *at = end;
+	static char texts[CALLCHAIN_LIMIT][FUNCTION_NAME_BYTES];
+	const char *names[CALLCHAIN_LIMIT];
 
 	for (size_t i = 0; i < pause->depth; i++) {
 		/* A return address may already lie in the next function. */
@@ -93,17 +93,12 @@ static void fold(struct regions *regions, const struct pause *pause, char folded
 			region.bytes ? regions_symbol(regions, region.image,
 						      region_offset(&region, address)) :
 				       NULL;
-		const char *name = symbol ? symbol->name : "[unknown]";
-		size_t length = symbol ? symbol->name_length : strlen(name);
 
-		if (length >= (size_t)(at - folded))
-			break;
-		*--at = i ? ';' : '\0';
-		at -= length;
-		for (size_t j = 0; j < length; j++)
-			at[j] = name[j] == ';' ? ':' : name[j];
+		if (symbol)
+			text_copy(texts[i], sizeof(texts[i]), symbol->name, symbol->name_length);
+		names[i] = symbol ? texts[i] : NULL;
 	}
-	memmove(folded, at, end - at);
+	stack_fold(stack, names);
 }
 
 bool run_join(const struct run *run, const struct pause *pauses, size_t pause_count,
@@ -129,6 +124,6 @@ bool run_join(const struct run *run, const struct pause *pauses, size_t pause_co
 		*word++ = offset_in(regions, pause.tid, leaf.image, branch_at(run, age)->from);
 		*word++ = offset_in(regions, pause.tid, leaf.image, branch_at(run, age)->to);
 	}
-	fold(regions, &pause, stack->folded);
+	fold(regions, &pause, stack);
 	return true;
 }

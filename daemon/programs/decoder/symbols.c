@@ -6,6 +6,9 @@
 /* "ffff800080010000 T " */
 #define KALLSYMS_NAME_COLUMN 19
 
+/* The C++ runtime's, which has no header for C. */
+char *demangle(const char *name, char *out, size_t *size, int *status) __asm__("__cxa_demangle");
+
 static int compare(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
@@ -33,6 +36,8 @@ static void add(struct symbols *symbols, uint64_t start, uint64_t size, const ch
 	/* People know "memcpy" better than "__libc_memcpy". */
 	while (symbol.rank < symbol.name_length && name[symbol.rank] == '_')
 		symbol.rank++;
+	if (length > 2 && !name[length] && strncmp(name, "_Z", 2) == 0)
+		symbol.form = NAME_MANGLED;
 	if (start < OUTSIDE && size && length)
 		buffer_add(&symbols->sorted, &symbol, sizeof(symbol));
 }
@@ -73,7 +78,31 @@ void symbols_from_kallsyms(struct symbols *symbols, const char *text, size_t siz
 		all[i - 1].size = all[i].start - all[i - 1].start;
 }
 
-struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset)
+void symbols_free(struct symbols *symbols)
+{
+	struct symbol *all = (struct symbol *)symbols->sorted.data;
+
+	for (size_t i = 0; i < count_of(symbols); i++)
+		if (all[i].form == NAME_OWNED)
+			free((char *)all[i].name);
+	buffer_free(&symbols->sorted);
+}
+
+/* A symbol's version follows an "@". */
+static void make_readable(struct symbol *symbol)
+{
+	CLEANUP(cleanup_free) char *mangled = strndup(symbol->name, strcspn(symbol->name, "@"));
+	char *name = mangled ? demangle(mangled, NULL, NULL, &(int){ 0 }) : NULL;
+
+	symbol->form = name ? NAME_OWNED : NAME_PLAIN;
+	if (!name)
+		return;
+	symbol->name = name;
+	symbol->name_length = strnlen(name, FUNCTION_NAME_BYTES - 1);
+}
+
+/* How many begin at or before @offset. */
+static size_t count_up_to(const struct symbols *symbols, uint32_t offset)
 {
 	struct symbol *all = (struct symbol *)symbols->sorted.data;
 	size_t low = 0, high = count_of(symbols);
@@ -86,7 +115,27 @@ struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset)
 		else
 			high = middle;
 	}
-	return low && offset - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+	return low;
+}
+
+struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset)
+{
+	size_t count = count_up_to(symbols, offset);
+	struct symbol *symbol = count ? (struct symbol *)symbols->sorted.data + count - 1 : NULL;
+
+	if (!symbol || offset - symbol->start >= symbol->size)
+		return NULL;
+	if (symbol->form == NAME_MANGLED)
+		make_readable(symbol);
+	return symbol;
+}
+
+uint32_t symbols_next(const struct symbols *symbols, uint32_t offset)
+{
+	size_t count = count_up_to(symbols, offset);
+
+	return count < count_of(symbols) ? ((struct symbol *)symbols->sorted.data)[count].start :
+					   OUTSIDE;
 }
 
 uint64_t symbols_address(Dwfl_Module *module, const char *wanted)

@@ -4,6 +4,7 @@ libreplay_a_SOURCES = \
 	daemon/programs/replay/bare_times.c daemon/programs/replay/bare_times.h \
 	daemon/programs/replay/dispatch.c daemon/programs/replay/dispatch.h \
 	daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
+	daemon/programs/replay/inputs.c daemon/programs/replay/inputs.h \
 	daemon/programs/replay/perf_data.c \
 	daemon/programs/replay/perfetto.c \
 	daemon/programs/replay/perfetto_compact.c daemon/programs/replay/perfetto_compact.h \

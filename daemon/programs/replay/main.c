@@ -3,18 +3,23 @@
 #include <getopt.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <event2/event.h>
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "etm/collector.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
 #include "parts.h"
-#include "programs/replay/replay.h"
+#include "programs/replay/inputs.h"
 
 struct options {
-	const char *file;
+	/* Ends with NULL. */
+	char **files;
+	size_t file_count;
+	const char *binary;
 	const char *socket;
 	const char *symfs;
 	const char *config;
@@ -26,6 +31,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
 		{ "replay", required_argument, NULL, 'r' },
+		{ "binary", required_argument, NULL, 'b' },
 		{ "socket", required_argument, NULL, 's' },
 		{ "symfs", required_argument, NULL, 'y' },
 		{ "config", required_argument, NULL, 'c' },
@@ -36,7 +42,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
 		if (option == 'r')
-			options->file = optarg;
+			options->files[options->file_count++] = optarg;
+		else if (option == 'b')
+			options->binary = optarg;
 		else if (option == 's')
 			options->socket = optarg;
 		else if (option == 'y')
@@ -48,7 +56,21 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		else
 			return false;
 	}
-	return optind == argc && options->file && !options->socket != (options->client_fd < 0);
+	return optind == argc && options->file_count &&
+	       !options->socket != (options->client_fd < 0);
+}
+
+static bool has_several_inputs(const struct options *options)
+{
+	struct stat status;
+
+	return options->file_count > 1 ||
+	       (stat(options->files[0], &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+static int read_inputs(struct replay *replay, const struct options *options)
+{
+	return replay->capture ? replay_run(replay) : inputs_run(replay, options->files);
 }
 
 struct follower {
@@ -69,10 +91,10 @@ static void flush(void *owner)
 }
 
 /* The first request says whether the client wants to see the capture go by. */
-static int serve_client(struct replay *replay, struct server *server, int fd)
+static int serve_client(struct replay *replay, struct server *server, const struct options *options)
 {
 	struct follower follower = { server, replay->hub->environment.loop };
-	int result = server_adopt(server, fd);
+	int result = server_adopt(server, options->client_fd);
 
 	while (server_client_count(server) && !server_wants_replay(server))
 		event_base_loop(follower.loop, EVLOOP_ONCE);
@@ -81,7 +103,7 @@ static int serve_client(struct replay *replay, struct server *server, int fd)
 
 	replay->flush = server_has_call(server) ? flush : NULL;
 	replay->owner = &follower;
-	result = replay_run(replay);
+	result = read_inputs(replay, options);
 	replay->owner = NULL;
 	while (!result && server_client_count(server)) {
 		server_pump(server);
@@ -95,13 +117,17 @@ static void on_stop(evutil_socket_t fd, short what, void *stop)
 	*(bool *)stop = true;
 }
 
-static int serve_socket(struct replay *replay, struct server *server, const char *path)
+static int serve_socket(struct replay *replay, struct server *server, const struct options *options)
 {
+	const char *path = options->socket;
 	struct event_base *loop = replay->hub->environment.loop;
 	struct event *term, *interrupt;
-	int result = replay_run(replay);
 	bool stop = false;
+	int result;
 
+	/* A replay has nothing to reload. */
+	signal(SIGHUP, SIG_IGN);
+	result = read_inputs(replay, options);
 	if (result < 0)
 		return result;
 	term = memory_must(evsignal_new(loop, SIGTERM, on_stop, &stop));
@@ -131,15 +157,17 @@ static int run(const struct options *options, const struct config *config, struc
 		.environment = { .loop = memory_must(event_base_new()),
 				 .symfs = options->symfs,
 				 .wake = ignore_wake },
-		.capture = strcmp(options->file, "-") == 0 ? "standard input" : options->file,
+		.capture =
+			strcmp(options->files[0], "-") == 0 ? "standard input" : options->files[0],
 	};
 	struct replay replay = { .hub = &hub, .capture = capture };
 	struct server *server = server_new(&hub, NULL, NULL);
 	int result;
 
 	parts_create(&hub, config);
-	result = options->socket ? serve_socket(&replay, server, options->socket) :
-				   serve_client(&replay, server, options->client_fd);
+	etm_replay_want(hub_collector(&hub, "etm"), options->binary);
+	result = options->socket ? serve_socket(&replay, server, options) :
+				   serve_client(&replay, server, options);
 	server_free(server);
 	parts_destroy(&hub);
 	event_base_free(hub.environment.loop);
@@ -149,7 +177,8 @@ static int run(const struct options *options, const struct config *config, struc
 int main(int argc, char **argv)
 {
 	CLEANUP(config_free) struct config config = { 0 };
-	struct options options = { .client_fd = -1 };
+	CLEANUP(cleanup_free) char **files = memory_new(argc + 1, sizeof(*files));
+	struct options options = { files, .client_fd = -1 };
 	struct capture *capture = NULL;
 	int result;
 
@@ -163,9 +192,9 @@ int main(int argc, char **argv)
 	if (parts_read_config(&config, options.config, true) < 0)
 		return EXIT_FAILURE;
 
-	result = capture_open(options.file, &capture);
+	result = has_several_inputs(&options) ? 0 : capture_open(files[0], &capture);
 	if (result < 0)
-		log_error("cannot read %s: %s", options.file, strerror(-result));
+		log_error("cannot read %s: %s", files[0], strerror(-result));
 	else
 		result = run(&options, &config, capture);
 	capture_free(capture);

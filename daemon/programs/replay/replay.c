@@ -190,7 +190,7 @@ static void report_unread(const struct replay *replay)
 		   replay->events ? "the figures are those of the rest" : UNREAD_REMEDY);
 }
 
-static void finish(struct replay *replay)
+void replay_finish(struct replay *replay)
 {
 	struct hub *hub = replay->hub;
 
@@ -224,6 +224,6 @@ int replay_run(struct replay *replay)
 			  replay->hub->capture, format->name);
 	if (!replay->events)
 		return -ENODATA;
-	finish(replay);
+	replay_finish(replay);
 	return 0;
 }

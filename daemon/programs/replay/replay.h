@@ -36,6 +36,9 @@ extern const struct replay_format replay_trace_dat;
 extern const struct replay_format replay_perfetto;
 extern const struct replay_format replay_perf_data;
 
+/* Ends the models' input, as replay_run() does. */
+void replay_finish(struct replay *replay);
+
 void replay_tick(struct replay *replay, uint64_t time_ns);
 
 /*

@@ -1,0 +1,158 @@
+"""perf.data with branch stacks: of a real run of hot.c, and from real machines."""
+
+import collections
+import gzip
+import json
+import struct
+
+import etm_encoder
+import pytest
+from branch_recording import (
+    ANY_CALL,
+    CALL_STACK,
+    NOT_TAKEN,
+    BranchRecording,
+    packed,
+    packed_file,
+    sample,
+    sums,
+    taken,
+    zstd,
+)
+from etm_recording import Recording, autofdo, record
+
+from support.cli import ctl, snapshot
+from support.paths import shared
+
+FAR = 0xAAAA00000000
+
+
+@pytest.fixture(scope="module")
+def program():
+    return etm_encoder.program()
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "perf.data"
+
+
+def profile(path, *arguments, **options):
+    return ctl("--file", path, "profile", *arguments, **options)
+
+
+@pytest.mark.parametrize("arch", ["aarch64", "x86_64"])
+def test_ranges_and_branches_are_those_that_ran(program, data, arch):
+    windows = program.windows()
+    sample(program, data, windows, FAR, arch=arch)
+    ranges, branches = sums(taken(program, window) for window in windows)
+    assert autofdo(profile(data).stdout, program.base) == (ranges, branches)
+
+    etm = snapshot(data)["etm"]
+    instructions = sum(((last - first) // 4 + 1) * n for (first, last), n in ranges.items())
+    assert etm["total"]["instructions"] == etm["binaries"][0]["instructions"] == instructions
+    assert etm["total"]["branch_stacks"] == len(windows)
+    assert etm["functions"][0]["function"] == "mix"
+
+
+def test_call_stacks_are_those_of_trace(program, data, tmp_path):
+    windows = program.windows()
+    traced = record(program, tmp_path / "traced", windows)
+    ours = profile(sample(program, data, windows, FAR), "--format", "folded").stdout
+    stacks = collections.Counter(len(program.stacks[window.stop]) for window in windows)
+    counts = collections.Counter()
+    for line in ours.splitlines():
+        counts[line.count(";") + 1] += int(line.split()[-1])
+    assert counts == stacks
+    assert ours == profile(traced, "--format", "folded").stdout
+
+
+def test_without_the_binary_there_are_file_offsets_and_it_can_come_later(program, data, tmp_path):
+    windows = program.windows()
+    whole = sample(program, tmp_path / "whole", windows)
+    sample(program, data, windows, FAR, "/gone/hot")
+    offsets = profile(data, "--format", "autofdo-offsets").stdout
+    ranges, branches = sums(taken(program, window) for window in windows)
+    assert autofdo(offsets, program.text - program.offset) == (ranges, branches)
+    assert "--symfs" in profile(data, status=1).stderr
+
+    profile(data, "--format", "json", "-o", tmp_path / "saved")
+    for form in ("llvm-ranges", "bolt", "folded"):
+        later = profile(tmp_path / "saved", "--symfs", program.path.parent, "--format", form)
+        assert later.stdout == profile(whole, "--format", form).stdout
+
+    # The other input has the layout.
+    profile(whole, "--format", "json", "-o", tmp_path / "placed")
+    (tmp_path / "placed").write_text((tmp_path / "placed").read_text().replace("/hot", "/x/hot"))
+    both = profile(tmp_path / "saved", "--file", tmp_path / "placed", "hot").stdout
+    assert autofdo(both, program.base) == (ranges + ranges, branches + branches)
+
+
+def test_filtered_branches_give_no_ranges_and_open_calls_no_profile(program, data):
+    run = profile(sample(program, data, program.windows(), branch_type=ANY_CALL))
+    ranges, branches = autofdo(run.stdout)
+    assert branches and not ranges and "only some kinds of branch" in run.stderr
+    sample(program, data, program.windows(), branch_type=CALL_STACK)
+    assert "perf record -b" in profile(data, status=1).stderr
+
+
+def test_gaps_guests_and_branches_not_taken(program, data):
+    at = program.text
+    recording = BranchRecording()
+    recording.map(program)
+    # As SPE: the branch, and the target of the one before.
+    recording.branches([(at + 16, at + 20, NOT_TAKEN), (0, at + 4)])
+    recording.branches([(at + 40, at), (0, 0), (at + 60, at + 32)])
+    recording.branches([(at + 8, at), (at + 12, at + 24)])
+    recording.branches([(at + 80, at)], misc=5)
+    ranges, branches = autofdo(profile(recording.save(data)).stdout, program.base - at)
+    assert ranges == {(4, 16): 1}
+    assert branches == {(40, 0): 1, (60, 32): 1, (8, 0): 1, (12, 24): 1}
+    assert snapshot(data)["etm"]["missing_code"][0]["reason"] == "guest"
+
+
+def test_lbr_of_simpleperf_is_its_own_result_and_the_range_that_it_leaves_out():
+    run = profile(shared("branches/perf_lbr.data"), "lbr_test_loop", "--format", "autofdo-offsets")
+    lines = shared("branches/inject_lbr.data").read_text().splitlines()
+    ranges, branches = autofdo("\n".join([*lines[:3], "0", *lines[8:]]))
+    assert autofdo(run.stdout) == ({**ranges, (0x948, 0x94D): 1}, branches)
+
+
+def test_lbr_of_autofdo_has_the_ranges_of_its_unit_test_and_no_count_of_instructions():
+    path = shared("branches/test.lbr.gz")
+    ranges, _ = autofdo(profile(path, "test.binary", "--format", "autofdo-offsets").stdout)
+    assert (len(ranges), ranges[0x4E80, 0x4E8E]) == (357, 1134)
+    rows = json.loads(profile(path, "--list").stdout)["binaries"]
+    assert rows[0]["binary"].endswith("test.binary") and rows[0]["instructions"] is None
+    assert snapshot(path)["etm"]["total"]["instructions"] is None
+
+
+@pytest.mark.parametrize("kind", [81, 83])
+def test_a_compressed_recording_reads_like_the_plain_one(data, kind):
+    path, form = shared("branches/test.lbr.gz"), ("test.binary", "--format", "autofdo-offsets")
+    data.write_bytes(packed_file(gzip.decompress(path.read_bytes()), kind))
+    run = profile(data, *form)
+    assert (run.stdout, run.stderr) == (profile(path, *form).stdout, "")
+
+
+def test_a_compressed_pipe_that_is_cut_says_so(program, data):
+    recording = BranchRecording()
+    recording.map(program)
+    recording.run(program, program.windows() * 30)
+    plain = profile(recording.save(data)).stdout
+    recording.records[1:] = [packed(b"".join(recording.records[1:]))]
+    assert profile(recording.save(data)).stdout == plain
+    data.write_bytes(data.read_bytes()[:-300])
+    assert "cut short" in profile(data).stderr
+
+
+def test_trace_that_simpleperf_has_compressed_is_decoded(program, data):
+    recording = Recording()
+    recording.map(program)
+    recording.run(program, program.windows())
+    plain = profile(recording.save(data)).stdout
+    *records, piece = recording.records
+    trace = zstd(piece[48:])
+    header = piece[:8] + struct.pack("<Q", len(trace)) + piece[16:48]
+    recording.records = [packed(b"".join(records)), header + trace]
+    assert profile(recording.save(data)).stdout == plain
