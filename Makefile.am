@@ -50,6 +50,7 @@ include daemon/programs/replay/local.mk
 include daemon/local.mk
 include client/local.mk
 include systemd/local.mk
+include android/local.mk
 include conf/local.mk
 include man/local.mk
 include tests/local.mk

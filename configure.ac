@@ -15,6 +15,10 @@ AC_DEFUN([HT_LIBRARY], [PKG_CHECK_MODULES([$1], [$2], [],
 	[AC_MSG_ERROR([$2 is missing: install $3, or run scripts/install-packages])])])
 
 HT_LIBRARY([SYSTEMD], [libsystemd], [libsystemd-dev])
+AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd],
+	[link no libsystemd, as for Android; its headers are still needed])])
+AS_IF([test "$with_systemd" = no], [SYSTEMD_LIBS=libstandins.a])
+AM_CONDITIONAL([WITHOUT_SYSTEMD], [test "$with_systemd" = no])
 HT_LIBRARY([EVENT], [libevent_core >= 2.1], [libevent-dev])
 HT_LIBRARY([JANSSON], [jansson >= 2.14], [libjansson-dev])
 HT_LIBRARY([INIH], [inih], [libinih-dev])

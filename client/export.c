@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "connection.h"
+#include "moment.h"
 #include "render/format.h"
 #include "render/output.h"
 #include "reply.h"
@@ -50,6 +51,30 @@ static int aim_at_frame(const struct invocation *invocation, struct connection *
 	return EXIT_SUCCESS;
 }
 
+static int aim_at_range(const struct invocation *invocation, struct connection *connection,
+			json_t *parameters)
+{
+	struct moment from = { 0 }, to = { INT64_MAX };
+	int status = 0;
+
+	if (option_value(invocation, "from"))
+		status = option_moment(invocation, connection, "from", &from);
+	if (!status && option_value(invocation, "to"))
+		status = option_moment(invocation, connection, "to", &to);
+	if (status)
+		return status;
+	if (from.ns >= to.ns)
+		return fail_usage(invocation, "--from must be before --to");
+	json_object_set_new(parameters, "from_ns", json_integer((json_int_t)from.ns));
+	json_object_set_new(parameters, "to_ns", json_integer((json_int_t)to.ns));
+	return EXIT_SUCCESS;
+}
+
+static bool has_range(const struct invocation *invocation)
+{
+	return option_value(invocation, "from") || option_value(invocation, "to");
+}
+
 static bool can_be_read_again(const char *path)
 {
 	struct stat status;
@@ -79,6 +104,8 @@ static int aim(const struct invocation *invocation, struct connection **connecti
 		return fail_usage(invocation, "--last takes a duration above 0");
 	if (last_ns)
 		json_object_set_new(parameters, "last_ns", json_integer((json_int_t)last_ns));
+	if (has_range(invocation))
+		return aim_at_range(invocation, *connection, parameters);
 	if (!option_value(invocation, "frame"))
 		return EXIT_SUCCESS;
 	status = aim_at_frame(invocation, *connection, parameters);
@@ -136,11 +163,11 @@ static const char *complaint(const struct invocation *invocation)
 		return "that would overwrite the capture; name another file with -o";
 	if (!frame && (option_value(invocation, "crtc") || option_value(invocation, "device")))
 		return "--crtc and --device go with --frame";
-	if (incident + last + frame > 1)
-		return "give only one of --incident, --frame and --last";
+	if (incident + last + frame + has_range(invocation) > 1)
+		return "give only one of --incident, --frame, --last and a range";
 	if (invocation->target.file && (incident || last))
-		return "--incident and --last are for the daemon; a capture is exported whole or "
-		       "by --frame";
+		return "--incident and --last are for the daemon; a capture is exported whole, by "
+		       "--frame or by --from and --to";
 	return NULL;
 }
 
@@ -177,16 +204,20 @@ static const struct option_spec options[] = {
 	{ "frame", "NUMBER", "The time around one late frame, by the number that why takes." },
 	{ "crtc", "NUMBER", "The CRTC of that frame, if several have its number." },
 	{ "device", "NAME", "The device of that frame, likewise." },
+	{ "from", "TIME", "From this time, as it is shown: 884.283046, or live 14:02:11.204." },
+	{ "to", "TIME", "Up to this time." },
 	{ "last", "DURATION", "How far back to go in the daemon's memory; 10s unless configured." },
 	{ 0 },
 };
 
 const struct verb export_verb = {
 	.name = "export",
-	.usage = "-o FILE [--incident ID | --frame NUMBER | --last DURATION]",
+	.usage = "-o FILE [--incident ID | --frame NUMBER | --last DURATION | --from TIME --to "
+		 "TIME]",
 	.summary = "Write a trace for Perfetto",
 	.description =
-		"Writes the flight recorder's last seconds, an incident, one frame or a whole "
+		"Writes the flight recorder's last seconds, an incident, one frame, a range of "
+		"time or a whole "
 		"capture as a Perfetto trace. Hypervisor stays, guests, GPU rings, frames and ETM "
 		"windows share one time axis, with arrows from draw to commit to vblank.",
 	.options = options,

@@ -17,6 +17,7 @@ libclient_a_SOURCES = $(render_sources) \
 	client/incidents.c \
 	client/mark.c \
 	client/metrics.c \
+	client/moment.c client/moment.h \
 	client/private_replay.c client/private_replay.h \
 	client/profile.c \
 	client/profile_diff.c client/profile_diff.h \
@@ -35,7 +36,8 @@ libclient_a_SOURCES = $(render_sources) \
 	client/top.c \
 	client/verb.c client/verb.h \
 	client/verbs.c \
-	client/why.c
+	client/why.c \
+	client/why_stay.c client/why_stay.h
 client_libraries = libclient.a libcommon.a $(JANSSON_LIBS) $(NCURSES_LIBS) $(ZLIB_LIBS) -lm
 
 bin_PROGRAMS += hyptracectl

@@ -201,10 +201,31 @@ static int record(const struct invocation *invocation, uint64_t duration_ns)
 	return whole && !session.overflowed ? session.command_status : EXIT_FAILURE;
 }
 
+/* The probes stay for as long as @probes is open. */
+static bool probe_hypercalls(struct connection *probes)
+{
+	bool continues;
+	json_auto_t *reply = connection_send(probes, "ProbeHypercalls", NULL, true) ?
+				     connection_receive(probes, &continues) :
+				     NULL;
+	const char *unprobed = reply_text(reply, "unprobed", NULL);
+
+	if (reply)
+		fprintf(stderr, "Probing %s of %s call sites%s%s.\n",
+			format_count(reply_number(reply, "probed")).text,
+			format_count(reply_number(reply, "sites")).text, unprobed ? "; " : "",
+			unprobed ?: "");
+	return reply;
+}
+
 static int run(const struct invocation *invocation)
 {
+	CLEANUP(connection_cleanup) struct connection *probes = connection_new(&invocation->target);
+	bool hypercalls = option_value(invocation, "hypercalls");
 	uint64_t duration_ns = 0;
 
+	if (hypercalls && option_value(invocation, "etm"))
+		return fail_usage(invocation, "give --hypercalls or --etm, not both");
 	if (option_value(invocation, "etm"))
 		return record_etm(invocation);
 	if (option_value(invocation, "scope"))
@@ -221,12 +242,15 @@ static int run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	if (option_value(invocation, "duration") && (!duration_ns || invocation->operand_count))
 		return fail_usage(invocation, "give either a --duration above 0 or a command");
+	if (hypercalls && !probe_hypercalls(probes))
+		return EXIT_FAILURE;
 	return record(invocation, duration_ns);
 }
 
 static const struct option_spec options[] = {
 	{ "output", "FILE", "The file to write, or - for standard output.", 'o' },
 	{ "duration", "DURATION", "For how long. With neither this nor a command, until Ctrl-C." },
+	{ "hypercalls", NULL, "Also probe the kernel's hypercalls, for their names and callers." },
 	{ "etm", NULL, "Record instruction trace as a perf.data instead." },
 	{ "scope", "SCOPE", "With --etm: user, kernel or both." },
 	{ 0 },
@@ -234,7 +258,7 @@ static const struct option_spec options[] = {
 
 const struct verb record_verb = {
 	.name = "record",
-	.usage = "-o FILE [--duration DURATION | -- COMMAND...]",
+	.usage = "-o FILE [--hypercalls] [--duration DURATION | -- COMMAND...]",
 	.summary = "Save every event of a span of time",
 	.description = "Saves the hypervisor, KVM and fence events, those of BPF too, as ftrace "
 		       "text that --file replays to the same figures. It needs root. With a "

@@ -96,15 +96,17 @@ static int run(const struct invocation *invocation)
 	if (!live && domain == &incidents_domain)
 		return fail_usage(invocation,
 				  "a capture has no incidents; only the daemon saves them");
-	min_ns = invocation->json ? 0 : domain->default_min_ns;
+	min_ns =
+		invocation->json || option_value(invocation, "reason") ? 0 : domain->default_min_ns;
 	if (!option_duration(invocation, "min", &min_ns))
 		return EXIT_USAGE;
 
 	parameters = json_pack(
-		"{s:s, s:I, s:b, s:s?, s:s?, s:s?}", "domain", domain->name, "min_ns",
+		"{s:s, s:I, s:b, s:s?, s:s?, s:s?, s:s?}", "domain", domain->name, "min_ns",
 		(json_int_t)min_ns, "history", option_value(invocation, "history") != NULL,
 		"process", option_value(invocation, "process"), "device",
-		option_value(invocation, "device"), "track", option_value(invocation, "timeline"));
+		option_value(invocation, "device"), "track", option_value(invocation, "timeline"),
+		"reason", option_value(invocation, "reason"));
 	if (!parameters)
 		return fail_usage(invocation, "a name to filter by must be UTF-8");
 	/* A replay knows its collectors' states only at its end. */
@@ -125,6 +127,7 @@ static const struct option_spec options[] = {
 	  "Only what lasted this long. For people, --hyp has 1ms unless told; JSON has "
 	  "everything." },
 	{ "process", "NAME", "Only this process, VM or thread number." },
+	{ "reason", "NAME", "Only this reason, hypercall, SMC or event, however short." },
 	{ "device", "NAME", "Only this device." },
 	{ "timeline", "NAME", "Only this ring, timeline or CRTC." },
 	{ "history", NULL, "Begin with what is still in the daemon's memory." },

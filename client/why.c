@@ -8,6 +8,7 @@
 #include "render/output.h"
 #include "render/why.h"
 #include "reply.h"
+#include "why_stay.h"
 
 static void print_next(const json_t *why, const struct invocation *invocation)
 {
@@ -71,6 +72,8 @@ static int run(const struct invocation *invocation)
 	const char *wrong = read_parameters(invocation, parameters);
 	json_auto_t *why = NULL;
 
+	if (why_is_of_stay(invocation))
+		return why_stay_run(invocation);
 	if (wrong)
 		return fail_usage(invocation, "%s", wrong);
 	why = connection_call(connection, "Why", json_incref(parameters));
@@ -90,12 +93,17 @@ static const struct option_spec options[] = {
 	{ "device", "NAME", "Only frames of this device." },
 	{ "process", "NAME", "Only what this process, by name or number, had a part in." },
 	{ "vm", "NAME", "Explain this VM's worst recent stall instead." },
+	{ "stay", NULL, "Explain the longest stay in the hypervisor instead." },
+	{ "at", "TIME",
+	  "Or the longest at this time, as it is shown: 884.283046 or 14:02:11.204." },
+	{ "cpu", "NUMBER", "Only stays of this CPU." },
 	{ 0 },
 };
 
 const struct verb why_verb = {
 	.name = "why",
-	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME] | --vm NAME",
+	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME] | --vm NAME | --stay "
+		 "[--at TIME]",
 	.summary = "Which process, job or fence made a frame late",
 	.description =
 		"Gives the verdict on a frame or a fence, then its critical path on a time axis: "

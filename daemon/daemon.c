@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -36,6 +37,7 @@ struct daemon {
 	struct server *server;
 	struct event *events[EVENT_COUNT];
 	const char *own_socket;
+	char default_socket[PATH_MAX];
 	char described[160];
 	bool ready;
 	bool stopping;
@@ -47,29 +49,45 @@ int daemon_read_config(const struct daemon_options *options, struct config *conf
 }
 
 /* A lock that root makes must still open for the folder's owner, the daemon's user. */
-static int open_lock(void)
+static int open_lock(const char *runtime_dir)
 {
 	const int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-	int fd = open(RUNTIME_DIR "/lock", flags | O_CREAT | O_EXCL, 0600);
+	char path[PATH_MAX];
 	struct stat folder;
+	int fd;
 
+	snprintf(path, sizeof(path), "%s/lock", runtime_dir);
+	fd = open(path, flags | O_CREAT | O_EXCL, 0600);
 	if (fd < 0)
-		return errno == EEXIST ? open(RUNTIME_DIR "/lock", flags) : -1;
-	if (stat(RUNTIME_DIR, &folder) == 0 && fchown(fd, folder.st_uid, folder.st_gid) < 0)
-		log_warning("cannot give away " RUNTIME_DIR "/lock: %m");
+		return errno == EEXIST ? open(path, flags) : -1;
+	if (stat(runtime_dir, &folder) == 0 && fchown(fd, folder.st_uid, folder.st_gid) < 0)
+		log_warning("cannot give away %s: %m", path);
 	return fd;
 }
 
+/* Where there is no /run, root's opener has none for what it must put back either. */
+static void place_opener(const char *runtime_dir)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/opener", runtime_dir);
+	if (strcmp(runtime_dir, RUNTIME_DIR) != 0)
+		setenv(OPENER_DIR_VARIABLE, path, true);
+}
+
 /* Two daemons would steal each other's events and undo each other's settings. */
-static int take_lock(void)
+static int take_lock(const char *runtime_dir)
 {
 	CLEANUP(cleanup_close) int fd = -1;
 
-	mkdir(RUNTIME_DIR, 0755);
-	fd = open_lock();
+	mkdir(runtime_dir, 0755);
+	place_opener(runtime_dir);
+	fd = open_lock(runtime_dir);
 	if (fd < 0) {
-		log_error("cannot write to " RUNTIME_DIR
-			  ": %m; start it with `systemctl start hyptraced`");
+		log_error(
+			"cannot write to %s: %m; start it with `systemctl start hyptraced`, or as "
+			"root with --runtime-dir",
+			runtime_dir);
 		return -errno;
 	}
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
@@ -88,9 +106,9 @@ static int restore(void)
 	return result;
 }
 
-int daemon_restore(void)
+int daemon_restore(const struct daemon_options *options)
 {
-	CLEANUP(cleanup_close) int lock = take_lock();
+	CLEANUP(cleanup_close) int lock = take_lock(options->runtime_dir);
 
 	return lock < 0 ? lock : restore();
 }
@@ -199,12 +217,14 @@ static int take_activated_sockets(struct daemon *daemon, int count)
 
 static int open_sockets(struct daemon *daemon)
 {
-	const char *path = daemon->options->socket ?: SOCKET_PATH;
+	const char *path = daemon->options->socket ?: daemon->default_socket;
 	int count = daemon->options->socket ? 0 : sd_listen_fds(true);
 	int fd;
 
 	if (count > 0)
 		return take_activated_sockets(daemon, count);
+	snprintf(daemon->default_socket, sizeof(daemon->default_socket), "%s/" SOCKET_NAME,
+		 daemon->options->runtime_dir);
 	fd = listen_at(path);
 	if (fd < 0)
 		return fd;
@@ -216,7 +236,8 @@ static void assemble(struct daemon *daemon)
 {
 	struct hub *hub = &daemon->hub;
 
-	hub->environment = (struct environment){ .live = true, .state_dir = STATE_DIR };
+	hub->environment =
+		(struct environment){ .live = true, .state_dir = daemon->options->state_dir };
 	hub->environment.loop = memory_must(event_base_new());
 	hub->started_ns = hub->now_ns = clock_now_ns();
 	daemon->supervisor = supervisor_new(hub, on_ticked, daemon);
@@ -286,12 +307,13 @@ static void take_apart(struct daemon *daemon)
 int daemon_run(const struct daemon_options *options, struct config *config)
 {
 	struct daemon daemon = { .options = options, .config = config };
-	CLEANUP(cleanup_close) int lock = take_lock();
+	CLEANUP(cleanup_close) int lock = take_lock(options->runtime_dir);
 	int result;
 
 	if (lock < 0)
 		return lock;
 	signal(SIGPIPE, SIG_IGN);
+	mkdir(options->state_dir, 0700);
 	/* For its own user the unit does this, also after a kill. */
 	if (geteuid() == 0)
 		restore();

@@ -11,18 +11,23 @@
 #define EXIT_CONFIG 78
 
 static const char usage[] =
-	"Usage: hyptraced [--config FILE] [--socket PATH]\n"
-	"       hyptraced --replay FILE --socket PATH [--symfs DIR] [--config FILE]\n"
+	"Usage: hyptraced [--config FILE] [--socket PATH] [--runtime-dir DIR] [--state-dir DIR]\n"
+	"       hyptraced --replay FILE --socket PATH [--symfs DIR] [--btf FILE]\n"
+	"                 [--config FILE]\n"
 	"       hyptraced --check-config [--config FILE]\n"
-	"       hyptraced --restore\n"
+	"       hyptraced --restore [--runtime-dir DIR]\n"
 	"\n"
 	"Keeps hypervisor residency, fence chains and instruction trace in memory,\n"
 	"and serves them on a Unix socket. Start it with `systemctl start hyptraced`.\n"
 	"\n"
 	"  --config FILE   read this, not " CONFIG_PATH "\n"
-	"  --socket PATH   listen here, not at " SOCKET_PATH "\n"
+	"  --socket PATH   listen here, not at " SOCKET_NAME " in the runtime folder\n"
+	"  --runtime-dir DIR  for the lock, the socket and what must be put back;\n"
+	"                  not " RUNTIME_DIR "\n"
+	"  --state-dir DIR for incidents and profiles; not " STATE_DIR "\n"
 	"  --replay FILE   serve the figures of a capture; trace nothing\n"
 	"  --symfs DIR     the root under which that capture's code lies\n"
+	"  --btf FILE      its kernel's BTF or vmlinux, for the names of hypercalls\n"
 	"  --check-config  report the configuration's faults and exit\n"
 	"  --restore       undo what a killed daemon left in the kernel and exit\n"
 	"  --help, --version\n";
@@ -32,6 +37,9 @@ static const struct option long_options[] = {
 	{ "socket", required_argument, NULL, 's' },
 	{ "replay", required_argument, NULL, 'r' },
 	{ "symfs", required_argument, NULL, 'y' },
+	{ "btf", required_argument, NULL, 'y' },
+	{ "runtime-dir", required_argument, NULL, 'R' },
+	{ "state-dir", required_argument, NULL, 'S' },
 	{ "check-config", no_argument, NULL, 'k' },
 	{ "restore", no_argument, NULL, 'u' },
 	{ "help", no_argument, NULL, 'h' },
@@ -61,7 +69,7 @@ static int run(int mode, const struct daemon_options *options, char **argv)
 	if (mode == 'r')
 		return run_replay(options, argv);
 	if (mode == 'u')
-		return daemon_restore() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+		return daemon_restore(options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (daemon_read_config(options, &config) < 0)
 		return EXIT_CONFIG;
 	return mode != 'k' && daemon_run(options, &config) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -69,8 +77,8 @@ static int run(int mode, const struct daemon_options *options, char **argv)
 
 int main(int argc, char **argv)
 {
-	struct daemon_options options = { 0 };
-	bool has_symfs = false;
+	struct daemon_options options = { .runtime_dir = RUNTIME_DIR, .state_dir = STATE_DIR };
+	bool of_replay = false;
 	bool wrong = false;
 	int option, mode = 0;
 
@@ -83,14 +91,18 @@ int main(int argc, char **argv)
 			options.config = optarg;
 		else if (option == 's')
 			options.socket = optarg;
+		else if (option == 'R')
+			options.runtime_dir = optarg;
+		else if (option == 'S')
+			options.state_dir = optarg;
 		else if (option == 'y')
-			has_symfs = true;
+			of_replay = true;
 		else if (option == '?' || mode)
 			wrong = true;
 		else
 			mode = option;
 	}
-	if (wrong || optind < argc || (has_symfs && mode != 'r')) {
+	if (wrong || optind < argc || (of_replay && mode != 'r')) {
 		fputs(usage, stderr);
 		return EXIT_USAGE;
 	}

@@ -76,9 +76,15 @@ static void add_cpu(struct grid *grid, const json_t *cpu, const json_t *figures)
 	ADD(grid, figures, format_share, "coverage");
 }
 
+/* What users call a reason or a stay. */
+static const char *title_of(const json_t *item)
+{
+	return reply_text(item, "name", reply_text(item, "reason", "?"));
+}
+
 static void add_reason(struct grid *grid, const json_t *reason, const json_t *figures)
 {
-	grid_add(grid, reply_text(reason, "reason", NULL));
+	grid_add(grid, title_of(reason));
 	ADD(grid, figures, format_duration, "hyp_ns");
 	ADD(grid, figures, format_count, "stays");
 	ADD(grid, figures, format_rate, "stays_per_second");
@@ -112,8 +118,7 @@ static void print_verdict(const json_t *section, const char *window)
 				cpus, cpus == 1 ? "" : "s",
 				format_share(reply_number(all, "hyp_share")).text,
 				format_duration(reply_number(all, "hyp_ns")).text,
-				format_count(reply_number(all, "stays")).text,
-				reply_text(reason, "reason", "?"));
+				format_count(reply_number(all, "stays")).text, title_of(reason));
 }
 
 static void print_longest(const json_t *section, const struct snapshot_look *look)
@@ -130,7 +135,7 @@ static void print_longest(const json_t *section, const struct snapshot_look *loo
 		grid_add(grid,
 			 format_time(reply_number(stay, "start_ns"), look->wall_offset_ns).text);
 		ADD(grid, stay, format_id, "cpu");
-		grid_add(grid, reply_text(stay, "reason", NULL));
+		grid_add(grid, title_of(stay));
 		ADD(grid, stay, format_id, "tid");
 		grid_add(grid, reply_text(stay, "process", NULL));
 	}
@@ -154,9 +159,75 @@ static void print_doubts(const json_t *section, const char *window)
 			format_count(reply_number(section, "odd_lines")).text,
 			format_duration(reply_number(section, "resolution_ns")).text);
 	fputs(style(STYLE_PLAIN), stdout);
+	if (reply_number(section, "invalid_hypercalls") > 0)
+		print_paragraph("Hypercalls refused as invalid: %s.",
+				format_count(reply_number(section, "invalid_hypercalls")).text);
 	json_array_foreach(reply_get(section, "other_events"), i, other)
 		print_paragraph("Other event: %s, %s times.", reply_text(other, "name", "?"),
 				format_count(reply_number(other, "count")).text);
+}
+
+static void print_aborts(const json_t *section, const struct snapshot_look *look)
+{
+	const json_t *aborts = reply_get(section, "aborts");
+	struct grid *grid = grid_new(">ABORTS SINCE START|>ADDRESS|>LAST ESR");
+
+	for (size_t i = 0; i < json_array_size(aborts) && (look->detail || i < LONGEST_ROWS); i++) {
+		ADD(grid, json_array_get(aborts, i), format_count, "aborts");
+		grid_add(grid, reply_text(json_array_get(aborts, i), "address", NULL));
+		grid_add(grid, reply_text(json_array_get(aborts, i), "esr", NULL));
+	}
+	if (json_array_size(aborts))
+		putchar('\n');
+	grid_print(grid);
+}
+
+static void add_hypercall(struct grid *grid, const json_t *hypercall, const json_t *figures)
+{
+	grid_add(grid,
+		 reply_text(hypercall, "name", format_id(reply_number(hypercall, "number")).text));
+	ADD(grid, figures, format_count, "calls");
+	ADD(grid, figures, format_duration, "call_ns", "hyp_ns", "p50_ns", "p99_ns", "max_call_ns");
+}
+
+static void print_callers(const json_t *hypercall, bool all)
+{
+	const json_t *callers = reply_get(hypercall, "callers");
+	struct grid *grid = grid_new("PROCESS|>PID|FUNCTION|>CALLS|>TIME|>P99");
+
+	for (size_t i = 0; i < json_array_size(callers) && (all || i < LONGEST_ROWS); i++) {
+		const json_t *caller = json_array_get(callers, i);
+
+		grid_add(grid, reply_text(caller, "process", NULL));
+		ADD(grid, caller, format_id, "pid");
+		grid_add(grid, reply_text(caller, "function", NULL));
+		ADD(grid, caller, format_count, "total.calls");
+		ADD(grid, caller, format_duration, "total.call_ns", "total.p99_ns");
+	}
+	putchar('\n');
+	print_paragraph(
+		"Who called %s, since start:",
+		reply_text(hypercall, "name", format_id(reply_number(hypercall, "number")).text));
+	grid_print(grid);
+}
+
+static void print_hypercalls(const json_t *section, const struct snapshot_look *look)
+{
+	static const struct listing listing = { "hypercalls",
+						"call_ns",
+						OTHER_ROWS,
+						false,
+						"HYPERCALL|>CALLS|>TIME|>IN HYP|>P50|>P99|>MAX",
+						add_hypercall };
+	json_auto_t *ranked =
+		reply_ranked(reply_get(section, "hypercalls"), look->window, "call_ns");
+
+	print_listing(&listing, section, look);
+	for (size_t i = 0; i < json_array_size(ranked) && (look->detail || !i); i++)
+		print_callers(json_array_get(ranked, i), look->detail);
+	if (reply_number(section, "lost_hypercalls") > 0)
+		print_paragraph("%s hypercalls were lost, and are in none of these figures.",
+				format_count(reply_number(section, "lost_hypercalls")).text);
 }
 
 static void print_trace(const json_t *section, const struct snapshot_look *look)
@@ -173,6 +244,8 @@ static void print_trace(const json_t *section, const struct snapshot_look *look)
 	print_verdict(section, look->window);
 	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
 		print_listing(&listings[i], section, look);
+	print_hypercalls(section, look);
+	print_aborts(section, look);
 	print_longest(section, look);
 	print_doubts(section, look->window);
 }
@@ -201,7 +274,24 @@ static void print_snapshot(const json_t *section, const struct snapshot_look *lo
 		print_trace(section, look);
 	else if (!isnan(figure(section, look->window, "el2_share")))
 		print_counter(section, look);
+	if (isnan(figure(section, "total", "covered_ns")))
+		print_hypercalls(section, look);
 	print_vms(section, look);
+}
+
+/* Past the last column, so that one line still holds one span. */
+static void print_detail(const json_t *span)
+{
+	json_t *argument;
+	size_t i;
+
+	if (reply_text(span, "name", NULL))
+		printf("  %s", reply_text(span, "name", NULL));
+	if (reply_text(span, "caller", NULL))
+		printf(" from %s", reply_text(span, "caller", NULL));
+	json_array_foreach(reply_get(span, "arguments"), i, argument)
+		printf(" %s=%s", reply_text(argument, "name", "?"),
+		       reply_text(argument, "value", "?"));
 }
 
 static void print_span(const json_t *span, double wall_offset_ns)
@@ -231,6 +321,7 @@ static void print_span(const json_t *span, double wall_offset_ns)
 	printf("%8s  ", format_id(reply_number(span, "pid")).text);
 	fit_columns(process, VM_COLUMNS, &width);
 	print_cell(process, -(int)width);
+	print_detail(span);
 	putchar('\n');
 }
 

@@ -52,6 +52,7 @@ struct activity_source {
 	void (*each)(void *self, uint32_t tid, struct interval when, stretch_visit *visit,
 		     void *owner);
 	bool (*knows_trouble)(void *self, uint32_t tid, struct interval when);
+	bool (*on_cpu)(void *self, uint32_t cpu, uint64_t time_ns, struct other_thread *thread);
 };
 
 /*
@@ -69,6 +70,16 @@ void activity_watch(const struct activity_source *source, uint32_t tid);
  */
 void activity_each(const struct activity_source *source, uint32_t tid, struct interval when,
 		   stretch_visit *visit, void *owner);
+
+/*
+ * Who had @cpu at @time_ns; a tid of 0 is the idle task. False if that is not known: a CPU's last
+ * 128 switches are remembered, and live only while some thread is watched.
+ */
+static inline bool activity_on_cpu(const struct activity_source *source, uint32_t cpu,
+				   uint64_t time_ns, struct other_thread *thread)
+{
+	return source->on_cpu && source->on_cpu(source->self, cpu, time_ns, thread);
+}
 
 struct activity_sum {
 	/* They add up to the time that was asked about. */

@@ -8,6 +8,7 @@ libcore_a_SOURCES = \
 	daemon/core/explanation.c daemon/core/explanation.h \
 	daemon/core/field.c daemon/core/field.h \
 	daemon/core/histogram.c daemon/core/histogram.h \
+	daemon/core/hyp_detail.c daemon/core/hyp_detail.h \
 	daemon/core/json.c daemon/core/json.h \
 	daemon/core/log.c daemon/core/log.h \
 	daemon/core/memory.c daemon/core/memory.h \
@@ -18,6 +19,7 @@ libcore_a_SOURCES = \
 	daemon/core/setting.c daemon/core/setting.h \
 	daemon/core/span.c daemon/core/span.h \
 	daemon/core/status.c daemon/core/status.h \
+	daemon/core/stay_story.c daemon/core/stay_story.h \
 	daemon/core/stays.h \
 	daemon/core/table.c daemon/core/table.h \
 	daemon/core/threads.c daemon/core/threads.h \

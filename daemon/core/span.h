@@ -18,6 +18,7 @@ enum span_role {
 	ROLE_GAP, /* nothing is known of this time */
 	ROLE_SUMMARY, /* sums up other spans, so it is no slice on a time axis */
 	ROLE_STAY, /* in the hypervisor; label is its reason */
+	ROLE_HYP_EVENT, /* an instant inside a stay; label is the event */
 	ROLE_GUEST,
 	ROLE_EXIT, /* of a vCPU, to its next entry */
 	ROLE_VCPU_WAIT,
@@ -32,6 +33,7 @@ enum span_role {
 /* A set of roles is a union of these. */
 #define ROLE(name) (1U << ROLE_##name)
 #define ROLES_ALL UINT_MAX
+#define ROLES_DETAILED (ROLE(STAY) | ROLE(HYP_EVENT))
 /* Their ids and causes make the graph of what waited for what. */
 #define ROLES_LINKED (ROLE(FRAME) | ROLE(JOB) | ROLE(FENCE) | ROLE(FENCE_WAIT) | ROLE(ACTIVITY))
 
@@ -75,14 +77,23 @@ struct span {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t id;
-	uint64_t cause; /* the id of the span that this one waited for */
+	union {
+		uint64_t cause; /* the id of the span that this one waited for */
+		uint64_t detail; /* of the hypervisor's: the enum hyp_detail that its values are */
+	};
 	uint64_t values[SPAN_VALUES];
 	uint32_t pid; /* the thread, if it is known; else its process */
 	uint32_t process;
 	uint32_t device;
-	uint32_t track; /* a ring, timeline or CRTC; none for a CPU's own track */
+	union {
+		uint32_t track; /* a ring, timeline or CRTC; none for a CPU's own track */
+		uint32_t caller; /* of a stay: the function that made its hypercall */
+	};
 	uint32_t label; /* the reason or result */
-	uint32_t cause_label; /* the cause, in a word or two */
+	union {
+		uint32_t cause_label; /* the cause, in a word or two */
+		uint32_t name; /* of the hypervisor's: the hypercall or SMC */
+	};
 	uint16_t cpu;
 	uint8_t kind; /* an index into the ring's kinds */
 	uint8_t flags;

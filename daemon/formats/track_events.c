@@ -12,6 +12,7 @@
 /* The numbers of perfetto_trace.proto. */
 enum { TRACE_PACKET = 1 };
 enum { PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_TRACK = 60 };
+enum { PACKET_FTRACE = 1, BUNDLE_CPU = 1, BUNDLE_EVENT = 2, FTRACE_TIMESTAMP = 1 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PARENT = 5, TRACK_COUNTER = 8 };
 enum { EVENT_ARGUMENT = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23, EVENT_COUNT = 30 };
 enum { EVENT_FLOW = 47, EVENT_FLOW_END = 48 };
@@ -188,4 +189,32 @@ void track_add_flow(struct track_writer *writer, struct flow_end from, struct fl
 	writer->last_flow++;
 	add_flow_end(writer, from, EVENT_FLOW);
 	add_flow_end(writer, to, EVENT_FLOW_END);
+}
+
+static void add_message(struct buffer *out, const struct ftrace_message *message)
+{
+	size_t event = proto_begin(out, BUNDLE_EVENT), payload;
+
+	proto_number(out, FTRACE_TIMESTAMP, message->time_ns);
+	payload = proto_begin(out, message->id);
+	for (size_t i = 0; i < FTRACE_MESSAGE_FIELDS; i++)
+		if (message->fields[i].id)
+			proto_number(out, message->fields[i].id, message->fields[i].value);
+	proto_end(out, payload);
+	proto_end(out, event);
+}
+
+void track_add_ftrace(struct track_writer *writer, unsigned int cpu,
+		      const struct ftrace_message *messages, size_t count)
+{
+	struct buffer *out = &writer->out;
+	size_t packet = begin_packet(out);
+	size_t bundle = proto_begin(out, PACKET_FTRACE);
+
+	proto_number(out, BUNDLE_CPU, cpu);
+	for (size_t i = 0; i < count; i++)
+		if (messages[i].id)
+			add_message(out, &messages[i]);
+	proto_end(out, bundle);
+	proto_end(out, packet);
 }

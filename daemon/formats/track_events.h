@@ -49,3 +49,19 @@ void track_add_count(struct track_writer *writer, const char *group, const char 
 
 /* An arrow between two instants. @from must not be later than @to. */
 void track_add_flow(struct track_writer *writer, struct flow_end from, struct flow_end to);
+
+#define FTRACE_MESSAGE_FIELDS 3
+
+/* One of FtraceEvent's messages, with numbers alone. What has an id of 0 is left out. */
+struct ftrace_message {
+	unsigned int id;
+	uint64_t time_ns;
+	struct {
+		unsigned int id;
+		uint64_t value;
+	} fields[FTRACE_MESSAGE_FIELDS];
+};
+
+/* As if the kernel had logged them on @cpu, in this order. */
+void track_add_ftrace(struct track_writer *writer, unsigned int cpu,
+		      const struct ftrace_message *messages, size_t count);

@@ -1,7 +1,9 @@
 #include "hyp/collector.h"
 
 #include "common/text.h"
+#include "core/log.h"
 #include "core/memory.h"
+#include "hyp/probes.h"
 #include "hyp/report.h"
 #include "hyp/settings.h"
 #include "hyp/stamps.h"
@@ -13,6 +15,7 @@ struct hyp {
 	const struct hyp_settings *settings;
 	struct span_ring *spans;
 	struct hyp_model *model;
+	struct hyp_probes *probes;
 	struct hyp_reporter *reporter;
 	struct hyp_source *source;
 	struct status trace_status;
@@ -20,7 +23,7 @@ struct hyp {
 	struct el2 *el2;
 	bool started;
 	struct status status;
-	struct source_status sources[3];
+	struct source_status sources[3 + HYP_PROBE_SOURCES];
 };
 
 static const struct span_kind span_kinds[] = { HYP_SPAN_KINDS };
@@ -40,6 +43,7 @@ static void *create(const struct environment *environment, const void *settings)
 	hyp->settings = settings;
 	hyp->spans = span_ring_new(SPAN_CAPACITY, span_kinds, ARRAY_SIZE(span_kinds));
 	hyp->model = hyp_model_new(hyp->spans, environment);
+	hyp->probes = hyp_probes_new(environment, settings, hyp->model);
 	hyp->reporter = hyp_reporter_new();
 	hyp->stamps = hyp_stamps_new(environment, start_trace, hyp);
 	hyp->source = hyp_source_new(environment, hyp->model, &hyp->trace_status, hyp->stamps);
@@ -54,6 +58,7 @@ static void destroy(void *self)
 {
 	struct hyp *hyp = self;
 
+	hyp_probes_free(hyp->probes);
 	el2_free(hyp->el2);
 	hyp_source_free(hyp->source);
 	hyp_stamps_free(hyp->stamps);
@@ -88,9 +93,17 @@ static uint64_t evicted_vcpus(void *self)
 	return table_evictions(((const struct hyp *)self)->model->tally.vcpus);
 }
 
+static const struct stay_story *story(void *self, size_t index)
+{
+	const struct hyp_tally *tally = &((const struct hyp *)self)->model->tally;
+
+	return index < ARRAY_SIZE(tally->stories) ? &tally->stories[index] : NULL;
+}
+
 static void connect(void *self, struct environment *environment)
 {
-	environment->stays = (struct stay_source){ self, next_vcpu, add_vcpu, evicted_vcpus };
+	environment->stays =
+		(struct stay_source){ self, next_vcpu, add_vcpu, evicted_vcpus, story };
 }
 
 static void start(void *self, uint64_t now_ns)
@@ -103,6 +116,7 @@ static void start(void *self, uint64_t now_ns)
 	if (hyp->settings->el2_counter && (!hyp->started || el2_has_failed(hyp->el2)))
 		el2_start(hyp->el2);
 	hyp->started = true;
+	hyp_probes_start(hyp->probes);
 }
 
 static void stop(void *self, uint64_t now_ns)
@@ -113,6 +127,7 @@ static void stop(void *self, uint64_t now_ns)
 	hyp_stamps_stop(hyp->stamps);
 	el2_stop(hyp->el2);
 	hyp->started = false;
+	hyp_probes_stop(hyp->probes);
 }
 
 static void changed(void *self, const struct machine_change *change, uint64_t now_ns)
@@ -134,10 +149,16 @@ static void pause_tracing(void *self, bool paused, uint64_t now_ns)
 static uint64_t tick(void *self, uint64_t now_ns)
 {
 	struct hyp *hyp = self;
+	uint64_t probes_ns = hyp_probes_tick(hyp->probes, now_ns);
 	uint64_t trace_ns = hyp_source_tick(hyp->source, now_ns);
 	uint64_t el2_ns = el2_tick(hyp->el2, now_ns, *hyp->environment->guest_exits);
 
-	return MIN(trace_ns, el2_ns);
+	return MIN(MIN(trace_ns, el2_ns), probes_ns);
+}
+
+static void tap_changed(void *self, uint64_t now_ns)
+{
+	hyp_probes_tap_changed(((const struct hyp *)self)->probes, now_ns);
 }
 
 static void finish(void *self, uint64_t whole_from_ns, uint64_t end_ns)
@@ -169,6 +190,7 @@ static void list_sources(struct hyp *hyp)
 		hyp->sources[count++] = hyp_stamps_status(hyp->stamps);
 	if (el2_was_tried(hyp->el2))
 		hyp->sources[count++] = el2_status(hyp->el2);
+	count += hyp_probes_status(hyp->probes, &hyp->status, &hyp->sources[count]);
 	hyp->status.sources = (struct field_list){ hyp->sources, count };
 }
 
@@ -221,6 +243,18 @@ void hyp_feed_odd_line(void *self)
 	hyp->model->odd_lines++;
 }
 
+int hyp_take_names(void *self, const char *path)
+{
+	const struct hyp *hyp = self;
+	int result = hypercall_names_read(&hyp->model->tally.names, path);
+
+	if (result)
+		log_error("cannot take names from %s: %s; give /sys/kernel/btf/vmlinux of the "
+			  "kernel that was traced",
+			  path, hypercall_names_fault(result));
+	return result;
+}
+
 bool hyp_event_looks_whole(void *self, const struct hyp_event *event)
 {
 	const struct hyp_model *model = ((const struct hyp *)self)->model;
@@ -233,10 +267,34 @@ bool hyp_event_looks_whole(void *self, const struct hyp_event *event)
 	return !event->vcpu || table_find(model->tally.vcpus, &event->vcpu);
 }
 
+static int call_probes(void *self, struct call *call)
+{
+	return hyp_probes_call(((const struct hyp *)self)->probes, call);
+}
+
+static int next_of_probes(void *self, struct call *call)
+{
+	return hyp_probes_next(((const struct hyp *)self)->probes, call);
+}
+
+static void close_probes(void *self, struct call *call)
+{
+	hyp_probes_close(((const struct hyp *)self)->probes, call);
+}
+
+static const struct method methods[] = {
+	{ "ProbeHypercalls",
+	  "Probes the kernel's hypercalls until the caller hangs up. It replies once they are set.",
+	  NULL, &hyp_probes_reply_fields, .flags = METHOD_ROOT_ONLY | METHOD_STREAMS,
+	  .call = call_probes, .next = next_of_probes, .close = close_probes },
+	{ 0 },
+};
+
 const struct collector_ops hyp_collector = {
 	.name = "hyp",
 	.settings = &hyp_settings_table,
 	.report_fields = &hyp_report_fields,
+	.methods = methods,
 	.create = create,
 	.destroy = destroy,
 	.connect = connect,
@@ -244,6 +302,7 @@ const struct collector_ops hyp_collector = {
 	.stop = stop,
 	.changed = changed,
 	.pause = pause_tracing,
+	.tap_changed = tap_changed,
 	.tick = tick,
 	.taps_lines = true,
 	.finish = finish,

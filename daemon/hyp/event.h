@@ -1,7 +1,7 @@
 /* event.h: one event of the hypervisor's ring, whichever source gave it. */
 #pragma once
 
-#include "common/util.h"
+#include "core/hyp_detail.h"
 
 enum hyp_event_type {
 	HYP_ENTER,
@@ -12,6 +12,8 @@ enum hyp_event_type {
 	HYP_MEM_ABORT,
 	HYP_OTHER,
 	HYP_LOST,
+	/* Of our own recordings; its name is all of its text. See call_lines.h. */
+	HYP_CALL_LINE,
 };
 
 enum hyp_reason {
@@ -29,6 +31,7 @@ enum hyp_reason {
 };
 
 #define HYP_NAME_BYTES 48
+#define HYP_CALL_LINE_BYTES 224
 
 struct hyp_event {
 	/* As the source has it: the model undoes jumps of 2^59. HYP_LOST has none. */
@@ -45,4 +48,16 @@ struct hyp_event {
 	enum hyp_reason reason;
 	/* The source has a vcpu field, be it 0. */
 	bool names_vcpus;
+	/* An enum hyp_detail. Unless it is DETAIL_NONE, each argument is set, if to UNKNOWN. */
+	uint8_t detail;
+	uint64_t arguments[HYP_ARGUMENTS];
 };
+
+static inline enum hyp_event_type hyp_type_of_detail(enum hyp_detail detail)
+{
+	if (detail == DETAIL_HCALL)
+		return HYP_HCALL;
+	if (detail == DETAIL_SMC)
+		return HYP_SMC;
+	return detail == DETAIL_ABORT ? HYP_MEM_ABORT : HYP_OTHER;
+}

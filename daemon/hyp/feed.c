@@ -1,4 +1,7 @@
 /* What each event does to the model. */
+#include <string.h>
+
+#include "hyp/call_lines.h"
 #include "hyp/model_parts.h"
 
 /* No real stay comes near this; it is the return of a clock that dropped unseen. */
@@ -70,7 +73,32 @@ static inline void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
 	}
 	cpu->anchored |= event->reason != HYP_REASON_GUEST_EXIT;
 	cpu->reason = model->tally.by_code[event->reason] ?: hyp_tally_reason(&model->tally, event);
+	cpu->detail.detail = DETAIL_NONE;
 	cpu->phase = HYP_PHASE_HYP;
+}
+
+/* NULL unless it was a hypercall that we can tell. */
+static const struct hyp_stay_detail *join_call(const struct hyp_model *model, struct hyp_cpu *cpu,
+					       const struct hyp_event *exit, struct interval time)
+{
+	/* Its call site allows no probe, and no other hypercall leaves for a guest. */
+	static const struct hyp_stay_detail runs_vcpu = { .name = "__kvm_vcpu_run" };
+	const struct joined_call *call;
+
+	if (cpu->detail.detail != DETAIL_HCALL &&
+	    cpu->reason != model->tally.by_code[HYP_REASON_HVC])
+		return NULL;
+	if (exit->reason == HYP_REASON_ERET_GUEST)
+		return &runs_vcpu;
+	call = hypercalls_join(model->calls, cpu->number, time, exit->resolution_ns);
+	if (!call)
+		return NULL;
+	if (!cpu->detail.detail)
+		cpu->detail =
+			(struct hyp_stay_detail){ DETAIL_PROBED,
+						  { call->number, call->tid, call->call_ns } };
+	cpu->detail.call = call;
+	return &cpu->detail;
 }
 
 static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
@@ -79,14 +107,17 @@ static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
 	const struct hyp_stay stay = {
 		{ cpu->since_ns, time_ns }, cpu->reason, cpu->number, cpu->tid ?: exit->vcpu
 	};
+	const struct hyp_stay_detail *detail = cpu->detail.detail ? &cpu->detail : NULL;
 	struct hyp_cpu_sums *row;
 
+	if (model->calls)
+		detail = join_call(model, cpu, exit, stay.time) ?: detail;
 	rolling_add_span(&cpu->sums, COLUMN(hyp_ns), stay.time);
 	row = row_at(cpu, time_ns);
 	row->stays++;
 	row->max_stay_ns = MAX(row->max_stay_ns, hyp_stay_ns(&stay));
 	histogram_add(&cpu->lengths, hyp_stay_ns(&stay));
-	hyp_tally_stay(&model->tally, &stay, vcpu_of(model, cpu, stay.tid, time_ns));
+	hyp_tally_stay(&model->tally, &stay, vcpu_of(model, cpu, stay.tid, time_ns), detail);
 }
 
 static inline void take_exit(struct hyp_model *model, struct hyp_cpu *cpu,
@@ -136,11 +167,30 @@ static inline void take_edge(struct hyp_model *model, struct hyp_cpu *cpu,
 	model->names_vcpus |= event->names_vcpus;
 }
 
+static void take_inner(struct hyp_model *model, struct hyp_cpu *cpu, const struct hyp_event *event,
+		       uint64_t time_ns)
+{
+	if (event->detail)
+		hyp_tally_detail(&model->tally, event, time_ns);
+	if (event->type == HYP_OTHER) {
+		hyp_tally_other(&model->tally, event);
+		return;
+	}
+	cpu->reason = hyp_tally_reason(&model->tally, event);
+	cpu->detail = (struct hyp_stay_detail){ event->detail };
+	memcpy(cpu->detail.arguments, event->arguments, sizeof(event->arguments));
+}
+
 uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
 {
-	struct hyp_cpu *cpu = cpu_of(model, event->cpu);
+	struct hyp_cpu *cpu;
 	uint64_t time_ns;
 
+	if (event->type == HYP_CALL_LINE) {
+		model->odd_lines += !call_line_take(model, event);
+		return event->time_ns & INT64_MAX;
+	}
+	cpu = cpu_of(model, event->cpu);
 	if (event->type == HYP_LOST) {
 		hyp_cpu_mark_loss(model, cpu, event->value);
 		return hyp_clock_now(&cpu->clock);
@@ -154,9 +204,7 @@ uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
 
 	if (event->type == HYP_ENTER || event->type == HYP_EXIT)
 		take_edge(model, cpu, event, time_ns);
-	else if (event->type == HYP_OTHER)
-		hyp_tally_other(&model->tally, event);
 	else
-		cpu->reason = hyp_tally_reason(&model->tally, event);
+		take_inner(model, cpu, event, time_ns);
 	return time_ns;
 }

@@ -78,6 +78,8 @@ static const struct field reason_rows[] = {
 	FIELD(struct hyp_reason_report, reason, STRING,
 	      "The reason of the enter; on Android the hypercall, SMC or memory abort.",
 	      .flags = FIELD_LABEL),
+	FIELD(struct hyp_reason_report, name, STRING,
+	      "That hypercall's name in the kernel's BTF, or that SMC's standard name."),
 	FIELD_WINDOWS(struct hyp_reason_report, windows, &reason_part_fields),
 };
 static const struct field_table reason_fields =
@@ -88,6 +90,7 @@ static const struct field stay_rows[] = {
 	FIELD(struct hyp_stay_report, duration_ns, NUMBER, "How long it lasted."),
 	FIELD(struct hyp_stay_report, cpu, NUMBER, "Its CPU."),
 	FIELD(struct hyp_stay_report, reason, STRING, "Its reason."),
+	FIELD(struct hyp_stay_report, name, STRING, "Its hypercall or SMC."),
 	FIELD(struct hyp_stay_report, tid, NUMBER, "The vCPU that it was for."),
 	FIELD(struct hyp_stay_report, process, TEXT, "The name of that vCPU's process."),
 	FIELD(struct hyp_stay_report, vm, TEXT, "The name of its VM."),
@@ -102,6 +105,58 @@ static const struct field other_rows[] = {
 };
 static const struct field_table other_fields =
 	FIELD_TABLE("HypOtherEvent", struct hyp_other_tally, other_rows);
+
+static const struct field call_figure_rows[] = {
+	SUM(struct hypercall_figures, calls, "Calls, counted where they end.",
+	    .metric = "calls_total"),
+	SUM(struct hypercall_figures, call_ns,
+	    "Their time as the caller saw it: with the probes' own, interrupts and preemption.",
+	    .metric = "call_seconds_total"),
+	SUM(struct hypercall_figures, max_call_ns, "The longest call."),
+	FIELD_AS("p50_ns", struct hypercall_figures, lengths.p50_ns, NUMBER,
+		 "The median call, within 1.6%."),
+	FIELD_AS("p99_ns", struct hypercall_figures, lengths.p99_ns, NUMBER,
+		 "The 99th percentile."),
+	FIELD_AS("p999_ns", struct hypercall_figures, lengths.p999_ns, NUMBER,
+		 "The 99.9th percentile."),
+	SUM(struct hypercall_figures, stays, "The calls whose stay the hypervisor's trace has."),
+	SUM(struct hypercall_figures, hyp_ns, "The time of those stays; null if there is none."),
+};
+static const struct field_table call_figure_fields =
+	FIELD_TABLE("HypercallFigures", struct hypercall_figures, call_figure_rows);
+
+static const struct field caller_rows[] = {
+	FIELD(struct hypercall_caller_report, process, TEXT, "Its VM, or else its process."),
+	FIELD(struct hypercall_caller_report, pid, NUMBER, "That process; 0 is the idle task."),
+	FIELD(struct hypercall_caller_report, function, STRING,
+	      "The kernel's function that has the hvc, after inlining."),
+	FIELD(struct hypercall_caller_report, total, OBJECT, "Since start.",
+	      .table = &call_figure_fields),
+};
+static const struct field_table caller_fields =
+	FIELD_TABLE("HypercallCaller", struct hypercall_caller_report, caller_rows);
+
+static const struct field hypercall_rows[] = {
+	FIELD(struct hypercall_report, number, NUMBER, "Its number, in this kernel.",
+	      .flags = FIELD_LABEL),
+	FIELD(struct hypercall_report, name, STRING, "Its name in the kernel's BTF.",
+	      .flags = FIELD_LABEL),
+	FIELD_WINDOWS(struct hypercall_report, windows, &call_figure_fields),
+	FIELD(struct hypercall_report, callers, LIST,
+	      "By process and function, most time first: 32, then \"(others)\".",
+	      .table = &caller_fields),
+};
+static const struct field_table hypercall_fields =
+	FIELD_TABLE("Hypercall", struct hypercall_report, hypercall_rows);
+
+static const struct field abort_rows[] = {
+	FIELD(struct hyp_abort, address, ADDRESS, "The host's physical address."),
+	FIELD(struct hyp_abort, esr, ADDRESS, "ESR_EL2 at the last of them."),
+	FIELD(struct hyp_abort, aborts, NUMBER,
+	      "How many since start; with more than 128 addresses, at least so many."),
+};
+static const struct field_table abort_fields =
+	FIELD_TABLE("HypAbort", struct hyp_abort, abort_rows);
 
 static const struct field rows[] = {
 	FIELD_STATUS(struct hyp_report, status),
@@ -123,6 +178,16 @@ static const struct field rows[] = {
 	      .table = &stay_fields),
 	FIELD(struct hyp_report, other_events, LIST, "Events that are no part of a stay.",
 	      .table = &other_fields),
+	FIELD(struct hyp_report, hypercalls, LIST,
+	      "What probes on the kernel's call sites saw, most time first.",
+	      .table = &hypercall_fields, .metric = "hypercall"),
+	FIELD(struct hyp_report, lost_hypercalls, NUMBER,
+	      "Probed calls that are in no figure, as their ring was full."),
+	FIELD(struct hyp_report, invalid_hypercalls, NUMBER,
+	      "On Android, hypercalls that the hypervisor refused, since start.",
+	      .metric = "invalid_hypercalls_total"),
+	FIELD(struct hyp_report, aborts, LIST, "On Android, the 16 addresses that abort most.",
+	      .table = &abort_fields, .flags = FIELD_ROOT_ONLY),
 	FIELD(struct hyp_report, odd_lines, NUMBER, "Lines and records that could not be read.",
 	      .metric = "odd_lines_total"),
 };

@@ -20,8 +20,20 @@ void hyp_model_free(struct hyp_model *model)
 		return;
 	for (size_t i = 0; i < model->cpu_end; i++)
 		memory_release(model->cpus[i], sizeof(*model->cpus[i]));
+	hypercalls_free(model->calls);
 	hyp_tally_release(&model->tally);
 	memory_release(model, sizeof(*model));
+}
+
+struct hypercalls *hyp_model_calls(struct hyp_model *model)
+{
+	const struct hyp_tally *tally = &model->tally;
+
+	if (!model->calls)
+		model->calls =
+			hypercalls_new(&tally->names, tally->spans,
+				       tally->environment ? tally->environment->threads : NULL);
+	return model->calls;
 }
 
 struct hyp_cpu *hyp_cpu_add(struct hyp_model *model, uint32_t number)

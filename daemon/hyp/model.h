@@ -49,6 +49,7 @@ struct hyp_cpu {
 	uint64_t breaks;
 	/* Of the stay or guest run under way. */
 	struct hyp_reason_tally *reason;
+	struct hyp_stay_detail detail;
 	uint32_t tid;
 	struct hyp_vcpu_tally *vcpu_cache;
 	/* A loss marker has no time, so it waits for the next event. */
@@ -68,6 +69,9 @@ struct hyp_model {
 	struct hyp_tally tally;
 	struct hyp_cpu *cpus[CPU_LIMIT];
 	uint32_t cpu_end;
+	/* NULL until hypercalls are probed. */
+	struct hypercalls *calls;
+	uint64_t lost_calls;
 
 	/* When tracing began; in a capture, its first event. NEVER before that. */
 	uint64_t started_ns;
@@ -98,6 +102,9 @@ struct hyp_model {
  */
 struct hyp_model *hyp_model_new(struct span_ring *spans, const struct environment *environment);
 void hyp_model_free(struct hyp_model *model);
+
+/* Makes model->calls if it is not there yet. */
+struct hypercalls *hyp_model_calls(struct hyp_model *model);
 
 /* Returns the event's time with the clock's jumps undone. */
 uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event);

@@ -23,9 +23,12 @@ struct event_layout {
 	char name[HYP_NAME_BYTES];
 	uint16_t id;
 	enum hyp_event_type type;
-	/* Of the field "id", where there is one. */
-	size_t value_offset;
-	size_t value_bytes;
+	enum hyp_detail detail;
+	/* No bytes where the event lacks one. */
+	struct {
+		size_t offset;
+		size_t bytes;
+	} arguments[HYP_ARGUMENTS];
 };
 
 struct hyp_layout {
@@ -47,6 +50,21 @@ static enum hyp_event_type type_of(const char *name)
 	return type;
 }
 
+static void find_arguments(struct event_layout *out, struct tep_event *event)
+{
+	const struct hyp_argument *arguments = hyp_details[out->detail].arguments;
+
+	for (size_t i = 0; i < HYP_ARGUMENTS && arguments[i].name; i++) {
+		const struct tep_format_field *field = tep_find_any_field(event, arguments[i].name);
+
+		if (field && field->offset >= 0 && field->size > 0 &&
+		    field->size <= (int)sizeof(uint64_t)) {
+			out->arguments[i].offset = field->offset;
+			out->arguments[i].bytes = field->size;
+		}
+	}
+}
+
 /*
  * These events have one common field and no pid, which libtraceevent takes in
  * its stride; it also keeps an event whose print format it cannot parse.
@@ -55,19 +73,16 @@ static void add_event(struct hyp_layout *layout, struct tep_handle *tep, const c
 {
 	struct event_layout *out = &layout->events[layout->count];
 	struct tep_event *event = NULL;
-	struct tep_format_field *value;
 
 	tep_parse_format(tep, &event, format, strlen(format), "hyp");
 	if (!event || !event->name)
 		return;
-	value = tep_find_any_field(event, "id");
-	*out = (struct event_layout){ .id = event->id, .type = type_of(event->name) };
+	*out = (struct event_layout){ .id = event->id,
+				      .type = type_of(event->name),
+				      .detail =
+					      hyp_detail_named(event->name, strlen(event->name)) };
 	TEXT_SET(out->name, event->name);
-	if (value && value->offset >= 0 && value->size > 0 &&
-	    value->size <= (int)sizeof(uint64_t)) {
-		out->value_offset = value->offset;
-		out->value_bytes = value->size;
-	}
+	find_arguments(out, event);
 	layout->count++;
 }
 
@@ -106,6 +121,20 @@ static uint64_t load(const unsigned char *at, size_t bytes)
 	return value;
 }
 
+static bool load_arguments(const struct event_layout *known, const unsigned char *payload,
+			   size_t length, struct hyp_event *event)
+{
+	for (size_t i = 0; i < HYP_ARGUMENTS; i++) {
+		size_t offset = known->arguments[i].offset, bytes = known->arguments[i].bytes;
+
+		if (offset + bytes > length)
+			return false;
+		event->arguments[i] = bytes ? load(payload + offset, bytes) : UNKNOWN;
+	}
+	event->value = event->arguments[0];
+	return true;
+}
+
 static bool decode(const struct hyp_layout *layout, const unsigned char *payload, size_t length,
 		   struct hyp_event *event, char *unknown_name)
 {
@@ -115,15 +144,14 @@ static bool decode(const struct hyp_layout *layout, const unsigned char *payload
 	     known < layout->events + layout->count; known++) {
 		if (known->id != id)
 			continue;
-		if (known->value_offset + known->value_bytes > length)
-			return false;
 		event->type = known->type;
-		event->value = load(payload + known->value_offset, known->value_bytes);
+		event->detail = known->detail;
 		event->name = known->name;
 		event->name_length = strlen(known->name);
-		return true;
+		return !known->detail || load_arguments(known, payload, length, event);
 	}
 	event->type = HYP_OTHER;
+	event->detail = DETAIL_NONE;
 	event->name = unknown_name;
 	event->name_length = snprintf(unknown_name, HYP_NAME_BYTES, "Unknown event id %u", id);
 	return true;

@@ -3,49 +3,23 @@
 #include <inttypes.h>
 
 #include "common/text.h"
+#include "hyp/names.h"
 #include "hyp/text.h"
 
-#define SMCCC_64_BIT 0x40000000U
-#define PSCI_BASE 0x84000000U
-
-/* By function number, from Arm's PSCI specification (DEN0022). */
-static const char *const psci_names[] = {
-	"VERSION",
-	"CPU_SUSPEND",
-	"CPU_OFF",
-	"CPU_ON",
-	"AFFINITY_INFO",
-	"MIGRATE",
-	"MIGRATE_INFO_TYPE",
-	"MIGRATE_INFO_UP_CPU",
-	"SYSTEM_OFF",
-	"SYSTEM_RESET",
-	"FEATURES",
-	"CPU_FREEZE",
-	"CPU_DEFAULT_SUSPEND",
-	"NODE_HW_STATE",
-	"SYSTEM_SUSPEND",
-	"SET_SUSPEND_MODE",
-	"STAT_RESIDENCY",
-	"STAT_COUNT",
-	"SYSTEM_RESET2",
-	"MEM_PROTECT",
-};
-
+/* The keys that were released spell out PSCI's functions up to MEM_PROTECT, and no others. */
 static void name_smc(uint32_t id, char name[HYP_NAME_BYTES])
 {
-	uint32_t function = (id & ~SMCCC_64_BIT) - PSCI_BASE;
-
-	if (function < ARRAY_SIZE(psci_names))
-		snprintf(name, HYP_NAME_BYTES, "host_smc:PSCI_%s", psci_names[function]);
+	if ((id & ~0x40000000U) - 0x84000000U <= 0x13)
+		snprintf(name, HYP_NAME_BYTES, "host_smc:%s", smc_name(id));
 	else
 		snprintf(name, HYP_NAME_BYTES, "host_smc:0x%08" PRIx32, id);
 }
 
 void hyp_reason_of(const struct hyp_event *event, char name[HYP_NAME_BYTES])
 {
-	/* A hypercall's number is an index that differs between kernels, so it stays a number. */
-	if (event->type == HYP_HCALL)
+	if (event->value == UNKNOWN && (event->type == HYP_HCALL || event->type == HYP_SMC))
+		text_set(name, HYP_NAME_BYTES, hyp_details[event->detail].event);
+	else if (event->type == HYP_HCALL)
 		snprintf(name, HYP_NAME_BYTES, "host_hcall:%" PRIu64, event->value);
 	else if (event->type == HYP_SMC)
 		name_smc((uint32_t)event->value, name);

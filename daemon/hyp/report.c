@@ -16,6 +16,7 @@ struct hyp_reporter {
 	struct histogram scratch[WINDOW_COUNT];
 	struct hyp_stay_report longest[2][HYP_LONGEST];
 	struct hyp_reason_report reasons[HYP_REASON_LIMIT + 1];
+	struct hyp_aborts aborts;
 	struct hyp_cpu_report cpus[CPU_LIMIT];
 };
 
@@ -144,6 +145,7 @@ static void report_reason(struct hyp_reporter *reporter, const struct hyp_reason
 	rolling_read(&reason->sums, model->settled_ns, sums);
 	rolling_histogram_read(&reason->lengths, model->settled_ns, reporter->scratch);
 	out->reason = reason->name;
+	out->name = hyp_tally_name(&model->tally, reason->detail, reason->number);
 	for (enum window window = 0; window < WINDOW_COUNT; window++) {
 		struct hyp_part *part = &out->windows[window];
 
@@ -195,6 +197,17 @@ static void name_stay(struct hyp_stay_report *stay, struct threads *threads)
 	TEXT_SET(stay->vm, thread->vm);
 }
 
+static const char *name_of(const struct hyp_tally *tally, const struct hyp_stay *stay)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tally->stories); i++) {
+		const struct span *span = &tally->stories[i].stay;
+
+		if (span->name && span->start_ns == stay->time.from_ns && span->cpu == stay->cpu)
+			return span_ring_text(tally->spans, span->name);
+	}
+	return hyp_tally_name(tally, stay->reason->detail, stay->reason->number);
+}
+
 static struct field_list report_stays(const struct hyp_model *model,
 				      const struct hyp_stay stays[HYP_LONGEST],
 				      struct hyp_stay_report out[HYP_LONGEST])
@@ -209,6 +222,7 @@ static struct field_list report_stays(const struct hyp_model *model,
 			.duration_ns = hyp_stay_ns(stay),
 			.cpu = stay->cpu,
 			.reason = stay->reason->name,
+			.name = name_of(&model->tally, stay),
 			.tid = stay->tid ? stay->tid : UNKNOWN,
 		};
 		if (stay->tid && model->tally.environment)
@@ -264,6 +278,9 @@ static void report_trace(struct hyp_reporter *reporter)
 	report->resolution_ns = model->resolution_ns ?: UNKNOWN;
 	report->odd_lines = model->odd_lines;
 	report->other_events = (struct field_list){ model->tally.others, model->tally.other_count };
+	report->invalid_hypercalls =
+		model->tally.has_numbers ? model->tally.invalid_calls : UNKNOWN;
+	report->aborts = hyp_aborts_list(&model->tally.aborts, &reporter->aborts);
 	report_cpus(reporter);
 	report_reasons(reporter);
 	report_longest(reporter);
@@ -273,6 +290,9 @@ struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_mo
 			      const struct el2 *el2, uint64_t now_ns)
 {
 	struct hyp_report *report = &reporter->report;
+	/* First, as it takes in calls, which may push out the names that the rest borrows. */
+	struct field_list hypercalls =
+		model->calls ? hypercalls_report(model->calls, now_ns) : (struct field_list){ 0 };
 
 	*report = (struct hyp_report){ 0 };
 	reporter->model = model;
@@ -283,6 +303,8 @@ struct hyp_report *hyp_report(struct hyp_reporter *reporter, const struct hyp_mo
 		field_clear(&hyp_report_fields, report);
 		list_untraced_cpus(reporter, el2_cpu_count(el2));
 	}
+	report->hypercalls = hypercalls;
+	report->lost_hypercalls = model->calls ? model->lost_calls : UNKNOWN;
 	add_el2(report->windows, el2, EL2_ALL_CPUS, now_ns);
 	for (size_t i = 0; i < report->cpus.count; i++)
 		add_el2(reporter->cpus[i].windows, el2, reporter->cpus[i].cpu, now_ns);

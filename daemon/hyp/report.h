@@ -26,6 +26,7 @@ struct hyp_cpu_report {
 
 struct hyp_reason_report {
 	const char *reason;
+	const char *name;
 	struct hyp_part windows[WINDOW_COUNT];
 };
 
@@ -34,6 +35,7 @@ struct hyp_stay_report {
 	uint64_t duration_ns;
 	uint64_t cpu;
 	const char *reason;
+	const char *name;
 	uint64_t tid;
 	char process[THREAD_NAME_BYTES];
 	char vm[VM_NAME_BYTES];
@@ -49,6 +51,10 @@ struct hyp_report {
 	struct field_list longest;
 	struct field_list longest_last_60s;
 	struct field_list other_events;
+	struct field_list hypercalls;
+	uint64_t lost_hypercalls;
+	uint64_t invalid_hypercalls;
+	struct field_list aborts;
 	uint64_t odd_lines;
 	uint64_t coarse_events;
 };

@@ -7,6 +7,10 @@ static const struct setting setting_rows[] = {
 		"each. It is rounded down to a size that the kernel is sure to load: 765K at most "
 		"with 4 KiB pages.",
 		.min = 1024, .max = 1ULL << 30),
+	SETTING(struct hyp_settings, "hypercalls", hypercalls, CHOICE, "on_request",
+		"When to put kprobes round the kernel's hypercalls, which gives their names, times "
+		"and callers and slows each one. on_request is during `record --hypercalls`.",
+		.choices = (const char *const[]){ "on_request", "always", "never", NULL }),
 	SETTING(struct hyp_settings, "events", source.events, TEXT, "",
 		"The hypervisor's events to switch on, separated by spaces; empty for those that "
 		"make up a stay. Others are counted under their own names."),

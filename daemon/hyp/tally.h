@@ -6,6 +6,8 @@
 #include "core/rolling_histogram.h"
 #include "core/span.h"
 #include "core/table.h"
+#include "hyp/aborts.h"
+#include "hyp/calls.h"
 #include "hyp/event.h"
 
 #define HYP_REASON_LIMIT 64
@@ -18,12 +20,16 @@ enum hyp_span_kind {
 	HYP_SPAN_GUEST,
 	HYP_SPAN_FIRMWARE,
 	HYP_SPAN_GAP,
-	HYP_SPAN_SECOND
+	HYP_SPAN_SECOND,
+	HYP_SPAN_EVENT,
 };
 
 struct hyp_reason_tally {
 	char name[HYP_NAME_BYTES];
 	uint32_t span_label;
+	/* Of its first event; DETAIL_NONE for "(others)". */
+	enum hyp_detail detail;
+	uint64_t number;
 	struct rolling sums;
 	struct hyp_stay_sums rows[ROLLING_ROWS];
 	struct rolling_histogram lengths;
@@ -51,6 +57,16 @@ struct hyp_stay {
 	uint32_t tid;
 };
 
+/* What is known of a stay beyond its reason. */
+struct hyp_stay_detail {
+	enum hyp_detail detail;
+	uint64_t arguments[HYP_ARGUMENTS];
+	/* Of the stay that a probed call was. */
+	const struct joined_call *call;
+	/* Where the arguments do not give it. */
+	const char *name;
+};
+
 struct hyp_tally {
 	/* For who a vCPU is. May be NULL. */
 	const struct environment *environment;
@@ -64,9 +80,17 @@ struct hyp_tally {
 	struct hyp_other_tally others[HYP_OTHER_LIMIT + 1];
 	size_t other_count;
 
+	struct hypercall_names names;
+	/* Android has logged a hypercall's number. */
+	bool has_numbers;
+	uint64_t invalid_calls;
+	struct hyp_aborts aborts;
+
 	/* Longest first. */
 	struct hyp_stay longest[HYP_LONGEST];
 	struct hyp_stay longest_of_second[WINDOW_SLOTS];
+	/* One for each of those, in their order. */
+	struct stay_story stories[HYP_LONGEST + WINDOW_SLOTS];
 };
 
 /* @tally starts zeroed. A reason takes its memory when it first occurs. */
@@ -86,13 +110,19 @@ static inline struct hyp_vcpu_tally *hyp_tally_vcpu(struct hyp_tally *tally, uin
 	return *cache;
 }
 
-/* @vcpu may be NULL. */
+/* @vcpu and @detail may be NULL. */
 void hyp_tally_stay(struct hyp_tally *tally, const struct hyp_stay *stay,
-		    struct hyp_vcpu_tally *vcpu);
+		    struct hyp_vcpu_tally *vcpu, const struct hyp_stay_detail *detail);
 void hyp_tally_other(struct hyp_tally *tally, const struct hyp_event *event);
 
-/* Puts @stay in its place among the HYP_LONGEST in @list, if it has one. */
-void hyp_rank_stay(struct hyp_stay list[HYP_LONGEST], const struct hyp_stay *stay);
+/* Counts what Android's event tells; one that is no reason also becomes a span. */
+void hyp_tally_detail(struct hyp_tally *tally, const struct hyp_event *event, uint64_t time_ns);
+
+/* Of the hypercall or SMC that is the first argument of @detail; or NULL. */
+const char *hyp_tally_name(const struct hyp_tally *tally, enum hyp_detail detail, uint64_t number);
+
+/* Puts @stay in its place among the HYP_LONGEST in @list. Returns it, or HYP_LONGEST. */
+size_t hyp_rank_stay(struct hyp_stay list[HYP_LONGEST], const struct hyp_stay *stay);
 
 static inline uint64_t hyp_stay_ns(const struct hyp_stay *stay)
 {

@@ -140,6 +140,44 @@ static bool is_identifier(const struct hyp_event *event)
 	return true;
 }
 
+static bool take_key(const char **at, const char *key)
+{
+	size_t length = key ? strlen(key) : 0;
+
+	if (!key || strncmp(*at, key, length) != 0 || (*at)[length] != '=')
+		return false;
+	*at += length + 1;
+	return true;
+}
+
+/* SMC ids are printed as 64 bits, sometimes with the sign extended. */
+static uint64_t read_argument(const char *text, const struct hyp_argument *argument)
+{
+	char *end;
+	uint64_t value;
+
+	if (ends_word(*text))
+		return UNKNOWN;
+	value = strtoull(text, &end, argument->form == ARGUMENT_HEX ? 16 : 10);
+	if (!ends_word(*end))
+		return UNKNOWN;
+	return argument->form == ARGUMENT_SIGNED ? (uint32_t)value : value;
+}
+
+static void take_arguments(const char **at, struct hyp_event *event)
+{
+	const struct hyp_argument *arguments = hyp_details[event->detail].arguments;
+
+	memset(event->arguments, 0xff, sizeof(event->arguments));
+	for (skip_blanks(at); !ends_word(**at); skip_blanks(at)) {
+		for (size_t i = 0; i < HYP_ARGUMENTS; i++)
+			if (take_key(at, arguments[i].name) || take_key(at, arguments[i].alias))
+				event->arguments[i] = read_argument(*at, &arguments[i]);
+		while (!ends_word(**at))
+			++*at;
+	}
+}
+
 /* An event is known by the word after the time, never by what its text may quote. */
 static bool take_other(const char **at, struct hyp_event *event)
 {
@@ -155,15 +193,20 @@ static bool take_other(const char **at, struct hyp_event *event)
 	}
 	if (!take_name(at, event) || !is_identifier(event))
 		return false;
-	if (is_named(event, "host_mem_abort"))
-		event->type = HYP_MEM_ABORT;
-	if (!is_named(event, "host_hcall") && !is_named(event, "host_smc"))
+	if (is_named(event, "hypercall") || is_named(event, "hypercall_name") ||
+	    is_named(event, "hypercall_lost")) {
+		event->type = HYP_CALL_LINE;
+		event->name_length = MIN(strcspn(start, "\r\n"), HYP_CALL_LINE_BYTES - 1);
 		return true;
-
-	event->type = is_named(event, "host_smc") ? HYP_SMC : HYP_HCALL;
-	skip_blanks(at);
-	/* SMC ids are printed as 64 bits, sometimes with the sign extended. */
-	return SKIP(at, "id=") && take_digits(at, &event->value);
+	}
+	event->detail = hyp_detail_named(event->name, event->name_length);
+	event->type = hyp_type_of_detail(event->detail);
+	if (event->detail)
+		take_arguments(at, event);
+	if (event->type != HYP_HCALL && event->type != HYP_SMC)
+		return true;
+	event->value = event->arguments[0];
+	return event->value != UNKNOWN;
 }
 
 static inline bool take_event(const char **at, struct hyp_event *event)
@@ -216,18 +259,30 @@ size_t hyp_text_parse(const char *line, struct hyp_event *event)
 	return at + 1 - line;
 }
 
+static void print_detail(const struct hyp_event *event, char *out, size_t size)
+{
+	const struct hyp_detail_shape *shape = &hyp_details[event->detail];
+	char text[HYP_ARGUMENT_BYTES];
+
+	snprintf(out, size, "%s", shape->event);
+	for (size_t i = 0; i < HYP_ARGUMENTS && shape->arguments[i].name; i++) {
+		size_t used = strlen(out);
+
+		hyp_argument_print(&shape->arguments[i], event->arguments[i], text);
+		if (event->arguments[i] != UNKNOWN)
+			snprintf(out + used, size - used, " %s=%s", shape->arguments[i].name, text);
+	}
+}
+
 static void print_body(const struct hyp_event *event, char *out, size_t size)
 {
 	const char *edge = event->type == HYP_ENTER ? "hyp_enter" : "hyp_exit";
 	const char *reason = hyp_reason_name(event->reason) ?: event->name;
 	int length = reason == event->name ? (int)event->name_length : HYP_NAME_BYTES;
 
-	if (event->type == HYP_HCALL || event->type == HYP_SMC)
-		snprintf(out, size, "%s id=%" PRIu64,
-			 event->type == HYP_SMC ? "host_smc" : "host_hcall", event->value);
-	else if (event->type == HYP_MEM_ABORT)
-		snprintf(out, size, "host_mem_abort");
-	else if (event->type == HYP_OTHER)
+	if (event->detail)
+		print_detail(event, out, size);
+	else if (event->type == HYP_OTHER || event->type == HYP_CALL_LINE)
 		snprintf(out, size, "%.*s", length, event->name);
 	else if (event->reason == HYP_REASON_NONE)
 		snprintf(out, size, "%s", edge);
@@ -242,7 +297,7 @@ size_t hyp_text_print(const struct hyp_event *event, char *line, size_t size)
 {
 	bool coarse = event->resolution_ns == NS_PER_US;
 	uint64_t fraction = event->time_ns % NS_PER_S / (coarse ? NS_PER_US : 1);
-	char body[HYP_NAME_BYTES + 48];
+	char body[HYP_CALL_LINE_BYTES];
 
 	if (event->type == HYP_LOST && event->value == UNKNOWN) {
 		snprintf(line, size, "CPU:%" PRIu32 " [LOST EVENTS]", event->cpu);

@@ -11,6 +11,8 @@
 
 #define OPENER_SOCKET "/run/hyptraced-opener.sock"
 #define OPENER_ETM_SOCKET "/run/hyptraced-etm.sock"
+/* A daemon that runs the opener as its child may choose the opener's folder. */
+#define OPENER_DIR_VARIABLE "HYPTRACED_OPENER_DIR"
 #define OPENER_VERSION 2
 
 #define OPENER_NAME_BYTES 48

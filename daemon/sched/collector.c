@@ -87,11 +87,21 @@ static bool knows_trouble(void *self, uint32_t tid, struct interval when)
 	return sched_model_knows_trouble(&sched->model, find_watch(sched, tid), when);
 }
 
+static bool on_cpu(void *self, uint32_t cpu, uint64_t time_ns, struct other_thread *thread)
+{
+	struct sched *sched = self;
+	uint64_t since_ns = sched->live ? NEVER : 0;
+
+	return since_ns <= time_ns && sched->model.sight & SEES_SWITCHES &&
+	       sched_model_on_cpu(&sched->model, cpu, (struct interval){ since_ns, time_ns },
+				  thread);
+}
+
 static void connect(void *self, struct environment *environment)
 {
 	environment->sched = self;
 	environment->activity =
-		(struct activity_source){ self, watch_thread, each_stretch, knows_trouble };
+		(struct activity_source){ self, watch_thread, each_stretch, knows_trouble, on_cpu };
 }
 
 static void start(void *self, uint64_t now_ns)

@@ -209,3 +209,24 @@ bool sched_model_knows_trouble(const struct sched_model *model, const struct wat
 	       watch->written < WATCH_STRETCHES ||
 	       watch->history[(watch->written + 2) % WATCH_STRETCHES].from_ns <= when.from_ns;
 }
+
+bool sched_model_on_cpu(const struct sched_model *model, uint32_t cpu, struct interval seen,
+			struct other_thread *thread)
+{
+	const struct cpu_runs *runs = model->runs_of(model->source, cpu);
+	uint64_t number = runs ? __atomic_load_n(&runs->written, __ATOMIC_ACQUIRE) : 0;
+
+	while (number--) {
+		const struct cpu_run run = runs->runs[number % CPU_RUNS];
+
+		if (__atomic_load_n(&runs->written, __ATOMIC_ACQUIRE) - number >= CPU_RUNS)
+			break;
+		if (run.from_ns > seen.to_ns)
+			continue;
+		*thread = other_of(&run.task);
+		return run.from_ns >= seen.from_ns &&
+		       !(model->gaps && model->losses.from_ns <= seen.to_ns &&
+			 run.from_ns < model->losses.to_ns);
+	}
+	return false;
+}

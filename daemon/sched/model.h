@@ -38,3 +38,7 @@ void sched_model_each(const struct sched_model *model, uint32_t tid, const struc
 		      struct interval when, uint64_t now_ns, stretch_visit *visit, void *owner);
 bool sched_model_knows_trouble(const struct sched_model *model, const struct watch *watch,
 			       struct interval when);
+
+/* Who had @cpu at the end of @seen, going by a switch within it. */
+bool sched_model_on_cpu(const struct sched_model *model, uint32_t cpu, struct interval seen,
+			struct other_thread *thread);

@@ -184,6 +184,8 @@ static int begin(struct recorder *recorder, struct transfer *export, struct call
 	}
 	hub_catch_up(recorder->hub);
 	export->perfetto_export = perfetto_export_new();
+	export->perfetto_export->reader =
+		(struct span_reader){ recorder->hub->environment.threads, call->root };
 	export->when = wanted_time(recorder, call);
 	if (recorder->hub->environment.live || call->ended)
 		export->copy =

@@ -25,5 +25,7 @@ libviews_a_SOURCES = \
 	daemon/views/why_frame.c \
 	daemon/views/why_overlap.c daemon/views/why_overlap.h \
 	daemon/views/why_parts.h \
+	daemon/views/why_stay.c daemon/views/why_stay.h \
+	daemon/views/why_stay_words.c \
 	daemon/views/why_vm.c \
 	daemon/views/why_vm_words.c

@@ -1,8 +1,9 @@
 #include "views/perfetto_export.h"
 
+#include <string.h>
+
 #include "core/memory.h"
 #include "core/table.h"
-#include "views/span_report.h"
 
 #define DRAWN_LIMIT 16384
 
@@ -45,7 +46,7 @@ static struct slice slice_of(const struct span_report *span, struct interval whe
 {
 	const char *fallback = span->process ?: span->kind;
 	struct slice slice = {
-		name ?: (span->label ?: fallback),
+		name ?: (span->name ?: (span->label ?: fallback)),
 		when,
 		{
 			{ "reason", span->label, UNKNOWN },
@@ -59,7 +60,46 @@ static struct slice slice_of(const struct span_report *span, struct interval whe
 	for (size_t i = 0; i < span->values.count; i++)
 		slice.arguments[5 + i] =
 			(struct slice_argument){ span->pairs[i].key, NULL, span->pairs[i].value };
+	if (!span->name && !span->arguments.count)
+		return slice;
+	/* Such a span has no values. */
+	slice.arguments[5] = (struct slice_argument){ "name", span->name, UNKNOWN };
+	slice.arguments[6] = (struct slice_argument){ "caller", span->caller, UNKNOWN };
+	for (size_t i = 0; i < span->arguments.count; i++)
+		slice.arguments[7 + i] = (struct slice_argument){ span->argument_items[i].name,
+								  span->argument_items[i].value };
 	return slice;
+}
+
+/* Perfetto knows Android's reasons alone, and these three of upstream's are the same traps. */
+static enum hyp_detail detail_for(const char *reason)
+{
+	if (!strcmp(reason, "hvc"))
+		return DETAIL_HCALL;
+	if (!strcmp(reason, "smc"))
+		return DETAIL_SMC;
+	return strcmp(reason, "host_abort") ? DETAIL_NONE : DETAIL_ABORT;
+}
+
+/* Perfetto's pkvm.hypervisor module sees only the slices that it made of these events itself. */
+static void add_kernel_events(struct perfetto_export *export, const struct span *span,
+			      const char *reason, bool is_stay)
+{
+	const struct hyp_detail_shape *shape = &hyp_details[span->detail ?: detail_for(reason)];
+	struct ftrace_message events[3] = { { hyp_enter_messages[0], span->start_ns },
+					    { shape->messages[0], span->end_ns },
+					    { hyp_exit_messages[0], span->end_ns } };
+
+	for (size_t i = 0; i < HYP_ARGUMENTS; i++) {
+		uint64_t value = span_argument(span, i, export->reader.root);
+
+		events[1].fields[i].id = value == UNKNOWN ? 0 : shape->arguments[i].field;
+		events[1].fields[i].value = shape->arguments[i].form == ARGUMENT_SIGNED ?
+						    (uint64_t)(int32_t)value :
+						    value;
+	}
+	track_add_ftrace(&export->tracks, span->cpu, is_stay ? events : events + 1,
+			 is_stay ? 3 : 1);
 }
 
 static void draw_edge(struct perfetto_export *export, const struct edge *edge)
@@ -140,7 +180,7 @@ void perfetto_export_add_span(struct perfetto_export *export, const struct span_
 
 	if (span_interval(span).to_ns == UNKNOWN)
 		return;
-	span_report_fill(&report, ring, span);
+	span_report_fill_for(&report, ring, span, &export->reader);
 	export->spans++;
 	export->troubles += report.trouble;
 	if (kind->role == ROLE_SUMMARY) {
@@ -151,6 +191,8 @@ void perfetto_export_add_span(struct perfetto_export *export, const struct span_
 			 is_work ? report.process : kind->track.slice);
 	name_track(track, &kind->track, &report);
 	lane = track_add_slice(&export->tracks, group, track, &slice);
+	if (span_has_role(ring, span, ROLES_DETAILED))
+		add_kernel_events(export, span, report.label ?: "", kind->role == ROLE_STAY);
 	if (kind->role == ROLE_JOB)
 		draw_execution(export, group, &report, span->values[JOB_EXECUTING_NS], slice);
 	if (span_has_role(ring, span, ROLES_LINKED))

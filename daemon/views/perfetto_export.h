@@ -3,6 +3,7 @@
 
 #include "formats/track_events.h"
 #include "views/history.h"
+#include "views/span_report.h"
 
 #define PERFETTO_EXPORT_EDGES 2048
 
@@ -21,6 +22,8 @@ struct edge {
 /* The trace grows in tracks.out, which may be taken and reset at any time. */
 struct perfetto_export {
 	struct track_writer tracks;
+	/* Zero unless it is set: an incident is for any user. */
+	struct span_reader reader;
 	uint64_t spans;
 	/* Spans that were late, stuck or failed. */
 	uint64_t troubles;

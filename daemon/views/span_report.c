@@ -2,6 +2,17 @@
 
 #include <string.h>
 
+#include "common/text.h"
+
+#define ROLES_OF_VCPUS (ROLE(STAY) | ROLE(GUEST) | ROLE(EXIT) | ROLE(VCPU_WAIT))
+
+static const struct field argument_rows[] = {
+	FIELD(struct span_argument, name, STRING, "As in the event's format."),
+	FIELD(struct span_argument, value, TEXT, "In decimal, or in hex after 0x."),
+};
+static const struct field_table argument_fields =
+	FIELD_TABLE("SpanArgument", struct span_argument, argument_rows);
+
 static const struct field rows[] = {
 	FIELD(struct span_report, kind, STRING, "What it is; each domain has its own kinds."),
 	FIELD(struct span_report, start_ns, NUMBER, "When it began."),
@@ -19,11 +30,60 @@ static const struct field rows[] = {
 	FIELD(struct span_report, inferred, BOOL, "It was deduced, not seen."),
 	FIELD(struct span_report, trouble, BOOL, "It was late, stuck or failed."),
 	FIELD(struct span_report, values, MAP, "Further figures, by its kind."),
+	FIELD(struct span_report, name, STRING, "Of a stay or its event: the hypercall or SMC."),
+	FIELD(struct span_report, caller, STRING,
+	      "The kernel's function that made that hypercall."),
+	FIELD(struct span_report, arguments, LIST,
+	      "What Android or a probe tells of it. Addresses and ESRs are for root only.",
+	      .table = &argument_fields),
 };
 const struct field_table span_report_fields = FIELD_TABLE("Span", struct span_report, rows);
 
+uint64_t span_argument(const struct span *span, size_t index, bool root)
+{
+	const struct hyp_argument *argument = &hyp_details[span->detail].arguments[index];
+
+	return argument->name && (root || !argument->root_only) ? span->values[index] : UNKNOWN;
+}
+
+/* Three members of such a span have another meaning. */
+static void fill_detail(struct span_report *report, const struct span *span, bool root)
+{
+	report->name = TAKE_PTR(report->cause_label);
+	report->caller = TAKE_PTR(report->track);
+	report->cause = UNKNOWN;
+	report->arguments.items = report->argument_items;
+	for (size_t i = 0; i < HYP_ARGUMENTS; i++) {
+		const struct hyp_argument *argument = &hyp_details[span->detail].arguments[i];
+		struct span_argument *out = &report->argument_items[report->arguments.count];
+
+		if (span_argument(span, i, root) == UNKNOWN)
+			continue;
+		out->name = argument->name;
+		hyp_argument_print(argument, span->values[i], out->value);
+		report->arguments.count++;
+	}
+}
+
+/* A VM that was there before the daemon has only a provisional name in its first spans. */
+static void fill_vm(struct span_report *report, const struct span *span, struct threads *threads)
+{
+	const char *vm = threads_peek(threads, span->pid)->vm;
+
+	if (vm[0] && strcmp(vm, report->process ?: "") != 0) {
+		TEXT_SET(report->vm, vm);
+		report->process = report->vm;
+	}
+}
+
 void span_report_fill(struct span_report *report, const struct span_ring *ring,
 		      const struct span *span)
+{
+	span_report_fill_for(report, ring, span, &(struct span_reader){ 0 });
+}
+
+void span_report_fill_for(struct span_report *report, const struct span_ring *ring,
+			  const struct span *span, const struct span_reader *reader)
 {
 	const struct span_kind *kind = &ring->kinds[span->kind];
 
@@ -49,6 +109,10 @@ void span_report_fill(struct span_report *report, const struct span_ring *ring,
 		if (kind->values[i])
 			report->pairs[report->values.count++] =
 				(struct field_pair){ kind->values[i], span->values[i] };
+	if (span_has_role(ring, span, ROLES_DETAILED))
+		fill_detail(report, span, reader->root);
+	if (reader->threads && span->pid && span_has_role(ring, span, ROLES_OF_VCPUS))
+		fill_vm(report, span, reader->threads);
 }
 
 bool span_is_of(struct threads *threads, const struct span_ring *ring, const struct span *span,

@@ -15,6 +15,7 @@ struct parameters {
 	char process[SPAN_NAME_BYTES];
 	char device[SPAN_NAME_BYTES];
 	char track[SPAN_NAME_BYTES];
+	char reason[SPAN_NAME_BYTES];
 	uint64_t min_ns;
 	bool history;
 };
@@ -47,6 +48,8 @@ static const struct field parameter_rows[] = {
 	      "Only spans of, or caused by, this process or VM: its name or number."),
 	FIELD(struct parameters, device, TEXT, "Only spans of this device."),
 	FIELD(struct parameters, track, TEXT, "Only spans of this ring, timeline or CRTC."),
+	FIELD(struct parameters, reason, TEXT,
+	      "Only spans with this label or name; host_hcall takes in host_hcall:43."),
 	FIELD(struct parameters, min_ns, NUMBER, "Only spans at least this long."),
 	FIELD(struct parameters, history, BOOL, "Begin with the spans that are still in memory."),
 };
@@ -80,6 +83,16 @@ static bool process_passes(struct threads *threads, const struct span_ring *ring
 	       (span->pid && strtoull(wanted, &end, 10) == span->pid && !*end);
 }
 
+static bool reason_passes(const struct span_ring *ring, const struct span *span, const char *wanted)
+{
+	const char *label = wanted[0] ? span_ring_text(ring, span->label) ?: "" : "";
+	size_t length = strlen(wanted);
+
+	return (!strncasecmp(label, wanted, length) && (!label[length] || label[length] == ':')) ||
+	       (span_has_role(ring, span, ROLES_DETAILED) &&
+		!strcasecmp(span_ring_text(ring, span->name) ?: "", wanted));
+}
+
 static bool passes(struct threads *threads, const struct span_ring *ring, const struct span *span,
 		   const struct parameters *filter)
 {
@@ -87,6 +100,7 @@ static bool passes(struct threads *threads, const struct span_ring *ring, const 
 		return true;
 	return (filter->min_ns == UNKNOWN || span_duration_ns(span) >= filter->min_ns) &&
 	       process_passes(threads, ring, span, filter->process) &&
+	       reason_passes(ring, span, filter->reason) &&
 	       name_passes(ring, span->device, filter->device) &&
 	       name_passes(ring, span->track, filter->track);
 }
@@ -128,6 +142,7 @@ static struct cursor *earliest(struct subscription *subscription)
 static int next_batch(void *self, struct call *call)
 {
 	struct stream_view *view = self;
+	const struct span_reader reader = { view->hub->environment.threads, call->root };
 	uint64_t missed = skip_overwritten(call->state);
 	struct cursor *cursor;
 	size_t count = 0;
@@ -136,7 +151,7 @@ static int next_batch(void *self, struct call *call)
 		const struct span *span = span_ring_get(cursor->ring, cursor->next++);
 
 		if (passes(view->hub->environment.threads, cursor->ring, span, call->parameters))
-			span_report_fill(&view->spans[count++], cursor->ring, span);
+			span_report_fill_for(&view->spans[count++], cursor->ring, span, &reader);
 	}
 	view->batch =
 		(struct batch){ { view->spans, count }, missed, origin_wall_offset_ns(view->hub) };

@@ -69,6 +69,8 @@ static const struct field own_rows[] = {
 	      .table = &overlap_fields),
 	FIELD(struct why, span, POINTER, "Of a VM: its worst stall.", .table = &span_report_fields),
 	STALL_FIELDS,
+	FIELD(struct why, stay, POINTER, "Of a stay, which is its span: what surrounded it.",
+	      .table = &stay_account_fields),
 };
 
 static const struct field stall_request_rows[] = {
@@ -164,6 +166,20 @@ static int call_why(void *self, struct call *call)
 	return result;
 }
 
+static int call_stay(void *self, struct call *call)
+{
+	struct why_view *view = self;
+	int result = why_stay_search(view->hub, call);
+
+	call->reply = &view->why;
+	return result == CALL_DONE ? why_stay(view->hub, call, begin(view)) : result;
+}
+
+static void close_stay(void *self, struct call *call)
+{
+	free(call->state);
+}
+
 static int call_overlap(void *self, struct call *call)
 {
 	struct why_view *view = self;
@@ -202,6 +218,9 @@ static const struct field_table *describe_why(void *self)
 static const struct method methods[] = {
 	{ "Why", "Explains the last late frame, a given frame, a fence or a VM's lost time.",
 	  &request_fields, .describe = describe_why, .call = call_why },
+	{ "WhyStay", "Explains the longest stay in the hypervisor, of all or of a time.",
+	  &stay_request_fields, .describe = describe_why, .flags = METHOD_FOLLOWS,
+	  .call = call_stay, .next = call_stay, .close = close_stay },
 	{ "Overlap", "The hypervisor stays and waits for a CPU that overlapped a time.",
 	  &overlap_parameter_fields, &overlap_fields, .call = call_overlap },
 	{ "Stall", "A VM's worst stall among those still in memory. Why says more.",

@@ -6,6 +6,7 @@
 #include "views/history.h"
 #include "views/span_report.h"
 #include "views/why_overlap.h"
+#include "views/why_stay.h"
 
 #define EVIDENCE_LIMIT 8
 
@@ -34,7 +35,14 @@ struct why {
 	struct vm_loss loss;
 	struct span_report span_item;
 	struct evidence evidence_items[EVIDENCE_LIMIT];
+
+	/* Of a stay, which is also its span. */
+	const struct stay_account *stay;
+	struct stay_account stay_item;
 };
+
+/* The words for why->stay. */
+void why_say_stay(struct why *why, const struct span *stay, bool is_longest);
 
 /* A new, empty sentence, for SAY(). */
 struct evidence *why_add_evidence(struct why *why, const char *topic);

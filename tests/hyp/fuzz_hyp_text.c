@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_round_trip(const struct hyp_event *event)
 {
-	char line[256] = "";
+	char line[512] = "";
 	struct hyp_event again;
 
 	line[hyp_text_print(event, line, sizeof(line) - HYP_TEXT_PADDING - 1)] = '\n';

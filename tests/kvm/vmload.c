@@ -23,6 +23,7 @@ static const char usage[] =
 	"  --exits N      rounds, each with one MMIO exit (100)\n"
 	"  --seconds S    run for so long instead; SIGTERM ends either early\n"
 	"  --protected    a protected VM\n"
+	"  --pages N      pages that the guest touches first, beside its code's (arm64)\n"
 	"  --spins N      loops in the guest, in each round\n"
 	"  --halt-us N    a halt on the guest's timer, in each round\n"
 	"  --vmm-us N     CPU time in the VMM, between rounds\n"
@@ -196,6 +197,8 @@ static void take_option(struct load *load, int option, const char *value)
 		load->plan.protected = true;
 	else if (option == 'l')
 		load->plan.spins = number;
+	else if (option == 'g')
+		load->plan.pages = number;
 	else if (option == 'h')
 		load->plan.halt_us = number;
 	else if (option == 'v')
@@ -211,17 +214,12 @@ static void take_option(struct load *load, int option, const char *value)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "name", 1, NULL, 'n' },
-		{ "cpu", 1, NULL, 'c' },
-		{ "exits", 1, NULL, 'e' },
-		{ "seconds", 1, NULL, 's' },
-		{ "protected", 0, NULL, 'p' },
-		{ "spins", 1, NULL, 'l' },
-		{ "halt-us", 1, NULL, 'h' },
-		{ "vmm-us", 1, NULL, 'v' },
-		{ "vms", 1, NULL, 'm' },
-		{ "period-us", 1, NULL, 'P' },
-		{ 0 },
+		{ "name", 1, NULL, 'n' },      { "cpu", 1, NULL, 'c' },
+		{ "exits", 1, NULL, 'e' },     { "seconds", 1, NULL, 's' },
+		{ "protected", 0, NULL, 'p' }, { "spins", 1, NULL, 'l' },
+		{ "pages", 1, NULL, 'g' },     { "halt-us", 1, NULL, 'h' },
+		{ "vmm-us", 1, NULL, 'v' },    { "vms", 1, NULL, 'm' },
+		{ "period-us", 1, NULL, 'P' }, { 0 },
 	};
 	struct load load = { .name = "vmload", .cpu = -1, .exits = 100, .vms = 1 };
 	int option;

@@ -8,6 +8,8 @@
 struct guest_plan {
 	uint64_t spins;
 	uint64_t halt_us;
+	/* Pages that it writes to once, beside that of its code. On arm64 only. */
+	uint64_t pages;
 	bool protected;
 };
 

@@ -33,10 +33,14 @@ static char *add_memory(int vm)
 
 #define VM_TYPE_PROTECTED (1UL << 31)
 #define TIMER_INTERRUPT 27
+#define PAGES_ADDRESS 0x1000000
 
-/* x0 is the MMIO address, x1 the spins, x2 the halt in timer ticks. Interrupts stay masked. */
+/* x0 is the MMIO address, x1 the spins, x2 the halt in timer ticks. Interrupts stay masked.
+ * First it writes to x4 pages from x5 on. */
 __asm__(".pushsection .rodata\n .balign 4\n"
-	"guest_begin: cbz x2, 1f\n"
+	"guest_begin: cbz x4, 6f\n"
+	"5:	str w4, [x5]\n add x5, x5, #4096\n subs x4, x4, #1\n b.ne 5b\n"
+	"6:	cbz x2, 1f\n"
 	"	mov x3, #0xff\n msr icc_pmr_el1, x3\n"
 	"	mov x3, #1\n msr icc_igrpen1_el1, x3\n"
 	"1:	mov x3, x1\n"
@@ -78,6 +82,21 @@ static void add_interrupt_controller(int vm)
 	set_attribute(gic.fd, KVM_DEV_ARM_VGIC_GRP_REDIST_REGS, 0x10100, 1U << TIMER_INTERRUPT);
 }
 
+/* Huge pages would be mapped with one fault. */
+static void add_pages(int vm, int vcpu, uint64_t pages)
+{
+	char *memory = mmap(NULL, pages * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+	struct kvm_userspace_memory_region region = { 1, 0, PAGES_ADDRESS, pages * 4096,
+						      (uintptr_t)memory };
+
+	must(memory == MAP_FAILED ? -1 : 0, "mmap");
+	madvise(memory, pages * 4096, MADV_NOHUGEPAGE);
+	CALL(vm, KVM_SET_USER_MEMORY_REGION, &region);
+	set_register(vcpu, offsetof(struct kvm_regs, regs.regs[4]), pages);
+	set_register(vcpu, offsetof(struct kvm_regs, regs.regs[5]), PAGES_ADDRESS);
+}
+
 int guest_create(int kvm, const struct guest_plan *plan)
 {
 	int vm = CALL(kvm, KVM_CREATE_VM, plan->protected ? VM_TYPE_PROTECTED : 0);
@@ -91,6 +110,8 @@ int guest_create(int kvm, const struct guest_plan *plan)
 	CALL(vcpu, KVM_ARM_VCPU_INIT, &init);
 	if (plan->halt_us)
 		add_interrupt_controller(vm);
+	if (plan->pages)
+		add_pages(vm, vcpu, plan->pages);
 
 	__asm__("mrs %0, cntfrq_el0" : "=r"(ticks_per_s));
 	set_register(vcpu, offsetof(struct kvm_regs, regs.pc), CODE_ADDRESS);

@@ -50,7 +50,7 @@ def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
     assert any(
         frame.start < stay.start < frame.end and stay.arguments["reason"] == "guest_exit"
         for frame in frames
-        for stay in trace.on("pkVM Hypervisor CPU 0")
+        for stay in trace.on("Stays on CPU 0")
     )
     assert trace.arrows("commit", "vblank")
 

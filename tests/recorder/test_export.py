@@ -31,11 +31,11 @@ def storm(stays):
 
 def test_a_capture_longer_than_memory_is_exported_whole(tmp_path):
     (tmp_path / "in").write_text(storm(40000))
-    stays = export(tmp_path / "in", tmp_path).on("pkVM")
+    stays = export(tmp_path / "in", tmp_path).on("Stays")
     assert len(stays) == 40000
     assert {
         (item.track, item.name, item.end - item.start, item.arguments["reason"]) for item in stays
-    } == {(f"pkVM Hypervisor CPU {cpu}", "in hyp", 3000, "hvc") for cpu in (0, 1)}
+    } == {(f"Stays on CPU {cpu}", "hvc", 3000, "hvc") for cpu in (0, 1)}
 
 
 def test_memory_is_drawn_piece_by_piece_and_says_what_was_overwritten(tmp_path):
@@ -46,7 +46,7 @@ def test_memory_is_drawn_piece_by_piece_and_says_what_was_overwritten(tmp_path):
     drawn = [json.loads(line)["parameters"]["spans"] for line in replies.splitlines()]
     assert max(after - before for before, after in itertools.pairwise([0, *drawn])) <= 1024
     trace = Trace(tmp_path / "out.pftrace")
-    starts = sorted(item.start for item in trace.on("pkVM"))
+    starts = sorted(item.start for item in trace.on("Stays"))
     assert len(starts) > 32000
     assert starts == [10**9 + n * 10000 for n in range(40000 - len(starts), 40000)]
     assert "overwritten" in trace.on("Notes")[0].name
@@ -56,7 +56,7 @@ def test_guest_time_is_that_of_the_snapshot(tmp_path):
     capture = shared("hyp/qemu/four-vms.txt")
     trace, total = export(capture, tmp_path), snapshot(capture)["hyp"]["total"]
     assert sum(item.end - item.start for item in trace.on("Guest CPU")) == total["guest_ns"]
-    assert sum(item.end - item.start for item in trace.on("pkVM")) == total["hyp_ns"]
+    assert sum(item.end - item.start for item in trace.on("Stays")) == total["hyp_ns"]
 
 
 def test_frames_have_arrows_from_draw_to_commit_to_vblank(tmp_path):

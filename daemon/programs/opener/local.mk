@@ -1,6 +1,7 @@
 pkglibexec_PROGRAMS += hyptraced-opener
 hyptraced_opener_SOURCES = \
 	daemon/programs/opener/bpf.c \
+	daemon/programs/opener/hypercalls.c \
 	daemon/programs/opener/main.c \
 	daemon/programs/opener/objects.h \
 	daemon/programs/opener/ops.h \
@@ -12,7 +13,7 @@ hyptraced_opener_SOURCES = \
 	daemon/programs/opener/remote.c daemon/programs/opener/remote.h \
 	daemon/programs/opener/remote_files.c \
 	daemon/programs/opener/tracefs.c
-nodist_hyptraced_opener_SOURCES = bpf/objects.c
+nodist_hyptraced_opener_SOURCES = bpf/objects.c bpf/own_objects.c
 # Of the daemon it takes the reader of the configuration, and two tables of settings.
 hyptraced_opener_LDADD = $(daemon_libraries) $(daemon_system_libraries)
 

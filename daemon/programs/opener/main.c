@@ -21,7 +21,8 @@
 /* Each list is one unit's, which has the capabilities for it. */
 static const struct opener_op *const common_ops[] = { &bpf_op,	  &el2_op,     &instance_op,
 						      &events_op, &restore_op, &kvm_exit_op,
-						      &remote_op, &pipes_op,   NULL };
+						      &remote_op, &pipes_op,   &hypercalls_op,
+						      NULL };
 static const struct opener_op *const etm_ops[] = { &etm_op, NULL };
 static const struct opener_op *const stand_in_ops[] = { &restore_op, &remote_op, &pipes_op, NULL };
 
@@ -196,7 +197,8 @@ static struct service choose_service(int argc, char **argv)
 	if (argc == 3 && strcmp(argv[1], "--stand-in") == 0)
 		return (struct service){ stand_in_ops, argv[2], argv[2] };
 	if (argc == 1)
-		return (struct service){ common_ops, find_tracefs(), "/run/hyptraced-opener" };
+		return (struct service){ common_ops, find_tracefs(),
+					 getenv(OPENER_DIR_VARIABLE) ?: "/run/hyptraced-opener" };
 	return (struct service){ 0 };
 }
 

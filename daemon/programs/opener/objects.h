@@ -11,3 +11,6 @@ struct embedded_object {
 
 /* Ends with one that has no name. */
 extern const struct embedded_object embedded_objects[];
+
+/* Likewise, those that the item "bpf" must not load for the daemon: only "hypercalls". */
+extern const struct embedded_object own_objects[];

@@ -52,6 +52,7 @@ PRINTF(3, 4) int op_fail(struct op_request *op, int error, const char *format, .
 
 extern const struct opener_op bpf_op, el2_op, etm_op;
 extern const struct opener_op instance_op, events_op, restore_op, kvm_exit_op, remote_op, pipes_op;
+extern const struct opener_op hypercalls_op;
 
 /* Puts the hypervisor's folder back as it was saved, by whichever opener. */
 void remote_restore(const struct op_request *op);

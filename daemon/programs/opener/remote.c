@@ -18,7 +18,9 @@
 /* Lines of "VALUE PATH", to be written in their order. */
 #define SAVED_FILE "hyp.restore"
 #define SAVED_LIMIT_BYTES 32768
-#define STAY_EVENTS "hyp_enter hyp_exit host_hcall host_smc host_mem_abort"
+#define STAY_EVENTS                                                                        \
+	"hyp_enter hyp_exit host_hcall host_smc host_mem_abort host_ffa_call iommu_idmap " \
+	"iommu_idmap_complete vcpu_illegal_trap"
 
 static void explain_absence(const char *tracefs, struct status *status)
 {

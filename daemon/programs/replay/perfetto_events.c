@@ -70,24 +70,6 @@ static const struct message {
 	{ 595, "drm_sched_job_unschedulable", { DEPENDENCY } },
 };
 
-/* Each has two numbers, as the kernel's system was renamed from hyp to hypervisor. */
-static const struct {
-	unsigned int ids[2];
-	enum hyp_event_type type;
-	const char *name;
-} hyp_messages[] = {
-	{ { 476, 588 }, HYP_ENTER },
-	{ { 477, 584 }, HYP_EXIT },
-	{ { 478, 582 }, HYP_HCALL },
-	{ { 479, 583 }, HYP_SMC },
-	{ { 480, 587 }, HYP_MEM_ABORT },
-	{ { 578, 578 }, HYP_OTHER, "host_ffa_call" },
-	{ { 580, 585 }, HYP_OTHER, "iommu_idmap" },
-	{ { 581, 586 }, HYP_OTHER, "psci_mem_protect" },
-	{ { 589, 589 }, HYP_OTHER, "iommu_idmap_complete" },
-	{ { 590, 590 }, HYP_OTHER, "vcpu_illegal_trap" },
-};
-
 struct wire_field perfetto_payload(struct bytes event)
 {
 	struct wire_field field;
@@ -99,22 +81,41 @@ struct wire_field perfetto_payload(struct bytes event)
 	return (struct wire_field){ .bytes.at = "" };
 }
 
+static bool is_one_of(unsigned int id, const unsigned int pair[2])
+{
+	return id && (id == pair[0] || id == pair[1]);
+}
+
+/* Our own exports leave out what they do not know. */
+static uint64_t argument_of(struct bytes message, const struct hyp_argument *argument)
+{
+	struct wire_field field = wire_find(message, argument->field);
+
+	if (!field.id)
+		return UNKNOWN;
+	return argument->form == ARGUMENT_SIGNED ? (uint32_t)field.number : field.number;
+}
+
 bool perfetto_hyp_event(const struct wire_field *payload, struct hyp_event *event)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(hyp_messages); i++) {
-		if (payload->id != hyp_messages[i].ids[0] && payload->id != hyp_messages[i].ids[1])
+	bool enters = is_one_of(payload->id, hyp_enter_messages);
+
+	*event = (struct hyp_event){ .type = enters ? HYP_ENTER : HYP_EXIT, .resolution_ns = 1 };
+	for (enum hyp_detail detail = DETAIL_HCALL; detail < DETAIL_PROBED; detail++) {
+		const struct hyp_detail_shape *shape = &hyp_details[detail];
+
+		if (!is_one_of(payload->id, shape->messages))
 			continue;
-		*event = (struct hyp_event){
-			.type = hyp_messages[i].type,
-			.name = hyp_messages[i].name,
-			.name_length = hyp_messages[i].name ? strlen(hyp_messages[i].name) : 0,
-			.resolution_ns = 1,
-		};
-		if (event->type == HYP_HCALL || event->type == HYP_SMC)
-			event->value = wire_find(payload->bytes, 1).number;
+		event->type = hyp_type_of_detail(detail);
+		event->detail = detail;
+		event->name = shape->event;
+		event->name_length = strlen(shape->event);
+		for (size_t i = 0; i < HYP_ARGUMENTS; i++)
+			event->arguments[i] = argument_of(payload->bytes, &shape->arguments[i]);
+		event->value = event->arguments[0];
 		return true;
 	}
-	return false;
+	return enters || is_one_of(payload->id, hyp_exit_messages);
 }
 
 struct table *perfetto_descriptors_new(void)

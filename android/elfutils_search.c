@@ -1,0 +1,41 @@
+/*
+ * The static libelf and libdw of elfutils 0.192, which is Debian 13's, call these and lack them.
+ * They are <search.h>'s functions on a tree whose root is its first member. They take no lock, as
+ * no two of our threads share an ELF file.
+ */
+#include <search.h>
+#include <stddef.h>
+
+typedef int comparison(const void *left, const void *right);
+
+void eu_search_tree_init(void **root);
+void eu_search_tree_fini(void **root, void (*release)(void *node));
+void *eu_tsearch(const void *key, void **root, comparison *compare);
+void *eu_tfind(const void *key, void **root, comparison *compare);
+void *eu_tdelete(const void *key, void **root, comparison *compare);
+
+void eu_search_tree_init(void **root)
+{
+	*root = NULL;
+}
+
+void eu_search_tree_fini(void **root, void (*release)(void *node))
+{
+	tdestroy(*root, release);
+	*root = NULL;
+}
+
+void *eu_tsearch(const void *key, void **root, comparison *compare)
+{
+	return tsearch(key, root, compare);
+}
+
+void *eu_tfind(const void *key, void **root, comparison *compare)
+{
+	return tfind(key, root, compare);
+}
+
+void *eu_tdelete(const void *key, void **root, comparison *compare)
+{
+	return tdelete(key, root, compare);
+}

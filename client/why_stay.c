@@ -1,0 +1,83 @@
+#include "why_stay.h"
+
+#include <math.h>
+
+#include "moment.h"
+#include "render/hint.h"
+#include "render/output.h"
+#include "render/why.h"
+#include "reply.h"
+
+#define EXPORT_MARGIN_NS 5e6
+
+bool why_is_of_stay(const struct invocation *invocation)
+{
+	return option_value(invocation, "stay") || option_value(invocation, "at") ||
+	       option_value(invocation, "cpu");
+}
+
+static bool has_other_subject(const struct invocation *invocation)
+{
+	return invocation->operand_count || option_value(invocation, "vm") ||
+	       option_value(invocation, "crtc") || option_value(invocation, "device") ||
+	       option_value(invocation, "process");
+}
+
+static int read_parameters(const struct invocation *invocation, struct connection *connection,
+			   json_t *parameters)
+{
+	const char *cpu = option_value(invocation, "cpu");
+	struct moment at;
+	int64_t number;
+	int status;
+
+	if (has_other_subject(invocation))
+		return fail_usage(invocation, "a stay is chosen by --at and --cpu alone");
+	if (cpu && (!parse_number(cpu, &number) || number >= CPU_LIMIT))
+		return fail_usage(invocation, "--cpu takes a CPU's number, such as 0");
+	if (cpu)
+		json_object_set_new(parameters, "cpu", json_integer(number));
+	if (!option_value(invocation, "at"))
+		return EXIT_SUCCESS;
+	status = option_moment(invocation, connection, "at", &at);
+	if (status)
+		return status;
+	/* What was shown may have been rounded or cut. */
+	json_object_set_new(parameters, "from_ns",
+			    json_integer((json_int_t)(at.ns - MIN(at.ns, at.step_ns / 2))));
+	json_object_set_new(parameters, "to_ns",
+			    json_integer((json_int_t)(at.ns + at.step_ns - 1)));
+	return EXIT_SUCCESS;
+}
+
+static void print_next(const json_t *why, const struct target *target)
+{
+	char from[32], to[32];
+
+	snprintf(from, sizeof(from), "%.3f",
+		 fmax(reply_number(why, "start_ns") - EXPORT_MARGIN_NS, 0) / 1e9);
+	snprintf(to, sizeof(to), "%.3f", (reply_number(why, "end_ns") + EXPORT_MARGIN_NS) / 1e9);
+	PRINT_HINT(target, "export", "--from", from, "--to", to, "-o", "stay.pftrace");
+}
+
+int why_stay_run(const struct invocation *invocation)
+{
+	CLEANUP(connection_cleanup)
+	struct connection *connection = connection_new(&invocation->target);
+	json_auto_t *parameters = json_object();
+	json_auto_t *why = NULL;
+	int status = read_parameters(invocation, connection, parameters);
+
+	if (status)
+		return status;
+	why = connection_call(connection, "WhyStay", json_incref(parameters));
+	if (!why)
+		return EXIT_FAILURE;
+	if (invocation->json) {
+		print_json(why);
+		return EXIT_SUCCESS;
+	}
+	why_print(why);
+	print_next(why, &invocation->target);
+	return EXIT_SUCCESS;
+}
