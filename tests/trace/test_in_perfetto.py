@@ -56,9 +56,27 @@ def last_late_frame():
 def test_perfetto_finds_no_error_and_every_slice_flow_and_count(kind, tmp_path):
     KINDS[kind](tmp_path / "out")
     ours = Trace(tmp_path / "out")
-    lengths = [item.end - item.start for item in ours.slices if item.end > item.start]
+    # Perfetto makes a slice of its own of each stay's kernel events, which older exports lack.
+    slices = ours.slices + ours.on("Stays on CPU")
+    lengths = [item.end - item.start for item in slices if item.end > item.start]
     printed = subprocess.check_output(["node", SQL, tmp_path / "out", "--", QUERY], text=True)
     assert lengths
     assert "ERROR" not in printed
     found = [int(cell) for cell in printed.splitlines()[-1].split("|")]
     assert found == [0, 0, len(lengths), sum(lengths), len(ours.flows), len(ours.counts)]
+
+
+def test_perfettos_pkvm_module_finds_each_stay_with_its_reason(tmp_path):
+    KINDS["hypervisor"](tmp_path / "out")
+    reasons = {"hvc": "host_hcall", "smc": "host_smc", "host_abort": "host_mem_abort"}
+    wanted = [
+        [stay.track.split()[-1], str(stay.start), str(stay.end - stay.start), reason]
+        for stay in Trace(tmp_path / "out").on("Stays on CPU")
+        for reason in [reasons.get(stay.arguments["reason"], "NULL")]
+    ]
+    query = """INCLUDE PERFETTO MODULE pkvm.hypervisor;
+        select cpu, ts, dur, reason from pkvm_hypervisor_events"""
+    printed = subprocess.check_output(["node", SQL, tmp_path / "out", "--", query], text=True)
+    found = [line.strip().split(" | ") for line in printed.splitlines() if " | " in line]
+    assert wanted
+    assert sorted(found) == sorted(wanted)
