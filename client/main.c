@@ -156,6 +156,8 @@ static const char *find_conflict(const struct verb *verb, struct globals *global
 		return "give --file or --socket, not both";
 	if (!file && global(globals, "config"))
 		return "--config goes with --file; the daemon has its own";
+	if (!file && global(globals, "btf"))
+		return "--btf goes with --file; the daemon reads its own kernel's";
 	if (!file && global(globals, "symfs") && !verb->takes_symfs)
 		return "--symfs goes with --file; the daemon finds the code itself";
 	return NULL;
@@ -176,6 +178,7 @@ static int run(struct invocation *invocation, struct globals *globals)
 
 	invocation->target = (struct target){ global(globals, "socket"), globals->files[0],
 					      global(globals, "symfs"), global(globals, "config") };
+	invocation->target.btf = global(globals, "btf");
 	invocation->target.more_files = globals->files + 1;
 	saving_protect(&invocation->target);
 	invocation->asked_json = global(globals, "json");

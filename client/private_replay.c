@@ -31,6 +31,7 @@ int private_replay_start(const struct target *target, pid_t *pid)
 	next = add_option(next, "--client", number);
 	next = add_option(next, "--symfs", target->symfs);
 	next = add_option(next, "--binary", target->binary);
+	next = add_option(next, "--btf", target->btf);
 	add_option(next, "--config", target->config);
 	return process_start(arguments, SOCK_STREAM, number, pid);
 }

@@ -24,6 +24,8 @@ struct target {
 	const char *const *more_files;
 	/* The binary whose profile the replay must keep whole. */
 	const char *binary;
+	/* Where the names of the capture's hypercalls are. */
+	const char *btf;
 };
 
 struct invocation {

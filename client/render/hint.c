@@ -70,6 +70,7 @@ void hint_write(FILE *out, const struct target *target, const char *const *words
 	for (const char *const *more = target->more_files; more && *more; more++)
 		print_option(out, "--file", *more);
 	print_option(out, "--symfs", target->symfs);
+	print_option(out, "--btf", target->btf);
 	print_option(out, "--config", target->config);
 	while (*words)
 		print_word(out, *words++);

@@ -1,5 +1,7 @@
 #include "hyp/collector.h"
 
+#include <bpf/libbpf.h>
+
 #include "common/text.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -246,8 +248,11 @@ void hyp_feed_odd_line(void *self)
 int hyp_take_names(void *self, const char *path)
 {
 	const struct hyp *hyp = self;
-	int result = hypercall_names_read(&hyp->model->tally.names, path);
+	int result;
 
+	/* Its own complaints would only repeat ours. */
+	libbpf_set_print(NULL);
+	result = hypercall_names_read(&hyp->model->tally.names, path);
 	if (result)
 		log_error("cannot take names from %s: %s; give /sys/kernel/btf/vmlinux of the "
 			  "kernel that was traced",

@@ -1,7 +1,6 @@
 #include "hyp/names.h"
 
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 

@@ -1,14 +1,19 @@
 """Names, callers and Android's details, and `why` for a stay. All input is constructed."""
 
+import base64
 import json
+import os
+import struct
 
 import pytest
 
 from fence.fence_script import START_MS, Script
-from recorder.pftrace import Trace, fields
+from recorder.pftrace import Trace, fields, varint
 from support.cli import ctl, find, serve, snapshot, spans
+from support.paths import BUILD
 
 SHARE = "__pkvm_host_share_guest"
+PREFIX = "__KVM_HOST_SMCCC_FUNC_"
 
 
 def line(ns, text, cpu=0):
@@ -40,6 +45,17 @@ def switch(ns, old, new, state="R+"):
         f" x-1 [000] {10 + ns / 1e9:.9f}: sched_switch: prev_comm=t{old} prev_pid={old} "
         f"prev_prio=120 prev_state={state} ==> next_comm=t{new} next_pid={new} next_prio=120\n"
     )
+
+
+def btf(enum, **values):
+    """Raw BTF with one enum, by Documentation/bpf/btf.rst."""
+    strings = b"\0" + b"".join(text.encode() + b"\0" for text in (enum, *values))
+    types = struct.pack("<III", 1, 6 << 24 | len(values), 4) + b"".join(
+        struct.pack("<Ii", strings.index(b"\0%s\0" % key.encode()) + 1, value)
+        for key, value in values.items()
+    )
+    sizes = (0, len(types), len(types), len(strings))
+    return struct.pack("<HBBI4I", 0xEB9F, 1, 0, 24, *sizes) + types + strings
 
 
 @pytest.fixture
@@ -109,6 +125,28 @@ def test_a_malformed_call_is_counted(write, text):
     assert (hyp["odd_lines"], hyp["hypercalls"]) == (1, [])
 
 
+def test_names_come_from_the_btf_that_the_user_names(write, tmp_path):
+    capture = write(*(android(100 * n, 50, f"host_hcall id={n} invalid=0") for n in (7, 8, 9)))
+    values = {f"{PREFIX}{SHARE}": 7, f"{PREFIX}MIN_PKVM": 7, f"__after_{PREFIX}MIN_PKVM": 8}
+    (tmp_path / "btf").write_bytes(btf("__kvm_host_smccc_func", **values))
+
+    def names(*options):
+        reasons = snapshot(capture, *options)["hyp"]["reasons"]
+        return {one["reason"]: one["name"] for one in reasons if one["name"]}
+
+    assert names() == {}
+    assert names("--btf", tmp_path / "btf") == {"host_hcall:7": SHARE}
+    text = ctl("--file", capture, "--btf", tmp_path / "btf", "snapshot", "--text").stdout
+    assert SHARE in text and "host_hcall:8" in text
+    write(name(7, "recorded"), capture.read_text())
+    assert names("--btf", tmp_path / "btf") == {"host_hcall:7": "recorded"}
+
+    (tmp_path / "x86").write_bytes(btf("other", a=1))
+    wrong = {"x86": "has no enum", "trace": "neither BTF", "none": "No such file"}
+    for path, words in {**wrong, BUILD / "hyptraced": "neither BTF"}.items():
+        assert words in ctl("--file", capture, "--btf", tmp_path / path, "status", status=1).stderr
+
+
 def test_smcs_have_their_standard_names_beside_the_released_keys(write):
     wanted = {
         0xC4000003: ("host_smc:PSCI_CPU_ON", "PSCI_CPU_ON"),
@@ -161,6 +199,32 @@ def test_androids_details_reach_the_stream_why_and_the_export(write, tmp_path):
     ctl("--file", capture, "export", "-o", tmp_path / "out")
     assert Trace(tmp_path / "out").on("Stays")[-1].arguments["addr"] == "0x80001000"
     assert listed(tmp_path / "out") == wanted
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to ask as another user")
+def test_addresses_and_esrs_are_for_root_only(write):
+    with serve(write(*DETAILS)) as server:
+        server.path.parent.chmod(0o755)
+        server.path.chmod(0o666)
+
+        def everything(user):
+            def ask(method, **more):
+                request = json.dumps({"method": f"io.hyptraced.{method}", **more})
+                os.seteuid(user)
+                try:
+                    lines = server.exchange(request.encode() + b"\n").splitlines()
+                finally:
+                    os.seteuid(0)
+                return [json.loads(line)["parameters"] for line in lines]
+
+            trace = b"".join(base64.b64decode(one["data"]) for one in ask("Export", more=True))
+            replies = ask("Stream", more=True, parameters={"domain": "hyp"}), ask("WhyStay")
+            texts = [json.dumps(one) for one in (*replies, ask("Snapshot"))]
+            assert all("host_mem_abort" in text for text in texts) and b"host_mem_abort" in trace
+            shown = [word in text for text in texts for word in ("0x80001000", "0x92000047")]
+            return {*shown, b"0x80001000" in trace, varint(0x80001000) in trace}
+
+        assert (everything(0), everything(65534)) == ({True}, {False})
 
 
 @pytest.mark.parametrize(

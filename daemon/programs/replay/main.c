@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "etm/collector.h"
+#include "hyp/collector.h"
 #include "ipc/listen.h"
 #include "ipc/server.h"
 #include "parts.h"
@@ -22,6 +23,7 @@ struct options {
 	const char *binary;
 	const char *socket;
 	const char *symfs;
+	const char *btf;
 	const char *config;
 	/* The connection to the hyptracectl that started us, or -1. */
 	int client_fd;
@@ -34,6 +36,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		{ "binary", required_argument, NULL, 'b' },
 		{ "socket", required_argument, NULL, 's' },
 		{ "symfs", required_argument, NULL, 'y' },
+		{ "btf", required_argument, NULL, 't' },
 		{ "config", required_argument, NULL, 'c' },
 		{ "client", required_argument, NULL, 'f' },
 		{ 0 },
@@ -49,6 +52,8 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			options->socket = optarg;
 		else if (option == 'y')
 			options->symfs = optarg;
+		else if (option == 't')
+			options->btf = optarg;
 		else if (option == 'c')
 			options->config = optarg;
 		else if (option == 'f')
@@ -166,8 +171,10 @@ static int run(const struct options *options, const struct config *config, struc
 
 	parts_create(&hub, config);
 	etm_replay_want(hub_collector(&hub, "etm"), options->binary);
-	result = options->socket ? serve_socket(&replay, server, options) :
-				   serve_client(&replay, server, options);
+	result = options->btf ? hyp_take_names(hub_collector(&hub, "hyp"), options->btf) : 0;
+	if (!result)
+		result = options->socket ? serve_socket(&replay, server, options) :
+					   serve_client(&replay, server, options);
 	server_free(server);
 	parts_destroy(&hub);
 	event_base_free(hub.environment.loop);
