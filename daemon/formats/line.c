@@ -140,8 +140,7 @@ static bool parse_around(const char *line, const char *column, const char *at,
 }
 
 /* "comm-7   3d.h1.": the CPU has no brackets. */
-static bool parse_latency(const char *line, struct trace_line *parts,
-			  struct trace_event *event)
+static bool parse_latency(const char *line, struct trace_line *parts, struct trace_event *event)
 {
 	for (const char *at = line; (at = strchr(at, '-')) && at - line < PREFIX_LIMIT; at++) {
 		const char *column = at + 1;

@@ -97,7 +97,7 @@ static bool match_any(struct ftrace_lines *lines, const struct event_shape *firs
 		if ((shape == first || !strcmp(shape->name, first->name)) &&
 		    pattern_match(shape, lines->parts.text, event, &lines->strings))
 			return true;
-	named_event_begin(&named, first->name, strlen(first->name));
+	named_event_begin(&named, lines->parts.name, strlen(lines->parts.name));
 	named_event_parse(&named, lines->parts.text);
 	return named_event_fill(&named, first, event, &lines->strings);
 }
@@ -238,7 +238,8 @@ static bool feed_event(struct ftrace_lines *lines, const struct wanted_name *wan
 /* A capture has few names, and hashing each line's was 7% of the instructions. */
 static const struct wanted_name *find_recent(struct ftrace_lines *lines, const char *name)
 {
-	uint64_t mixed = load_number(name, 8) + load_number(name + 8, 8) + load_number(name + 16, 8);
+	uint64_t mixed =
+		load_number(name, 8) + load_number(name + 8, 8) + load_number(name + 16, 8);
 	struct recent_name *recent = &lines->recent[mixed % RECENT_NAMES];
 
 	if (memcmp(recent->name, name, sizeof(recent->name)) != 0) {

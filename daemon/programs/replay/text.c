@@ -116,9 +116,8 @@ static bool is_misspelt(const struct hyp_event *event)
 }
 
 /* @event is NULL unless it is the hypervisor's. Returns the line's length. */
-static __attribute__((noinline)) size_t take_rare_line(struct reader *reader, char *line,
-						       const char *end,
-						       const struct hyp_event *event)
+static __attribute__((noinline)) size_t
+take_rare_line(struct reader *reader, char *line, const char *end, const struct hyp_event *event)
 {
 	size_t length = (char *)memchr(line, '\n', end - line) - line;
 
@@ -147,8 +146,9 @@ static __attribute__((noinline)) void take_lines(struct reader *reader, char *li
 		uint64_t count = 0;
 		size_t length = 0;
 
-		for (; line < end && (length = hyp_line_cache_parse(&reader->cache, line, &event)) &&
-		       event.type != HYP_LOST && event.type != HYP_OTHER;
+		for (;
+		     line < end && (length = hyp_line_cache_parse(&reader->cache, line, &event)) &&
+		     event.type != HYP_LOST && event.type != HYP_OTHER;
 		     line += length, count++)
 			replay_advance(replay, hyp_feed_event(reader->hyp, &event));
 		if (count) {
