@@ -12,8 +12,10 @@ const struct verb *const verbs[] = {
 };
 
 const struct option_spec global_options[] = {
-	{ "file", "CAPTURE", "Answer from a capture, not from the daemon; - is standard input." },
-	{ "symfs", "DIR", "With --file: the root under which the traced code lies." },
+	{ "file", "CAPTURE",
+	  "Answer from a capture, not from the daemon; - is standard input. Profiles merge: give "
+	  "several, or folders." },
+	{ "symfs", "DIR", "The root under which traced code and its debug files lie." },
 	{ "btf", "FILE", "With --file: name hypercalls from its kernel's BTF or vmlinux." },
 	{ "config", "FILE", "With --file: take limits and health rules from this configuration." },
 	{ "socket", "PATH", "Ask the daemon that listens here." },

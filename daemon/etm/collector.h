@@ -5,12 +5,16 @@
 
 extern const struct collector_ops etm_collector;
 
+struct perf_file;
+
 struct etm_replay {
 	/* For messages. */
 	const char *name;
 	/* Called with each window's time, before the window is added. */
 	void (*advance)(void *owner, uint64_t time_ns);
 	void *owner;
+	/* Reads a perf.data that has tracepoints and no branches. */
+	int (*read_tracepoints)(void *owner, struct perf_file *file, int fd);
 	/* It is known to be cut short, though what is left may not show it. */
 	bool cut;
 	/* Counts the windows, samples or lines that were taken. */

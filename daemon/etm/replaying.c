@@ -133,6 +133,8 @@ int etm_replay_recording(void *collector, int fd, struct etm_replay *replay)
 	facts = perf_file_facts(file);
 	if (facts->branch_stacks && !(facts->has_trace && facts->cpu_count))
 		result = read_branch_stacks(collector, file, replay);
+	else if (facts->tracepoints && !facts->cpu_count && replay->read_tracepoints)
+		result = replay->read_tracepoints(replay->owner, file, fd);
 	else
 		result = read_trace(collector, file, fd, replay);
 	perf_file_free(file);

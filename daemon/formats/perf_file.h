@@ -36,6 +36,8 @@ struct perf_facts {
 	/* Some event is a tracepoint; and some tracepoint has only a sample of its hits. */
 	bool tracepoints;
 	bool tracepoints_thinned;
+	/* Some ring lets new records take the place of old ones. */
+	bool overwritten;
 	/* Their formats, laid out as the start of a trace.dat. */
 	struct perf_section tracing_data;
 };

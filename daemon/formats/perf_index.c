@@ -81,6 +81,7 @@ static int add_event(struct perf_file *file, struct perf_section attr, struct pe
 	*shape = perf_shape_from_attr(bytes, attr.size);
 	file->facts.strobed |= shape->aux_action & AUX_PAUSE;
 	file->facts.switches |= shape->context_switch;
+	file->facts.overwritten |= shape->overwrites;
 	file->facts.tracepoints |= shape->tracepoint;
 	file->facts.tracepoints_thinned |= shape->tracepoint && shape->thinned;
 

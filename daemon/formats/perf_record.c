@@ -51,6 +51,7 @@ struct perf_shape perf_shape_from_attr(const void *bytes, size_t size)
 				     .branch_type = attr.branch_sample_type,
 				     .sample_id_all = attr.sample_id_all,
 				     .tracepoint = attr.type == PERF_TYPE_TRACEPOINT,
+				     .overwrites = attr.write_backward,
 				     .thinned = attr.freq || attr.sample_period != 1,
 				     .context_switch = attr.context_switch };
 	memcpy(&shape.aux_action, (char *)&attr + ATTR_AUX_ACTION_OFFSET, sizeof(shape.aux_action));

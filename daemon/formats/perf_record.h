@@ -17,6 +17,7 @@ struct perf_shape {
 	bool tracepoint;
 	/* Not every hit makes a sample. */
 	bool thinned;
+	bool overwrites;
 };
 
 /* Pointers are into the record's bytes. What it does not carry is PERF_NONE or 0. */

@@ -159,6 +159,11 @@ def test_a_minutes_stall_ends_an_export_but_no_stream(tmp_path):
         assert not was_dropped(stream)
 
 
+def test_sighup_does_not_end_a_replay(server):
+    server.process.send_signal(signal.SIGHUP)
+    assert "collectors" in server.call("Status")["parameters"]
+
+
 def test_a_third_export_is_refused_until_one_ends(server):
     with server.connect() as one, server.connect() as two:
         for client in (one, two):

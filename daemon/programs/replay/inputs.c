@@ -130,6 +130,7 @@ int inputs_run(struct replay *replay, char *const *paths)
 	struct seen *seen;
 	int result = 0;
 
+	replay->merges = true;
 	for (size_t i = 0; !result && paths[i]; i++)
 		result = read_tree(&inputs, paths[i]);
 	replay->hub->capture = paths[0];

@@ -6,6 +6,7 @@ libreplay_a_SOURCES = \
 	daemon/programs/replay/ftrace_lines.c daemon/programs/replay/ftrace_lines.h \
 	daemon/programs/replay/inputs.c daemon/programs/replay/inputs.h \
 	daemon/programs/replay/perf_data.c \
+	daemon/programs/replay/perf_tracepoints.c daemon/programs/replay/perf_tracepoints.h \
 	daemon/programs/replay/perfetto.c \
 	daemon/programs/replay/perfetto_compact.c daemon/programs/replay/perfetto_compact.h \
 	daemon/programs/replay/perfetto_events.c daemon/programs/replay/perfetto_events.h \

@@ -8,6 +8,7 @@
 #include "formats/perf_unpack.h"
 #include "profile/profile_json.h"
 #include "programs/replay/inputs.h"
+#include "programs/replay/perf_tracepoints.h"
 
 static bool is_recording(const char *head, size_t length)
 {
@@ -22,6 +23,17 @@ static bool matches(const char *head, size_t length)
 static void advance(void *owner, uint64_t time_ns)
 {
 	replay_advance(owner, time_ns);
+}
+
+static int read_tracepoints(void *owner, struct perf_file *file, int fd)
+{
+	struct replay *replay = owner;
+
+	if (!replay->merges)
+		return replay_perf_tracepoints(replay, file, fd);
+	log_error("%s holds tracepoints, and only profiles merge; give it alone",
+		  replay->hub->capture);
+	return -EINVAL;
 }
 
 static int read_packed(void *collector, int fd, struct etm_replay *feed)
@@ -44,7 +56,7 @@ static int read_packed(void *collector, int fd, struct etm_replay *feed)
 
 int perf_data_read(struct replay *replay, int fd)
 {
-	struct etm_replay feed = { replay->hub->capture, advance, replay };
+	struct etm_replay feed = { replay->hub->capture, advance, replay, read_tracepoints };
 	void *collector = hub_collector(replay->hub, "etm");
 	size_t length;
 	const char *head = capture_head(replay->capture, &length);

@@ -7,6 +7,8 @@
 struct replay {
 	struct hub *hub;
 	struct capture *capture;
+	/* The capture is one of several inputs. */
+	bool merges;
 	/* Events that a model took. The reader counts them; with none the replay fails. */
 	uint64_t events;
 	/* Events of ours that could not be read, and the first one's name and line, if any. */
