@@ -44,6 +44,9 @@ def watch(compositor, seconds, meanwhile):
 )
 def test_a_healthy_desktop_raises_nothing(guest, name):
     with Compositor(guest, name) as compositor:
+        # Its start, from a cold disk and with shaders to compile, has true freezes.
+        guest.run("sleep 11; for _ in $(seq 30); do ! hyptracectl check || break; sleep 1; done")
+        earlier = guest.ctl("incidents")["incidents"]
         checks = "for _ in 1 2 3; do sleep 1; chrt -i 0 hyptracectl check >&2; done"
         frames, count, late = watch(compositor, 4, checks)
     print(len(frames), count, late, [(at, one) for at, one in enumerate(frames) if one.missed])
@@ -51,7 +54,7 @@ def test_a_healthy_desktop_raises_nothing(guest, name):
     assert late == {}
     # The first frame, those whose feedback came too late, and the window's going.
     assert len(frames) < count <= len(frames) + 5
-    assert guest.ctl("incidents")["incidents"] == []
+    assert guest.ctl("incidents")["incidents"] == earlier
 
 
 def test_the_frames_that_a_stopped_weston_misses_are_the_clients_own(guest):
