@@ -175,7 +175,7 @@ int etm_replay_profiles(void *collector, int fd, struct etm_replay *replay)
 			    replay->name, reader.malformed_lines);
 	if (reader.cut)
 		log_warning("%s: %" PRIu64 " of its profiles are cut short, and part of their "
-					   "counts is missing; copy them again",
+			    "counts is missing; copy them again",
 			    replay->name, reader.cut);
 	if (reader.repeated)
 		log_warning(

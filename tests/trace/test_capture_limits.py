@@ -72,7 +72,9 @@ def test_an_event_of_a_cpu_past_the_limit_counts_as_lost(replay):
 
 def test_names_that_repeat_a_patterns_words_end_the_search(replay):
     line = SIGNAL.format(0, 2, " timeline= context=" * 3000).replace("seqno", "end")
-    assert "200 malformed lines" in replay((SIGNAL.format(0, 1, "t") + line * 200).encode(), 0).stderr
+    assert (
+        "200 malformed lines" in replay((SIGNAL.format(0, 1, "t") + line * 200).encode(), 0).stderr
+    )
 
 
 def bundle(cpu, padding=b""):
