@@ -83,8 +83,30 @@ static bool is_blamed(const struct frame *frame, const struct application *appli
 	return frame->stall.activity && frame->stall.actor.tgid == application->pid;
 }
 
+/* A compositor that waits for one window's fence goes on showing the others. */
+static struct stall find_late_fence(struct fence_model *model,
+				    const struct application *application, struct actor compositor,
+				    uint64_t lost_ns)
+{
+	const struct wait *wait;
+
+	for (unsigned int age = 0; (wait = waits_recent(&model->waits, age, application->last.ns));
+	     age++) {
+		const struct fence *fence = graph_find(model, wait->fence);
+
+		if (fence && elapsed(wait->begin_ns, wait->end_ns) >= lost_ns / 2 &&
+		    main_thread_of(wait->actor).tid == main_thread_of(compositor).tid &&
+		    main_thread_of(fence_owner(model, fence)).tid == application->pid)
+			return (struct stall){ wait->actor,
+					       ACTIVITY_ASLEEP,
+					       { wait->begin_ns, wait->end_ns },
+					       .fence = fence->id };
+	}
+	return (struct stall){};
+}
+
 /* One refresh more than usual is only the rounding of its rate to the screen's. */
-static struct stall judge(const struct fence_model *model, const struct application *application,
+static struct stall judge(struct fence_model *model, const struct application *application,
 			  const struct frame *frame, uint64_t usual_ns, uint64_t period_ns)
 {
 	uint64_t lost_ns = elapsed(application->shown_ns + usual_ns, frame->shown_ns);
@@ -92,9 +114,11 @@ static struct stall judge(const struct fence_model *model, const struct applicat
 
 	if (is_blamed(frame, application))
 		return frame->stall;
-	if (frame->missed || frame->stall.activity || !usual_ns ||
-	    lost_ns < MAX(period_ns + period_ns / 2, usual_ns / 2))
+	if (!usual_ns || lost_ns < MAX(period_ns + period_ns / 2, usual_ns / 2))
 		return (struct stall){};
+	stall = find_late_fence(model, application, frame->committer, lost_ns);
+	if (stall.fence || frame->missed || frame->stall.activity)
+		return stall;
 	stall = find_stall(model, frame->committer, application, lost_ns);
 	if (!stall_is_seen(&stall) && MAX(lost_ns, usual_ns) > model->limits->idle_ns)
 		return (struct stall){};
@@ -115,7 +139,8 @@ static void count_interval(struct fence_model *model, struct application *applic
 		counts->seen_stalls += stall_is_seen(&stall);
 		counts->stalled_ns += elapsed(usual_ns ?: period_ns, interval_ns);
 	}
-	if (stall.activity && !frame->missed)
+	if (stall.activity && !frame->missed &&
+	    (!stall.fence || stall.fence != model->applications.blamed_fence))
 		frames_keep_stall(model, frame, application, &stall, usual_ns);
 	if (!stall.activity &&
 	    interval_ns > (usual_ns ?: period_ns) + screen_lost_ns + model->limits->idle_ns) {
@@ -165,6 +190,8 @@ void applications_show(struct fence_model *model, const struct frame *frame)
 {
 	struct application *application;
 
+	if (frame->lateness == LATE_HELD)
+		model->applications.blamed_fence = frame->fence.fence;
 	TABLE_FOR_EACH(model->applications.table, application) {
 		if (application->next.ns && application->is_client)
 			show(model, application, frame);

@@ -67,6 +67,8 @@ struct applications {
 	/* Up to when the scheduler has been asked. */
 	uint64_t read_ns;
 	bool sees_wakers;
+	/* That of the last frame that was held for one: it has been told of already. */
+	uint64_t blamed_fence;
 };
 
 void applications_init(struct applications *applications);

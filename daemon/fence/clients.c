@@ -204,7 +204,7 @@ void applications_listen(struct fence_model *model, struct actor compositor, uin
 	struct application *application;
 	struct listening listening;
 
-	if (!model->threads_known || commit_ns <= applications->read_ns)
+	if (!model->activity->each || commit_ns <= applications->read_ns)
 		return;
 	listening.compositor = main_thread_of(compositor);
 	listening.when = (struct interval){ applications->read_ns ?: commit_ns - 1, commit_ns };

@@ -21,6 +21,11 @@ static const struct setting setting_rows[] = {
 		"Whether to hook what stock kernels have no event for: commits, flips, members of "
 		"arrays, polls and errors. Without it, causes are inferred. The hooks keep DRM's "
 		"common modules from being unloaded."),
+	SETTING(struct fence_settings, "threads", threads, BOOL, "no",
+		"Whether the live daemon asks the scheduler what the compositor and its clients "
+		"did. "
+		"Without it there are no applications, and no thread is blamed. A replay always "
+		"asks."),
 	SETTING(struct fence_settings, "stuck_after", limits.stuck_ns, DURATION, "2s",
 		"How long a job, a flip or a fence that someone waits for may be pending.",
 		.min = 10 * NS_PER_MS, .max = 3600 * NS_PER_S),
@@ -68,6 +73,11 @@ static void destroy(void *self)
 
 static void start(void *self, uint64_t now_ns)
 {
+	const struct environment *environment = live_of(self)->environment;
+
+	fence_model_connect(model_of(self),
+			    live_of(self)->settings->threads ? &environment->activity : NULL,
+			    environment->threads);
 	if (live_of(self)->settings->enabled)
 		live_start(live_of(self), now_ns);
 }

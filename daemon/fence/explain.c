@@ -120,6 +120,14 @@ static void blame_fence(const struct fence_model *model, const struct frame *fra
 		    who(name, &waiter, "the compositor"));
 }
 
+void blame_held_window(const struct fence_model *model, const struct stall *stall,
+		       struct explanation *out)
+{
+	path_add(out, owner_of_actor(model, stall->actor), wait_kind_name(WAIT_POLL), stall->when);
+	path_trace(model, (struct edge){ .fence = stall->fence }, out);
+	blame_fence(model, &(struct frame){ .lateness = LATE_HELD, .waiter = stall->actor }, out);
+}
+
 /* The first step is the commit's own. */
 static void blame_commit(const struct frame *frame, struct explanation *out)
 {

@@ -25,6 +25,10 @@ void explain_screen(const struct fence_model *model, const struct crtc_key *key,
 const char *who(char out[WHO_BYTES], const struct owner *owner, const char *fallback);
 struct word length_word(uint64_t length_ns);
 
+/* For a stall that has a fence. */
+void blame_held_window(const struct fence_model *model, const struct stall *stall,
+		       struct explanation *out);
+
 /* In explain_stall.c. Gives the cause, its sentence and its steps. */
 void blame_stall(const struct fence_model *model, const struct stall *stall,
 		 struct actor compositor, struct explanation *out);

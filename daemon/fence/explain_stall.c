@@ -122,7 +122,10 @@ void explain_stall(const struct fence_model *model, const struct frame *frame,
 		    length_word(usual.to_ns - usual.from_ns).text);
 	SAY(out->verdict, "There was no frame %s %s for %s%s.", application ? "of" : "on", name,
 	    length_word(elapsed(out->start_ns, out->end_ns)).text, rate);
-	blame_stall(model, stall, (struct actor){}, out);
+	if (stall->fence)
+		blame_held_window(model, stall, out);
+	else
+		blame_stall(model, stall, (struct actor){}, out);
 	path_close(out);
 }
 

@@ -98,7 +98,7 @@ void frames_keep_stall(struct fence_model *model, const struct frame *frame,
 	span->track = crtc_track(model, &frame->crtc);
 	span->device = model_name(model, frame->crtc.device);
 	span->values[0] = frame->seq;
-	span->label = model_name(model, kept->activity);
+	span->label = model_name(model, kept->activity ?: "fence");
 	span->cause_label = model_name(model, kept->cause.owner.process);
 	span->flags = SPAN_TROUBLE | (kept->inferred ? SPAN_INFERRED : 0);
 }
@@ -166,16 +166,16 @@ static void number_by_time(struct crtc *crtc, const struct commit *commit, struc
 	uint64_t gap_ns = elapsed(crtc->shown_ns, frame->shown_ns);
 	uint64_t periods = period_ns ? (gap_ns + period_ns / 2) / period_ns : 0;
 	uint64_t error_ns = MAX(gap_ns, periods * period_ns) - MIN(gap_ns, periods * period_ns);
+	bool keeps_grid = error_ns <= period_ns / 16;
 
+	/* A timer of the compositor's own can come near the period, so it takes more to begin. */
+	if (crtc->on_grid < GRID_FLIPS && commit)
+		keeps_grid = error_ns <= period_ns / 64 &&
+			     elapsed(commit->begin_ns, frame->shown_ns) > period_ns / 16;
 	if (!periods || !commit)
 		crtc->on_grid = 0;
 	else if (crtc->shown_ns && periods <= GRID_FLIPS)
-		crtc->on_grid =
-			error_ns <= period_ns / 16 && (crtc->on_grid >= GRID_FLIPS ||
-						       elapsed(commit->begin_ns, frame->shown_ns) >
-							       period_ns / 16) ?
-				crtc->on_grid + 1 :
-				0;
+		crtc->on_grid = keeps_grid ? crtc->on_grid + 1 : 0;
 	if (crtc->on_grid < GRID_FLIPS)
 		return;
 	frame->seq = crtc->shown_seq + (crtc->shown_ns ? periods : 1);

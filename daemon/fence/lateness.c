@@ -177,6 +177,7 @@ static bool guess_wait(const struct fence_model *model, const struct gap *gap, s
 	frame->waiter = (struct actor){};
 	frame->wait_ns = 0;
 	frame->wait_kind = WAIT_POLL;
+	frame->stall = (struct stall){};
 	frame->inferred = frame->fence_guessed = true;
 	return true;
 }
@@ -268,8 +269,9 @@ static uint64_t judge_gap(const struct fence_model *model, const struct crtc *cr
 		missed = blame_thread(model, crtc, gap, frame);
 	if (missed)
 		return missed;
-	if (gap->lost && !gap->rest && !gap->regular &&
-	    (guess_wait(model, gap, frame) || guess_break(model, crtc, gap, frame)))
+	if (gap->lost && !gap->rest &&
+	    (guess_wait(model, gap, frame) ||
+	     (!gap->regular && guess_break(model, crtc, gap, frame))))
 		return gap->lost;
 	frame->stall = (struct stall){};
 	return 0;

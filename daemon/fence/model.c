@@ -124,9 +124,10 @@ static const struct {
 	[FACT_SOURCES] = { on_sources, NO_SOURCE },
 };
 
+static const struct activity_source no_activity;
+
 struct fence_model *fence_model_new(const struct fence_limits *limits)
 {
-	static const struct activity_source no_activity;
 	struct fence_model *model = memory_reserve(sizeof(*model));
 
 	model->limits = limits;
@@ -147,7 +148,7 @@ struct fence_model *fence_model_new(const struct fence_limits *limits)
 void fence_model_connect(struct fence_model *model, const struct activity_source *activity,
 			 struct threads *threads)
 {
-	model->activity = activity;
+	model->activity = activity ?: &no_activity;
 	model->threads_known = threads;
 }
 

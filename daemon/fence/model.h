@@ -21,7 +21,7 @@ struct fence_limits {
 struct fence_model *fence_model_new(const struct fence_limits *limits);
 void fence_model_free(struct fence_model *model);
 
-/* Both are borrowed. Without them no thread is blamed, and no application is known. */
+/* Both are borrowed. With no @activity no thread is blamed, and no application is known. */
 void fence_model_connect(struct fence_model *model, const struct activity_source *activity,
 			 struct threads *threads);
 

@@ -1,6 +1,7 @@
 /* named_rows.c: a bounded set of named rows. */
 #include "fence/named_rows.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -84,6 +85,7 @@ static uint64_t fold_lightest(struct named_rows *named_rows)
 			least = weight;
 		}
 	}
+	assert(lightest);
 	named_rows->add(table_get(named_rows->rows, &other, NULL), lightest);
 	lightest->serial = 0;
 	table_remove(named_rows->rows, lightest);

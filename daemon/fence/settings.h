@@ -6,6 +6,7 @@
 struct fence_settings {
 	bool enabled;
 	bool bpf;
+	bool threads;
 	uint64_t ring_bytes;
 	struct fence_limits limits;
 };

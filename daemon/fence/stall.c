@@ -159,7 +159,7 @@ void stall_add_spans(struct fence_model *model, struct actor actor, struct inter
 	struct keeping keeping = { model, actor, when };
 	const char *name;
 
-	if (!actor.tid || !model->threads_known || when.from_ns >= when.to_ns)
+	if (!actor.tid || !model->activity->each || when.from_ns >= when.to_ns)
 		return;
 	name = threads_get(model->threads_known, actor.tid)->name;
 	keeping.actor.name = model_name(model, name) ?: actor.name;

@@ -14,6 +14,9 @@ struct stall {
 	/* Who had its CPU, or who woke it. */
 	struct other_thread other;
 	bool inferred;
+	/* Not 0 if the thread did nothing wrong, but the compositor waited for this fence of its.
+	 */
+	uint64_t fence;
 
 	uint64_t asked_ns;
 	uint64_t awake_ns;
@@ -43,7 +46,8 @@ static inline bool stall_fills(const struct stall *stall)
 
 static inline bool stall_is_seen(const struct stall *stall)
 {
-	return stall->activity != ACTIVITY_UNKNOWN && stall->activity != ACTIVITY_ASLEEP;
+	return stall->fence ||
+	       (stall->activity != ACTIVITY_UNKNOWN && stall->activity != ACTIVITY_ASLEEP);
 }
 
 /* The thread in which a compositor serves its clients. */

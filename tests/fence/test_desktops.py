@@ -1,7 +1,9 @@
 """Verdicts that rest on what the compositor and its clients did."""
 
 import csv
+import gzip
 import io
+import itertools
 import json
 import math
 
@@ -9,6 +11,7 @@ import pytest
 
 from fence.desktop_script import GAME, KWIN, VIDEO, Desktop
 from fence.fence_script import PERIOD, late_frames
+from recorder.pftrace import Trace
 from support.cli import ctl, find, snapshot, spans
 from support.paths import shared
 
@@ -176,6 +179,23 @@ def test_a_longer_stall_is_late_however_often_it_recurs(scene):
     assert (total["late_frames"], total["missed_vblanks"], verdict(scene)) == (19, 57, "ok")
 
 
+@pytest.mark.parametrize("bpf", [True, False])
+def test_a_fence_that_is_late_at_every_tenth_frame_is_no_rate(scene, bpf):
+    flips = [seq for seq in range(1, 67) if seq % 11]
+    for number, missed in enumerate(range(11, 66, 11), 1):
+        begin = (missed - 1) * PERIOD + 1
+        scene.job(GAME, (31, number), begin, begin, begin + 14)
+        if bpf:
+            scene.event(begin, KWIN, "hyptraced_fence_wait", f"fence=31:{number} by=poll")
+    if bpf:
+        scene.with_bpf()
+        for seq in flips:
+            scene.commit(seq * PERIOD - 2, seq)
+    else:
+        scene.screen(flips)
+    assert late_frames(scene.snapshot()) == [(seq + 1, 1, "held") for seq in range(11, 66, 11)]
+
+
 def test_the_cursor_keeps_no_cadence(scene):
     scene.with_bpf()
     for seq in [*STEADY, 25, 26]:
@@ -292,7 +312,7 @@ def truly_late(name):
     """By the client's presentation feedback: the vblanks missed before each that showed a frame."""
     rows = [line.split() for line in shared(f"fence/compositors/{name}.truth").open()]
     seqs = [int(row[3]) for row in rows]
-    return {seq: seq - before - 1 for before, seq in zip(seqs, seqs[1:]) if seq - before > 1}
+    return {seq: seq - before - 1 for before, seq in itertools.pairwise(seqs) if seq - before > 1}
 
 
 @pytest.mark.parametrize(
@@ -308,3 +328,38 @@ def test_mutters_own_slow_frame_is_not_put_down_to_a_fence_of_a_millisecond():
     capture = shared("fence/compositors/mutter-fence-mouse.txt.gz")
     why = json.loads(ctl("--file", capture, "why", "24828").stdout)
     assert why["cause"]["process"] != "game"
+
+
+@pytest.mark.parametrize("name", ["mutter-fence250", "mutter-fence-mouse"])
+def test_a_client_of_mutter_has_the_frames_and_stalls_that_it_saw(name, tmp_path):
+    """These were recorded on one CPU, where sched_wakeup fires in the waker as sched_waking does."""
+    with gzip.open(shared(f"fence/compositors/{name}.txt.gz"), "rt") as capture:
+        lines = [
+            line.replace("sched_wakeup", "sched_waking") + line if "sched_wakeup" in line else line
+            for line in capture
+        ]
+    (tmp_path / "in").write_text("".join(lines))
+    truth = [line.split() for line in shared(f"fence/compositors/{name}.truth").open()]
+    [game] = snapshot(tmp_path / "in")["fence"]["applications"]
+    assert game["process"] == "game"
+    assert game["total"]["frames"] == pytest.approx(len(truth), rel=0.03)
+    assert game["total"]["seen_stalls"] == sum(row[-1] == "1" for row in truth)
+
+
+def test_a_late_fence_is_found_while_another_window_moves(scene, desktop):
+    desktop.frames(STEADY, GAME, VIDEO)
+    scene.job(GAME, (31, 1), 191, 191, 491)
+    scene.event(191.55, KWIN, "hyptraced_fence_wait", "fence=31:1 by=poll")
+    desktop.frames(range(21, 51), VIDEO)
+    desktop.frames(range(51, 55), GAME, VIDEO)
+    total, why = scene.snapshot()["total"], scene.why()
+    assert (total["late_frames"], total["stalls"], total["freezes"]) == (0, 1, 1)
+    assert (why["application"], why["cause"]["fence"], why["inferred"]) == ("game", "31:1", False)
+
+
+def test_an_export_of_a_late_frame_has_the_threads_activity(scene, desktop, tmp_path):
+    seq = break_for(desktop, GAME, "blocked", 4)
+    ctl("--file", scene.save(), "export", "--frame", seq, "-o", tmp_path / "frame.pftrace")
+    trace = Trace(tmp_path / "frame.pftrace")
+    assert {"blocked", "wakes"} <= {item.name for item in trace.on("Activity of game")}
+    assert trace.arrows("signal", "unblocked")

@@ -9,7 +9,12 @@ from support.cli import wait_for
 from support.guest import EVERY_EVENT, Setting, no_rules
 
 STORM_ASIDE = no_rules(
-    "hyp_share", "long_stay", "vcpu_starved", "hyp_lost", why="the frames' incident must be first"
+    "hyp_share",
+    "long_stay",
+    "vcpu_starved",
+    "hyp_lost",
+    "freeze",
+    why="the frames' incident must be first",
 )
 FEW_FRAMES = Setting("[rule missed_frames]\nwarning = 3", why="the workload has 9 late frames")
 STORM = "vmload --name storm --cpu 0 --seconds 100 --halt-us 500 >/dev/null & storm=$!; trap 'kill $storm' EXIT"
@@ -41,7 +46,7 @@ def test_a_late_frame_in_an_exit_storm_becomes_an_incident(guest):
     guest.restart()
     assert guest.ctl("incidents")["incidents"][0] == before[0]
     why = guest.ctl("incidents 1")["incidents"][0]["why"]["frame"]
-    assert why["missed_vblanks"] and why["cause"]["kind"] and why["evidence"]
+    assert why["missed_vblanks"] and why["because"] and why["evidence"]
     guest.run("hyptracectl export --incident 1 -o incident.pftrace")
     trace = Trace(guest.share / "incident.pftrace")
     planned = {frame["vblank"] for frame in shown if frame["planned"]}
