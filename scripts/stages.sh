@@ -7,7 +7,7 @@ passed=0 failed=0 skipped=0
 
 # stage NAME COMMAND...: a command that prints no count is one test.
 stage() {
-	local name=$1 log=$logs/$1.log began=$SECONDS status count=(1 0 0)
+	local name=$1 log=$logs/$1.log began=$SECONDS status optional count=(1 0 0)
 	shift
 
 	echo "== $name"
@@ -19,9 +19,10 @@ stage() {
 		count[0]=0
 	fi
 	[ "$status" = 0 ] || [ "${count[1]}" != 0 ] || count[1]=1
-	# Only the public captures may be absent, and no guest test needs them.
+	# Only Perfetto and the public captures may be absent, and no guest test needs them.
+	optional=$(awk -F'[][]' '/^SKIPPED.*PERFETTO_DIST/ { n += $2 } END { print n + 0 }' "$log")
 	if [[ $name = guests* ]] || [ -d ../shared/captures ]; then
-		count=("${count[0]}" $((count[1] + count[2])) 0)
+		count=("${count[0]}" $((count[1] + count[2] - optional)) "$optional")
 	fi
 	passed=$((passed + count[0])) failed=$((failed + count[1])) skipped=$((skipped + count[2]))
 	echo "== $name: ${count[1]} failed, in $((SECONDS - began)) s; $SECONDS s so far"
