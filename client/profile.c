@@ -16,33 +16,37 @@
 static const struct format {
 	const char *name;
 	/*
-	 * The next command. %p is the profile, %b the binary and %d the file with its line
-	 * tables; %o is the options that llvm-profgen needs for it, and %r those for ranges.
+	 * The next command. %p is the profile, %b the binary, %d the file with its line
+	 * tables and %l one with both; %k and %r are llvm-profgen's options for a kernel and for
+	 * ranges.
 	 */
 	const char *next;
 } formats[] = {
 	{ "autofdo", "create_llvm_prof --profiler=text --profile=%p --binary=%d --out=code.prof" },
 	{ "autofdo-offsets",
-	  "create_llvm_prof --profiler=text --profile=%p --binary=%b --out=code.prof" },
-	{ "llvm", "llvm-profgen --perfscript=%p --binary=%b%o --output=code.prof" },
+	  "create_llvm_prof --profiler=text --profile=%p --binary=%l --out=code.prof" },
+	{ "llvm", "llvm-profgen --perfscript=%p --binary=%l%k --output=code.prof" },
 	{ "llvm-ranges",
-	  "llvm-profgen --unsymbolized-profile=%p %r --binary=%b%o --output=code.prof" },
+	  "llvm-profgen --unsymbolized-profile=%p %r --binary=%l%k --output=code.prof" },
 	{ "bolt", "perf2bolt %b --pa -p %p -o code.fdata" },
 	{ "pprof", "go tool pprof -top %p" },
 	{ "folded", "flamegraph.pl %p >flames.svg" },
 	{ "json", "hyptracectl --file %p profile --list" },
 };
 
-static void print_profgen_options(const json_t *reply)
+/* llvm-profgen needs the symbols in the file that has the code, and wants the joined one under the
+ * name that ran. */
+static void print_unstrip(const json_t *reply, const char *binary, char joined[PATH_MAX])
 {
-	const char *debug_file = reply_text(reply, "debug_file", NULL);
-
-	if (strcmp(reply_text(reply, "about.binary", ""), "vmlinux") == 0)
-		fputs(" --kernel", stdout);
-	if (!debug_file)
-		return;
-	fputs(" --debug-binary=", stdout);
-	hint_quote(stdout, debug_file);
+	snprintf(joined, PATH_MAX, "unstripped/%s",
+		 basename(reply_text(reply, "about.binary", "")));
+	fputs("mkdir -p unstripped && eu-unstrip ", stdout);
+	hint_quote(stdout, binary);
+	putchar(' ');
+	hint_quote(stdout, reply_text(reply, "debug_file", ""));
+	fputs(" -o ", stdout);
+	hint_quote(stdout, joined);
+	fputs(" && ", stdout);
 }
 
 /* llvm-profgen takes a first segment at 0 for none, and would count from the second. */
@@ -57,20 +61,25 @@ static void print_next(const struct format *format, const json_t *reply, const c
 {
 	const char *binary =
 		reply_text(reply, "binary_file", reply_text(reply, "about.binary", "BINARY"));
+	bool kernel = strcmp(reply_text(reply, "about.binary", ""), "vmlinux") == 0;
+	char joined[PATH_MAX] = "";
 
 	fputs("Next: ", stdout);
+	if (strstr(format->next, "%l") && reply_text(reply, "debug_file", NULL))
+		print_unstrip(reply, binary, joined);
 	for (const char *at = format->next; *at; at++) {
 		if (*at != '%')
 			putchar(*at);
 		else if (*++at == 'p')
 			hint_quote(stdout, path);
-		else if (*at == 'o')
-			print_profgen_options(reply);
+		else if (*at == 'k')
+			fputs(kernel ? " --kernel" : "", stdout);
+		else if (*at == 'd')
+			hint_quote(stdout, reply_text(reply, "debug_file", binary));
 		else if (*at == 'r')
 			fputs(base_option(reply), stdout);
 		else
-			hint_quote(stdout,
-				   *at == 'd' ? reply_text(reply, "debug_file", binary) : binary);
+			hint_quote(stdout, joined[0] ? joined : binary);
 	}
 	putchar('\n');
 }
@@ -101,14 +110,15 @@ static json_t *fetch(struct connection *connection, const char *binary, const st
 static void print_written(const json_t *reply)
 {
 	double instructions = reply_number(reply, "about.instructions");
-	char what[64] = "the branches";
+	double stacks = reply_number(reply, "about.joined_windows");
+	char what[64] = "the branches", with[64] = "";
 
 	if (instructions > 0)
 		snprintf(what, sizeof(what), "%s instructions", format_count(instructions).text);
-	print_paragraph("Wrote %s: %s of %s, with %s call stacks.",
-			reply_text(reply, "file", "the profile"), what,
-			reply_text(reply, "about.binary", "?"),
-			format_count(reply_number(reply, "about.joined_windows")).text);
+	if (stacks > 0)
+		snprintf(with, sizeof(with), ", with %s call stacks", format_count(stacks).text);
+	print_paragraph("Wrote %s: %s of %s%s.", reply_text(reply, "file", "the profile"), what,
+			reply_text(reply, "about.binary", "?"), with);
 }
 
 static int write_one(const struct invocation *invocation, struct connection *connection,

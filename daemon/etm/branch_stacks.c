@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "common/hash.h"
 #include "core/bytes.h"
 #include "core/memory.h"
 #include "etm/symbolizer.h"
@@ -12,6 +13,7 @@
 #define ENTRY_LIMIT (UINT16_MAX / sizeof(struct perf_branch))
 /* A longer run with no taken branch is an interrupt or a loss between two entries. */
 #define RANGE_LIMIT_BYTES (1U << 20)
+#define KNOWN_STEPS 16384
 #define A64_INSTRUCTION_BYTES 4
 
 struct known_region {
@@ -25,6 +27,23 @@ struct place {
 	uint32_t offset;
 };
 
+/* A branch and the target before it, as a process saw them while its mappings stood. */
+struct step_key {
+	uint64_t first, from, to;
+	uint32_t pid;
+	uint32_t generation : 30;
+	uint32_t taken : 1;
+	uint32_t every_branch : 1;
+};
+
+/* Hot code repeats its steps, so they are placed once and go to the store as sums. */
+struct known_step {
+	struct step_key key;
+	struct step step;
+	struct miss miss;
+	bool counts_bytes;
+};
+
 struct sampling {
 	struct branch_stack_reader *reader;
 	const struct perf_facts *facts;
@@ -32,11 +51,15 @@ struct sampling {
 	struct symbolizer *symbolizer;
 	struct known_region regions[REGION_LIMIT];
 	size_t region_count;
+	/* Goes up, from 1, whenever a mapping may have changed. */
+	uint32_t generation;
+	struct known_step known[KNOWN_STEPS];
 
 	/* Of the sample at hand. */
 	const struct perf_record *record;
 	struct findings findings;
 	struct step steps[ENTRY_LIMIT];
+	size_t step_count;
 	struct miss miss;
 	struct stack stack;
 };
@@ -73,7 +96,7 @@ static const struct known_region *find_region(struct sampling *sampling, uint64_
 }
 
 /* With no file at hand, offsets stay those of the mapping. 0 is how tools write "unknown". */
-static struct place locate(struct sampling *sampling, uint64_t address)
+static struct place locate(struct sampling *sampling, uint64_t address, struct miss *miss)
 {
 	const struct known_region *region = address ? find_region(sampling, address) : NULL;
 	const struct location *location = region ? &region->location : NULL;
@@ -88,8 +111,7 @@ static struct place locate(struct sampling *sampling, uint64_t address)
 	if (offset < OUTSIDE)
 		return (struct place){ location->image, offset };
 	if (region)
-		sampling->miss =
-			(struct miss){ location->image, location->reason ?: MISS_NOT_CODE, 1 };
+		*miss = (struct miss){ location->image, location->reason ?: MISS_NOT_CODE, 1 };
 	return (struct place){ NO_IMAGE, OUTSIDE };
 }
 
@@ -102,18 +124,56 @@ static struct perf_branch entry_at(const struct perf_record *record, size_t inde
 }
 
 /* What ran from the target of one branch up to the next, or 0 if they cannot be neighbours. */
-static uint32_t range_weight(struct sampling *sampling, struct place first, struct place last)
+static uint32_t range_weight(const struct image *image, struct place first, struct place last)
 {
-	const struct image *image = address_spaces_image(sampling->spaces, last.image);
 	uint32_t distance = last.offset - first.offset;
 
 	if (!image || first.image != last.image || last.offset < first.offset ||
 	    distance > RANGE_LIMIT_BYTES)
 		return 0;
-	if (image->counts_bytes)
-		return distance + 1;
-	sampling->findings.counts.instructions += distance / A64_INSTRUCTION_BYTES + 1;
-	return distance / A64_INSTRUCTION_BYTES + 1;
+	return distance / (image->counts_bytes ? 1 : A64_INSTRUCTION_BYTES) + 1;
+}
+
+static void store_step(const struct sampling *sampling, struct step *step)
+{
+	if (step->count)
+		store_add_execution(sampling->reader->store,
+				    &(struct execution){ { step, 1 }, .spaces = sampling->spaces });
+	step->count = 0;
+}
+
+static void place_step(struct sampling *sampling, struct known_step *known)
+{
+	const struct step_key *key = &known->key;
+	struct place first = locate(sampling, key->first, &(struct miss){ 0 });
+	struct place from = locate(sampling, key->from, &known->miss);
+	struct place to = locate(sampling, key->to, &known->miss);
+	const struct image *image = address_spaces_image(sampling->spaces, from.image);
+	enum step_end end = key->taken ? STEP_TAKEN : STEP_THROUGH;
+
+	known->step = (struct step){ first.offset,
+				     from.offset,
+				     to.offset,
+				     from.image,
+				     to.image,
+				     0,
+				     key->from && key->to ? end : STEP_GAP,
+				     key->every_branch ? range_weight(image, first, from) : 0 };
+	known->counts_bytes = image && image->counts_bytes;
+}
+
+static const struct known_step *count_step(struct sampling *sampling, const struct step_key *key)
+{
+	uint64_t hash = hash_mix(hash_mix(key->first ^ key->pid, key->from), key->to);
+	struct known_step *known = &sampling->known[hash % KNOWN_STEPS];
+
+	if (memcmp(&known->key, key, sizeof(*key)) != 0 || known->step.count == UINT32_MAX) {
+		store_step(sampling, &known->step);
+		*known = (struct known_step){ *key };
+		place_step(sampling, known);
+	}
+	known->step.count++;
+	return known;
 }
 
 /* The entries are newest first. */
@@ -121,30 +181,28 @@ static void add_steps(struct sampling *sampling)
 {
 	const struct perf_record *record = sampling->record;
 	struct job_counts *counts = &sampling->findings.counts;
-	struct place first = { NO_IMAGE };
-	struct step *step = sampling->steps;
+	struct step_key key = { .pid = record->pid,
+				.generation = sampling->generation,
+				.every_branch = record->every_branch };
 
-	for (size_t i = MIN(record->branch_count, ENTRY_LIMIT); i--; step++) {
+	sampling->step_count = 0;
+	for (size_t i = MIN(record->branch_count, ENTRY_LIMIT); i--;) {
 		struct perf_branch entry = entry_at(record, i);
-		struct place from = locate(sampling, entry.from), to = locate(sampling, entry.to);
-		bool taken = !(entry.flags & BRANCH_NOT_TAKEN), paired = entry.from && entry.to;
+		const struct known_step *known;
 
-		*step = (struct step){ first.offset,
-				       from.offset,
-				       to.offset,
-				       from.image,
-				       to.image,
-				       1,
-				       !paired ? STEP_GAP :
-				       taken   ? STEP_TAKEN :
-						 STEP_THROUGH };
-		step->instructions = record->every_branch ? range_weight(sampling, first, from) : 0;
-		counts->ranges += step->instructions > 0;
-		counts->taken_branches += entry.from && taken;
-		counts->branch_pairs += paired && taken;
-		first = to;
+		key.first = key.to;
+		key.from = entry.from;
+		key.to = entry.to;
+		key.taken = !(entry.flags & BRANCH_NOT_TAKEN);
+		known = count_step(sampling, &key);
+		counts->instructions += known->counts_bytes ? 0 : known->step.instructions;
+		counts->ranges += known->step.instructions > 0;
+		counts->taken_branches += key.from && key.taken;
+		counts->branch_pairs += known->step.end == STEP_TAKEN;
+		if (known->miss.count)
+			sampling->miss = known->miss;
+		sampling->steps[sampling->step_count++] = known->step;
 	}
-	sampling->findings.steps = (struct field_list){ sampling->steps, step - sampling->steps };
 }
 
 static size_t list_frames(const struct perf_record *record, uint64_t frames[CALLCHAIN_LIMIT])
@@ -167,8 +225,7 @@ static void add_stack_branches(struct sampling *sampling, struct stack *stack)
 	uint32_t *word = stack->words + stack->depth;
 
 	stack->branch_count = 0;
-	for (size_t i = sampling->findings.steps.count;
-	     i-- && stack->branch_count < BRANCH_STACK_LIMIT;) {
+	for (size_t i = sampling->step_count; i-- && stack->branch_count < BRANCH_STACK_LIMIT;) {
 		if (steps[i].end == STEP_GAP)
 			break;
 		if (steps[i].end != STEP_TAKEN)
@@ -187,11 +244,11 @@ static bool make_stack(struct sampling *sampling, struct stack *stack)
 	uint64_t frames[CALLCHAIN_LIMIT];
 
 	stack->depth = list_frames(sampling->record, frames);
-	stack->image = stack->depth ? locate(sampling, frames[0]).image : NO_IMAGE;
+	stack->image = stack->depth ? locate(sampling, frames[0], &sampling->miss).image : NO_IMAGE;
 	if (stack->image == NO_IMAGE)
 		return false;
 	for (size_t i = 0; i < stack->depth; i++) {
-		struct place place = locate(sampling, frames[i]);
+		struct place place = locate(sampling, frames[i], &sampling->miss);
 		const struct image *image = address_spaces_image(sampling->spaces, place.image);
 
 		stack->words[i] = place.image == stack->image ? place.offset : OUTSIDE;
@@ -228,6 +285,12 @@ static void add_sample(struct sampling *sampling, const struct perf_record *reco
 	sampling->reader->take(sampling->reader->owner, findings, record->time_ns);
 }
 
+static void forget_places(struct sampling *sampling)
+{
+	sampling->region_count = 0;
+	sampling->generation++;
+}
+
 void branch_stacks_read(struct branch_stack_reader *reader, struct perf_file *file)
 {
 	struct sampling *sampling = memory_reserve(sizeof(*sampling));
@@ -236,6 +299,7 @@ void branch_stacks_read(struct branch_stack_reader *reader, struct perf_file *fi
 	struct perf_record record;
 
 	sampling->reader = reader;
+	sampling->generation = 1;
 	sampling->facts = perf_file_facts(file);
 	sampling->spaces = address_spaces_new();
 	sampling->symbolizer = symbolizer_new(&reader->decoder, sampling->spaces);
@@ -243,12 +307,14 @@ void branch_stacks_read(struct branch_stack_reader *reader, struct perf_file *fi
 		if (record.type == PERF_RECORD_SAMPLE)
 			address_spaces_add_thread(sampling->spaces, record.pid, record.tid);
 		else if (tracking_add(sampling->spaces, file, &record))
-			sampling->region_count = 0;
+			forget_places(sampling);
 		if (record.type == PERF_RECORD_LOST)
 			summary->lost_records += (uint32_t)perf_record_u64(&record, 1);
 		if (record.branch_count && (!only_pid || record.pid == only_pid))
 			add_sample(sampling, &record);
 	}
+	for (size_t i = 0; i < KNOWN_STEPS; i++)
+		store_step(sampling, &sampling->known[i].step);
 	summary->malformed_records = sampling->facts->malformed_records;
 	summary->cut = sampling->facts->cut;
 

@@ -3,10 +3,13 @@
 
 #include "etm/decoder_link.h"
 #include "formats/perf_file.h"
+#include "profile/store.h"
 
 struct branch_stack_reader {
 	struct decoder_options decoder;
-	/* Takes each sample; @findings is borrowed. Its functions are left to naming.h. */
+	/* Gets the ranges and branches. Functions are left to naming.h. */
+	struct profile_store *store;
+	/* Takes the counts, the miss and the call stack of each sample, which are borrowed. */
 	void (*take)(void *owner, const struct findings *findings, uint64_t time_ns);
 	void *owner;
 

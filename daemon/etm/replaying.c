@@ -77,8 +77,8 @@ static void take_branch_stack(void *owner, const struct findings *findings, uint
 
 static int read_branch_stacks(struct etm *self, struct perf_file *file, struct etm_replay *replay)
 {
-	struct branch_stack_reader reader = { options_of(self), take_branch_stack,
-					      &(struct feed){ self, replay } };
+	struct branch_stack_reader reader = { options_of(self), self->model->store,
+					      take_branch_stack, &(struct feed){ self, replay } };
 
 	branch_stacks_read(&reader, file);
 	reader.summary.cut |= replay->cut;

@@ -85,9 +85,14 @@ const struct perf_facts *perf_file_facts(const struct perf_file *file)
 
 bool perf_file_next(struct perf_file *file, struct perf_record *record)
 {
-	while (file->next_entry < file->entry_count)
-		if (perf_index_read(file, file->entries[file->next_entry++].offset, record))
+	while (file->next_entry < file->entry_count) {
+		const struct perf_entry *entry = &file->entries[file->next_entry++];
+
+		if (perf_index_read(file, entry->offset, record)) {
+			record->time_ns = entry->time_ns;
 			return true;
+		}
+	}
 	return false;
 }
 

@@ -13,21 +13,40 @@ static int fail(struct perf_file *file, int error, const char *message)
 	return error;
 }
 
+static bool holds(const struct perf_section *viewed, uint64_t offset, size_t size)
+{
+	return offset >= viewed->offset && offset + size <= viewed->offset + viewed->size;
+}
+
+/* One that ends where this begins is read on, so that reading in order needs only one. */
+static size_t choose_view(struct perf_file *file, uint64_t offset)
+{
+	for (size_t i = 0; i < PERF_VIEWS; i++) {
+		size_t index = (file->last_view + i) % PERF_VIEWS;
+
+		if (holds(&file->viewed[index], offset, 0))
+			return index;
+	}
+	return ++file->views_read % PERF_VIEWS;
+}
+
 /* NULL past the end of the file. Borrowed until the next call. */
 static const uint8_t *view(struct perf_file *file, uint64_t offset, size_t size)
 {
-	struct perf_section *viewed = &file->viewed;
+	size_t index = file->last_view = choose_view(file, offset);
+	struct perf_section *viewed = &file->viewed[index];
 
 	if (offset > file->size || size > PERF_VIEW_BYTES)
 		return NULL;
-	if (offset < viewed->offset || offset + size > viewed->offset + viewed->size) {
-		ssize_t got = pread(file->fd, file->view, MAX(size, READ_AHEAD_BYTES), offset);
+	if (!holds(viewed, offset, size)) {
+		ssize_t got =
+			pread(file->fd, file->views[index], MAX(size, READ_AHEAD_BYTES), offset);
 
 		*viewed = (struct perf_section){ offset, MAX(got, 0) };
 		if (viewed->size < size)
 			return NULL;
 	}
-	return file->view + (offset - viewed->offset);
+	return file->views[index] + (offset - viewed->offset);
 }
 
 static bool copy(struct perf_file *file, uint64_t offset, void *out, size_t size)
@@ -230,6 +249,10 @@ static int add_entry(struct perf_file *file, uint64_t at)
 		return 0;
 	if (file->entry_count == PERF_RECORD_LIMIT)
 		return fail(file, -E2BIG, "it has over 8 million records; record for less time");
+	/* What `perf inject` makes of trace with no timestamps has only its place in the file. */
+	file->latest_ns = MAX(file->latest_ns, record.time_ns);
+	if (record.branch_count && !record.time_ns)
+		record.time_ns = file->latest_ns;
 	file->facts.branch_stacks += record.branch_count > 0;
 	file->facts.branches_filtered |= record.branch_count && !record.every_branch;
 	file->entries[file->entry_count++] = (struct perf_entry){ record.time_ns, at };

@@ -5,6 +5,8 @@
 #include "formats/perf_file.h"
 
 #define PERF_VIEW_BYTES (128U << 10)
+/* In time order, the records of each CPU are read from a place of their own. */
+#define PERF_VIEWS 64
 
 struct perf_entry {
 	uint64_t time_ns;
@@ -39,12 +41,14 @@ struct perf_file {
 	struct perf_entry *entries;
 	size_t entry_count;
 	size_t next_entry;
+	uint64_t latest_ns;
 	struct perf_piece *pieces;
 	size_t piece_count;
 	const char *error;
 
-	struct perf_section viewed;
-	uint8_t view[PERF_VIEW_BYTES];
+	size_t last_view, views_read;
+	struct perf_section viewed[PERF_VIEWS];
+	uint8_t views[PERF_VIEWS][PERF_VIEW_BYTES];
 };
 
 /* Fills in @file, which has its descriptor and empty tables. Sets file->error on failure. */

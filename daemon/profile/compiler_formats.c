@@ -156,8 +156,18 @@ static void write_llvm_sample(struct buffer *out, const struct store_binary *bin
 	buffer_add_char(out, '\n');
 }
 
-/* The binary is shown mapped where it was linked, and a kernel under the name that perf gives it.
- */
+/* llvm-profgen matches it with the file that it is given, which may lie in a .build-id tree. */
+static const char *llvm_name(const struct store_binary *binary)
+{
+	if (store_is_vmlinux(binary))
+		return KERNEL_IMAGE "_text";
+	return binary->file[0] && binary->layout.lines != LINES_SEPARATE &&
+			       strcmp(basename(binary->file), basename(binary->path)) != 0 ?
+		       binary->file :
+		       binary->path;
+}
+
+/* The binary is shown mapped where it was linked. */
 static void write_llvm_mapping(struct buffer *out, const struct store_binary *binary)
 {
 	const struct layout *layout = &binary->layout;
@@ -168,7 +178,7 @@ static void write_llvm_mapping(struct buffer *out, const struct store_binary *bi
 		      " 00:00 0 0]: r-xp ",
 		      layout->text_address - slack, roundup(layout->text_size + slack, PAGE_BYTES),
 		      layout->text_offset - slack);
-	write_name(out, store_is_vmlinux(binary) ? KERNEL_IMAGE "_text" : binary->path);
+	write_name(out, llvm_name(binary));
 	buffer_add_char(out, '\n');
 }
 

@@ -35,11 +35,6 @@ static void warn_of_lines(struct profile_warnings *warnings, const struct store_
 		     "with "
 		     "-gdwarf-4, or use --format autofdo-offsets with AutoFDO 0.30, or llvm-ranges",
 		     binary->path);
-	else if (layout->lines == LINES_SEPARATE && strcmp(format->name, "autofdo-offsets") == 0)
-		warn(warnings,
-		     "the line tables of %.200s are in a separate file; give the converter the two "
-		     "joined by eu-unstrip",
-		     binary->path);
 }
 
 static void warn_of_losses(struct profile_warnings *warnings, const struct profile_store *store,

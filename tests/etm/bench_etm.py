@@ -1,5 +1,7 @@
 """Trace to profile on juno-cc1, beside perf script and beside libopencsd alone."""
 
+import gzip
+import json
 import struct
 import subprocess
 from pathlib import Path
@@ -86,3 +88,46 @@ def test_trace_to_profile(tmp_path, times):
         32,
         "MB",
     )
+
+
+def test_branch_stacks_to_profile(tmp_path):
+    """The samples of a real LBR recording, 40 times over."""
+    plain = gzip.decompress(shared("branches/test.lbr.gz").read_bytes())
+    start, size = struct.unpack_from("<QQ", plain, 40)
+    table, samples, at = plain[start + size :][:512], b"", start
+    while at < start + size:
+        kind, _, length = struct.unpack_from("<IHH", plain, at)
+        samples += plain[at : at + length] if kind == 9 else b""
+        at += length
+    records = plain[start : start + size] + samples * 39
+    data = tmp_path / "perf.data"
+    section = struct.pack("<QQ", len(plain), len(records))
+    data.write_bytes(plain[:40] + section + plain[56:] + records + table)
+
+    perf = Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
+    options = ["profile", "test.binary", "--format", "autofdo-offsets"]
+    commands = [
+        [BUILD / "hyptracectl", "--file", data, *options],
+        ["unshare", "-m", perf, "script", "-f", "-i", data, "-F", "ip,brstack"],
+    ]
+    assert f"\n4e80-4e8e:{40 * 1134}\n" in output(*commands[0])
+    rounds = [[cpu_seconds(command, 1) for command in commands] for _ in range(3)]
+    report("branch stacks to profile", "perf script", 5, *map(min, zip(*rounds, strict=True)))
+
+
+def test_many_hosts_merge(tmp_path):
+    head = {"etm_profile": 1, "build_id": "ab" * 20, "joined_windows": 0, "path": "/bin/server"}
+    head |= {"base": "0", "text_address": "0", "text_offset": 0, "text_size": 1 << 20}
+    costs = []
+    for hosts in (10, 100):
+        folder = tmp_path / str(hosts)
+        folder.mkdir()
+        for host in range(1, hosts + 1):
+            rows = [f'["range",{at},{at},{host}]\n' for at in range(0, 40000, 4)]
+            first = json.dumps(head | {"instructions": len(rows) * host})
+            (folder / f"{host}.json").write_text("\n".join([first, "".join(rows)]))
+        command = [BUILD / "hyptracectl", "--file", folder, "profile", "server"]
+        assert f"\n4-4:{hosts * (hosts + 1) // 2}\n" in output(*command)
+        costs.append((cpu_seconds(command, 1) / hosts, peak_megabytes(command)))
+    report("merge, each of 100 hosts", "each of 10", 1 / 1.2, costs[1][0], costs[0][0])
+    report("merge 100 hosts: memory", "10 hosts", 1 / 1.2, costs[1][1], costs[0][1], "MB")

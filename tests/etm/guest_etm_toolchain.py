@@ -114,7 +114,8 @@ def test_the_next_command_of_each_other_format(kind, tmp_path):
 
 @pytest.mark.parametrize("form", ["autofdo", "llvm-ranges", "llvm"])
 def test_branch_stacks_of_a_stripped_pie_with_a_debug_file(form, tmp_path):
-    program = etm_encoder.linked("lld-pie")
+    # eu-unstrip 0.188 cannot join what lld has linked.
+    program = etm_encoder.linked("lld-pie" if form == "autofdo" else "bfd-pie")
     output("llvm-objcopy", "--only-keep-debug", program.path, tmp_path / "hot.debug")
     output("llvm-objcopy", "--strip-all", program.path, tmp_path / "hot")
     run_next(sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form)
@@ -166,10 +167,12 @@ def test_each_range_and_branch_is_perf_scripts(perf, tmp_path, name, binary, sta
 
 def test_what_perf_inject_makes_of_trace_is_read_as_perf_reads_it(perf, tmp_path):
     symfs, data = shared("etm/model-ete/symfs"), tmp_path / "injected"
-    perf("inject", "-f", "-i", symfs.with_name("perf.data"), "--symfs", symfs, "--itrace=i100il16", "--strip", "-o", data)
+    cache = ("--buildid-dir", tmp_path / "cache")
+    perf(*cache, "buildid-cache", "-a", symfs / "ack_test")
+    perf(*cache, "inject", "-f", "-i", symfs.with_name("perf.data"), "--itrace=i100il16", "--strip", "-o", data)
     ranges, branches = autofdo(ctl("--file", data, "--symfs", symfs, "profile").stdout)
     assert len(ranges) > 100
-    assert (ranges, branches) == perf_sums(perf, data, 0x10000, 1 << 24)
+    assert (ranges, branches) == perf_sums(perf, data, 0x10000, 1 << 32)
 
 
 def test_the_context_sensitive_profile_tells_the_two_callers_apart(program, convert, tmp_path):

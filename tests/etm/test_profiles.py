@@ -224,7 +224,8 @@ def test_no_output_overwrites_an_input(program, hosts, tmp_path):
         (folder, binary),
     ):
         assert "is left alone" in profile(source, "-o", target, status=1).stderr
-    ctl("--file", folder / "c.json", "metrics", "--textfile", folder / "c.json", status=None)
+    run = ctl("--file", folder / "c.json", "metrics", "--textfile", folder / "c.json", status=1)
+    assert "is left alone" in run.stderr
     assert before == {path: path.read_bytes() for path in before}
 
 
