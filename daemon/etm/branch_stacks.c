@@ -241,7 +241,7 @@ static void add_stack_branches(struct sampling *sampling, struct stack *stack)
 static bool make_stack(struct sampling *sampling, struct stack *stack)
 {
 	const char *names[CALLCHAIN_LIMIT];
-	uint64_t frames[CALLCHAIN_LIMIT];
+	uint64_t frames[CALLCHAIN_LIMIT] = { 0 };
 
 	stack->depth = list_frames(sampling->record, frames);
 	stack->image = stack->depth ? locate(sampling, frames[0], &sampling->miss).image : NO_IMAGE;
@@ -279,7 +279,8 @@ static void add_sample(struct sampling *sampling, const struct perf_record *reco
 	sampling->miss = (struct miss){ NO_IMAGE, MISS_GUEST, is_of_guest(record) };
 	if (!is_of_guest(record)) {
 		add_steps(sampling);
-		findings->stack = make_stack(sampling, &sampling->stack) ? &sampling->stack : NULL;
+		if (record->callchain_count && make_stack(sampling, &sampling->stack))
+			findings->stack = &sampling->stack;
 	}
 	findings->misses = (struct field_list){ &sampling->miss, sampling->miss.count };
 	sampling->reader->take(sampling->reader->owner, findings, record->time_ns);

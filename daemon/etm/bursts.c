@@ -54,6 +54,7 @@ static void end_burst(struct etm *self, const struct etm_capture *capture,
 	}
 	etm_model_counts(self->model, now_ns)->yields +=
 		capture->yielded || capture->session.error == -EBUSY;
+	etm_model_counts(self->model, now_ns)->interruptions += capture->ring_error != 0;
 	if (reader) {
 		struct recording_summary summary = reader->summary;
 
@@ -74,6 +75,11 @@ static void end_record(struct record_request *request, const struct etm_capture 
 	request->session = capture->session;
 	if (capture->full)
 		request->cut_short = "it reached the limit of 1 GiB";
+	else if (capture->ring_error == -EUSERS)
+		request->cut_short =
+			"a VM started, and this machine cannot keep guests out of the trace";
+	else if (capture->ring_error)
+		request->cut_short = "the opener, which held the trace, ended";
 	else if (capture->throttled)
 		request->cut_short = "the kernel throttled the strobing; raise period in [etm]";
 }
@@ -101,6 +107,7 @@ static void launch(struct etm *self, struct record_request *request)
 	struct etm_capture failed = { .session.remedy =
 					      "Raise the unit's limits on tasks and files." };
 
+	settings.skip_pulse = !settings.strobing && self->pulse.skipped_bursts;
 	settings.period_cycles <<= self->backoff;
 	self->clock_offset_ns = clock_now_ns() - clock_read_ns(CLOCK_MONOTONIC);
 	/* The two readings are a moment apart, so without a suspend this is just below 0. */

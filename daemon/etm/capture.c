@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "core/memory.h"
+#include "etm/machine.h"
 #include "etm/proc_maps.h"
 
 #define NAP_NS (10 * NS_PER_MS)
@@ -13,6 +14,8 @@ struct session {
 	struct perf_session session;
 	struct perf_writer writer;
 	struct proc_maps *proc_maps;
+	struct etm_opener opener;
+	struct buffer trace;
 	/* The index of the group whose turn it is at the shared sinks. */
 	size_t turn;
 	bool lost;
@@ -54,6 +57,10 @@ static bool observe(struct session *session, struct group *group, const struct p
 	case PERF_RECORD_SAMPLE:
 		on_sample(group, record);
 		break;
+	case PERF_RECORD_AUX:
+		group->refused |= !perf_record_u64(record, 1) &&
+				  perf_record_u64(record, 2) & PERF_AUX_FLAG_TRUNCATED;
+		break;
 	case PERF_RECORD_THROTTLE:
 		capture->throttled = true;
 		break;
@@ -77,10 +84,15 @@ static void on_record(void *owner, struct group *group, const struct perf_record
 		perf_writer_add(&session->writer, bytes, bytes->size);
 }
 
-static void on_trace(void *owner, const struct group *group, uint64_t offset,
-		     const struct iovec parts[2])
+static void on_trace(void *owner, const struct group *group, struct perf_section trace)
 {
-	perf_writer_add_trace(&((struct session *)owner)->writer, group->cpu, offset, parts);
+	struct session *session = owner;
+	int *error = &session->capture->ring_error;
+
+	*error = *error ?: perf_session_read(&session->opener, group->cpu, trace, &session->trace);
+	if (!*error)
+		perf_writer_add_trace(&session->writer, group->cpu, trace.offset,
+				      session->trace.data, session->trace.length);
 }
 
 /* Only while every group is disabled. */
@@ -162,7 +174,7 @@ static bool must_end(const struct session *session)
 
 	capture->full = session->writer.size >= capture->settings.burst_bytes;
 	return capture->stop || capture->yielded || capture->throttled || capture->full ||
-	       session->writer.error || (session->lost && capture->polite);
+	       capture->ring_error || session->writer.error || (session->lost && capture->polite);
 }
 
 static void strobe(struct session *session)
@@ -190,20 +202,30 @@ static void begin_file(struct perf_writer *writer, const struct group *groups, s
 							 count });
 }
 
-static int record(struct session *session, struct etm_opener *opener)
+static bool any_only_refused(const struct perf_session *session)
+{
+	for (size_t i = 0; i < session->count; i++)
+		if (session->groups[i].refused && !session->groups[i].page->aux_head)
+			return true;
+	return false;
+}
+
+static int record(struct session *session)
 {
 	struct etm_capture *capture = session->capture;
 	int result;
 
 	begin_file(&session->writer, session->session.groups, session->session.count);
-	session->proc_maps =
-		proc_maps_new(opener, capture->files, &session->writer, capture->settings.pid);
+	session->proc_maps = proc_maps_new(&session->opener, capture->files, &session->writer,
+					   &capture->settings);
 	if (capture->settings.scope != SCOPE_USER)
 		proc_maps_kernel(session->proc_maps, capture->kernel_fault,
 				 sizeof(capture->kernel_fault));
 	capture->opened(capture->owner);
 	strobe(session);
 	proc_maps_free(session->proc_maps);
+	buffer_free(&session->trace);
+	capture->refused = any_only_refused(&session->session);
 
 	result = perf_writer_end(&session->writer);
 	if (result) {
@@ -218,14 +240,17 @@ static int record(struct session *session, struct etm_opener *opener)
 
 int etm_capture_run(struct etm_capture *capture)
 {
-	struct session session = { capture, .writer.fd = capture->fd };
-	struct etm_opener opener = { .client_fd = capture->client_fd };
-	int result = perf_session_open(&session.session, &capture->settings, &opener);
+	struct session session = { capture, .writer.fd = capture->fd,
+				   .opener.client_fd = capture->client_fd };
+	int result;
 
+	capture->sample_limit_before = machine_sample_limit();
+	result = perf_session_open(&session.session, &capture->settings, &session.opener);
 	capture->session = session.session.report;
 	if (!result)
-		result = record(&session, &opener);
-	perf_session_close(&session.session);
-	opener_cancel(opener.call);
+		result = record(&session);
+	perf_session_close(&session.session, &session.opener);
+	opener_cancel(session.opener.call);
+	capture->sample_limit = machine_sample_limit();
 	return result;
 }

@@ -27,6 +27,12 @@ struct etm_capture {
 	bool yielded;
 	bool throttled;
 	bool full;
+	/* Some CPU gave refusals and no trace. */
+	bool refused;
+	/* Why trace could no longer be fetched: -EUSERS for a VM, else the opener has ended. */
+	int ring_error;
+	/* perf_event_max_sample_rate, which the kernel lowers if PMU interrupts take long. */
+	uint64_t sample_limit_before, sample_limit;
 };
 
 /* On failure capture->session has the cause and the remedy. */

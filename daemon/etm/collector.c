@@ -84,6 +84,8 @@ static void stop(void *owner, uint64_t now_ns)
 	forget_verdict(self);
 	self->active = self->present = false;
 	self->backoff = 0;
+	self->pulse = (struct pulse_trial){ 0 };
+	machine_forget_units();
 }
 
 /* Each burst opens whatever CPUs there are then, and copies the modules that there are then. */
@@ -94,6 +96,8 @@ static void changed(void *owner, const struct machine_change *change, uint64_t n
 
 	if (!self->active)
 		return;
+	if (module || change->kind == CHANGE_UNKNOWN)
+		machine_forget_units();
 	if (!module || self->settings->scope != SCOPE_USER)
 		bursts_interrupt(self, now_ns);
 	start(self, now_ns);

@@ -39,7 +39,8 @@ static const struct field figure_rows[] = {
 	WATCHED(throttles, "Times that the kernel throttled the strobing."),
 	WATCHED(lost_records, "Records that did not fit the kernel's data ring."),
 	COUNT(interruptions,
-	      "Bursts cut short by hotplug, a module, a reload, a recording or the CPU budget."),
+	      "Bursts cut short by hotplug, a module, a reload, a recording, the CPU budget, a VM "
+	      "or the opener's end."),
 	WATCHED(yields, "Bursts given up or cut short for another tracer."),
 };
 static const struct field_table figure_fields =

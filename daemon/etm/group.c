@@ -7,43 +7,29 @@
 
 #include "core/memory.h"
 
-#define DATA_BYTES (128U << 10)
-
 static size_t head_bytes(void)
 {
-	return getpagesize() + DATA_BYTES;
+	return getpagesize() + ETM_DATA_BYTES;
 }
 
-static void *map(int fd, size_t size, off_t offset)
+static int map_records(struct group *group)
 {
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+	void *pages = mmap(NULL, head_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   group->fds[EVENT_TRACE], 0);
 
-	return pages == MAP_FAILED ? NULL : pages;
-}
-
-static int map_rings(struct group *group, size_t aux_bytes)
-{
-	group->aux_bytes = getpagesize();
-	while (group->aux_bytes < aux_bytes)
-		group->aux_bytes *= 2;
-	group->page = map(group->fds[EVENT_TRACE], head_bytes(), 0);
-	if (!group->page)
+	if (pages == MAP_FAILED)
 		return -errno;
-	group->page->aux_offset = head_bytes();
-	group->page->aux_size = group->aux_bytes;
-	group->aux = map(group->fds[EVENT_TRACE], group->aux_bytes, head_bytes());
-	if (!group->aux)
-		return errno == ENOMEM ? -ENOSR : -errno;
+	group->page = pages;
 	return 0;
 }
 
-int group_map(struct group *group, int *fds, size_t count, size_t aux_bytes)
+int group_map(struct group *group, int *fds, size_t count)
 {
 	int result;
 
 	for (; group->event_count < MIN(count, EVENT_COUNT); group->event_count++)
 		group->fds[group->event_count] = TAKE_FD(fds[group->event_count]);
-	result = map_rings(group, aux_bytes);
+	result = map_records(group);
 	for (size_t i = 0; !result && i < group->event_count; i++)
 		if (ioctl(group->fds[i], PERF_EVENT_IOC_ID, &group->ids[i]) < 0 ||
 		    (i &&
@@ -56,7 +42,6 @@ int group_map(struct group *group, int *fds, size_t count, size_t aux_bytes)
 
 void group_close(struct group *group)
 {
-	memory_release(TAKE_PTR(group->aux), group->aux_bytes);
 	memory_release(TAKE_PTR(group->page), head_bytes());
 	while (group->event_count)
 		close(group->fds[--group->event_count]);
@@ -75,15 +60,6 @@ void group_rearm(struct group *group, uint64_t resume_period, uint64_t pause_per
 	ioctl(group->fds[EVENT_PAUSE], PERF_EVENT_IOC_PERIOD, &pause_period);
 	ioctl(group->fds[EVENT_RESUME], PERF_EVENT_IOC_REFRESH, windows);
 	group->resumes = 0;
-}
-
-static void slice(const uint8_t *ring, size_t ring_bytes, uint64_t offset, size_t size,
-		  struct iovec parts[2])
-{
-	size_t at = offset % ring_bytes, first = MIN(size, ring_bytes - at);
-
-	parts[0] = (struct iovec){ (void *)(ring + at), first };
-	parts[1] = (struct iovec){ (void *)ring, size - first };
 }
 
 static bool parse(const struct group *group, const struct perf_event_header *bytes,
@@ -105,12 +81,13 @@ static uint64_t drain_records(struct group *group, const struct group_reader *re
 	uint64_t head = __atomic_load_n(&group->page->data_head, __ATOMIC_ACQUIRE);
 	uint64_t whole[(UINT16_MAX + 1) / 8], announced = 0;
 	struct perf_record record;
-	struct iovec parts[2];
 
 	for (uint64_t at = group->page->data_tail, size = 1; at < head && size; at += size) {
-		size = ((const struct perf_event_header *)(ring + at % DATA_BYTES))->size;
-		slice(ring, DATA_BYTES, at, size, parts);
-		memcpy(mempcpy(whole, parts[0].iov_base, parts[0].iov_len), ring, parts[1].iov_len);
+		size_t start = at % ETM_DATA_BYTES, first;
+
+		size = ((const struct perf_event_header *)(ring + start))->size;
+		first = MIN(size, ETM_DATA_BYTES - start);
+		memcpy(mempcpy(whole, ring + start, first), ring, size - first);
 		if (!size || !parse(group, (void *)whole, &record))
 			continue;
 		if (record.type == PERF_RECORD_AUX)
@@ -126,12 +103,10 @@ void group_drain(struct group *group, const struct group_reader *reader)
 {
 	uint64_t head = __atomic_load_n(&group->page->aux_head, __ATOMIC_ACQUIRE);
 	uint64_t announced = drain_records(group, reader), tail = group->page->aux_tail;
-	struct iovec parts[2];
 
 	head = MAX(head, announced);
 	if (head <= tail)
 		return;
-	slice(group->aux, group->aux_bytes, tail, MIN(head - tail, group->aux_bytes), parts);
-	reader->trace(reader->owner, group, tail, parts);
+	reader->trace(reader->owner, group, (struct perf_section){ tail, head - tail });
 	__atomic_store_n(&group->page->aux_tail, head, __ATOMIC_RELEASE);
 }

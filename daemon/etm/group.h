@@ -1,7 +1,5 @@
-/* group.h: one CPU's perf events and its two rings. */
+/* group.h: one CPU's perf events and their ring of records; the opener has that of trace. */
 #pragma once
-
-#include <sys/uio.h>
 
 #include "etm/protocol.h"
 #include "formats/perf_record.h"
@@ -16,30 +14,24 @@ struct group {
 	int fds[EVENT_COUNT];
 	uint64_t ids[EVENT_COUNT];
 	struct perf_event_mmap_page *page;
-	uint8_t *aux;
-	size_t aux_bytes;
 
 	/* As far as the ring has been read. */
 	bool tracing;
 	unsigned int resumes;
+	bool refused;
 };
 
 struct group_reader {
 	/* @bytes is the whole record, and @record its parts. */
 	void (*record)(void *owner, struct group *group, const struct perf_record *record,
 		       const struct perf_event_header *bytes);
-	/* The trace from @offset on, in two parts if the ring wrapped. */
-	void (*trace)(void *owner, const struct group *group, uint64_t offset,
-		      const struct iovec parts[2]);
+	/* Must fetch this trace before it returns: the kernel may then write over it. */
+	void (*trace)(void *owner, const struct group *group, struct perf_section trace);
 	void *owner;
 };
 
-/*
- * Takes the descriptors and maps the rings. The opener must still be alive: the
- * drivers of shared sinks read the event's owner here, and oops if it is gone.
- * -ENOSR stands for the ENOMEM with which the CoreSight core refuses.
- */
-int group_map(struct group *group, int *fds, size_t count, size_t aux_bytes);
+/* Takes the descriptors and maps the ring of records. */
+int group_map(struct group *group, int *fds, size_t count);
 void group_close(struct group *group);
 
 void group_enable(const struct group *group, bool enabled);

@@ -1,6 +1,7 @@
 /* perf_session.h: every CPU's group, opened with the best strobing that the machine has. */
 #pragma once
 
+#include "core/buffer.h"
 #include "etm/group.h"
 #include "etm/settings.h"
 #include "kernel/opener.h"
@@ -8,7 +9,6 @@
 /* Under cycle-driven strobing, the windows from one arming to the next. */
 #define PERF_SESSION_TRAIN 8
 
-/* How the opening went, for status. */
 struct etm_opener {
 	struct opener_call *call;
 	/* The connection on which root asked for a recording, or -1. */
@@ -18,8 +18,9 @@ struct etm_opener {
 /* As opener_ask_and_wait(). */
 struct opener_answer etm_opener_ask(struct etm_opener *opener, const struct etm_request *request);
 
+/* How the opening went, for status. */
 struct perf_session_report {
-	/* 0; -EBUSY if someone else is tracing; or another -errno. */
+	/* 0; -EBUSY if someone else is tracing; -EUSERS if a guest could be; or another -errno. */
 	int error;
 	char reason[256];
 	const char *remedy;
@@ -45,4 +46,8 @@ struct perf_session {
 /* The events are left disabled. Returns session->report.error. */
 int perf_session_open(struct perf_session *session, const struct etm_settings *settings,
 		      struct etm_opener *opener);
-void perf_session_close(struct perf_session *session);
+void perf_session_close(struct perf_session *session, struct etm_opener *opener);
+
+/* Fetches trace from @cpu's ring. -EUSERS if it may hold a guest's. */
+int perf_session_read(struct etm_opener *opener, uint32_t cpu, struct perf_section trace,
+		      struct buffer *bytes);

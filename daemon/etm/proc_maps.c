@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "core/memory.h"
 #include "core/table.h"
+#include "etm/machine.h"
 
 #define PROCESS_LIMIT 8192
 #define NEW_MAPPING_LIMIT 32768
@@ -40,15 +41,16 @@ struct proc_maps {
 };
 
 struct proc_maps *proc_maps_new(struct etm_opener *opener, struct code_files *files,
-				struct perf_writer *writer, uint32_t only_pid)
+				struct perf_writer *writer, const struct etm_settings *settings)
 {
 	struct proc_maps *proc_maps = memory_new(1, sizeof(*proc_maps));
 
-	*proc_maps = (struct proc_maps){ opener, files, writer, only_pid, .list_fd = -1 };
+	*proc_maps = (struct proc_maps){ opener, files, writer, settings->pid, .list_fd = -1 };
 	proc_maps->processes = table_new(PROCESS_LIMIT, sizeof(uint32_t), sizeof(struct process));
 	proc_maps->new_mappings =
 		table_new(NEW_MAPPING_LIMIT, sizeof(struct place), sizeof(struct place));
 	proc_maps->request.operation = ETM_LIST_CODE;
+	proc_maps->request.beside_guests = settings->beside_guests && !machine_filters_guests(0);
 	return proc_maps;
 }
 
@@ -114,17 +116,6 @@ bool proc_maps_mapping(struct proc_maps *proc_maps, const struct code_mapping *m
 	return !is_narrow_vdso(mapping->path, mapping->start);
 }
 
-/* In a long recording the opener may have reached its time limit: a new one is tried. */
-static struct opener_answer ask(struct proc_maps *proc_maps, const struct etm_request *request)
-{
-	struct opener_answer answer = etm_opener_ask(proc_maps->opener, request);
-
-	if (!answer.error)
-		return answer;
-	opener_cancel(TAKE_PTR(proc_maps->opener->call));
-	return etm_opener_ask(proc_maps->opener, request);
-}
-
 static bool read_entry(const struct proc_maps *proc_maps, size_t index, struct etm_mapping *entry)
 {
 	return pread(proc_maps->list_fd, entry, sizeof(*entry), index * sizeof(*entry)) ==
@@ -155,7 +146,7 @@ bool proc_maps_ask(struct proc_maps *proc_maps)
 
 	if (!request->pid_count)
 		return false;
-	answer = ask(proc_maps, request);
+	answer = etm_opener_ask(proc_maps->opener, request);
 	for (; request->pid_count; request->pid_count--) {
 		uint32_t pid = request->pids[request->pid_count - 1];
 
@@ -203,7 +194,8 @@ static struct build_id kernel_build_id(const struct etm_kernel *kernel, size_t i
 
 void proc_maps_kernel(struct proc_maps *proc_maps, char *message, size_t message_size)
 {
-	struct opener_answer answer = ask(proc_maps, &(struct etm_request){ ETM_COPY_KERNEL });
+	struct opener_answer answer =
+		etm_opener_ask(proc_maps->opener, &(struct etm_request){ ETM_COPY_KERNEL });
 	const struct etm_kernel *kernel = NULL;
 	char path[IMAGE_PATH_BYTES];
 

@@ -11,9 +11,9 @@
 
 struct proc_maps;
 
-/* All are borrowed. With @only_pid, other processes are ignored. */
+/* All are borrowed. With a pid in @settings, other processes are ignored. */
 struct proc_maps *proc_maps_new(struct etm_opener *opener, struct code_files *files,
-				struct perf_writer *writer, uint32_t only_pid);
+				struct perf_writer *writer, const struct etm_settings *settings);
 void proc_maps_free(struct proc_maps *proc_maps);
 
 /* @pid ran while the trace unit was on. */

@@ -9,6 +9,8 @@ struct etm_settings {
 	int scope;
 	char cgroup[256];
 	uint64_t pid;
+	char cpus[256];
+	bool beside_guests;
 	int strobing;
 	char sink[32];
 	uint64_t window_cycles;
@@ -23,6 +25,9 @@ struct etm_settings {
 	bool quick;
 	uint64_t spool_quota_bytes;
 	uint64_t spool_interval_ns;
+
+	/* No key: the collector sets it in the copy for one burst. */
+	bool skip_pulse;
 };
 
 extern const struct setting_table etm_setting_table;

@@ -36,6 +36,12 @@ struct spool_save {
 	uint64_t evictions;
 };
 
+/* Whether to strobe by pulse, which opens even on cores where it cannot start. Starts zeroed. */
+struct pulse_trial {
+	unsigned int refusals;
+	unsigned int skipped_bursts;
+};
+
 struct etm {
 	const struct environment *environment;
 	const struct etm_settings *settings;
@@ -67,6 +73,10 @@ struct etm {
 	uint64_t clock_offset_ns;
 	/* The period is doubled this often, for being throttled. */
 	unsigned int backoff;
+	struct pulse_trial pulse;
+	/* perf_event_max_sample_rate before it first fell in a burst; 0 if it has not, or is back.
+	 */
+	uint64_t lost_sample_limit;
 
 	struct perf_session_report session;
 	struct source_status sources[SOURCE_COUNT];
@@ -104,6 +114,7 @@ void stores_finish(struct etm *self);
 void verdict_opened(struct etm *self, const struct etm_capture *capture);
 void verdict_ended(struct etm *self, const struct etm_capture *capture,
 		   const struct recording_reader *reader);
+void pulse_trial_note(struct pulse_trial *trial, enum strobing strobing, bool refused);
 void verdict_sources(struct etm *self);
 
 extern const struct method etm_methods[];

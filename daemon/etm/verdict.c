@@ -34,10 +34,42 @@ void verdict_opened(struct etm *self, const struct etm_capture *capture)
 	struct status *status = &self->report.status;
 
 	self->session = capture->session;
-	if (status->state == STATE_UNAVAILABLE && !status->provider[0])
+	if (!status_is_collecting(status) && !status->provider[0])
 		status_set_running(status);
 	status->starting = false;
 	describe(self);
+}
+
+/* Trace is on by default, so a machine that cannot give it has no fault unless more was asked. */
+static bool is_not_for_us(const struct etm *self, const struct perf_session_report *session)
+{
+	const struct etm_settings *settings = self->settings;
+
+	return session->error == -EUSERS ||
+	       (session->error == -ENOSR && !settings->sink[0] && !settings->strobing) ||
+	       (session->error == -ENODEV && !settings->cpus[0]);
+}
+
+/*
+ * A busy sink looks the same as a core without pulse, but refuses cycles too. It may have
+ * become free just then, so pulse is tried a second time before it is given up.
+ */
+void pulse_trial_note(struct pulse_trial *trial, enum strobing strobing, bool refused)
+{
+	if (strobing == STROBING_PULSE && refused)
+		trial->skipped_bursts = trial->refusals++ ? UINT_MAX : 1;
+	else if (strobing == STROBING_PULSE || (refused && trial->refusals < 2))
+		*trial = (struct pulse_trial){ 0 };
+	else if (trial->skipped_bursts)
+		trial->skipped_bursts--;
+}
+
+static void note_sample_limit(struct etm *self, const struct etm_capture *capture)
+{
+	if (!self->lost_sample_limit && capture->sample_limit < capture->sample_limit_before)
+		self->lost_sample_limit = capture->sample_limit_before;
+	if (capture->sample_limit >= self->lost_sample_limit)
+		self->lost_sample_limit = 0;
 }
 
 static void judge_failure(struct etm *self, const struct perf_session_report *session)
@@ -50,7 +82,8 @@ static void judge_failure(struct etm *self, const struct perf_session_report *se
 			   "someone else is using CoreSight, and has it first");
 		return;
 	}
-	status_set(status, STATE_UNAVAILABLE, session->remedy, "%s", session->reason);
+	status_set(status, is_not_for_us(self, session) ? STATE_NOT_APPLICABLE : STATE_UNAVAILABLE,
+		   session->remedy, "%s", session->reason);
 	status->provider[0] = '\0';
 	self->report.strobing = NULL;
 }
@@ -60,6 +93,13 @@ void verdict_ended(struct etm *self, const struct etm_capture *capture,
 {
 	struct status *status = &self->report.status;
 
+	if (!capture->session.error && !self->settings->strobing)
+		pulse_trial_note(&self->pulse, capture->session.strobing, capture->refused);
+	note_sample_limit(self, capture);
+
+	/* The next burst, by cycles, will tell what was refused. */
+	if (reader && capture->session.strobing == STROBING_PULSE && self->pulse.skipped_bursts)
+		return;
 	if (capture->session.error || !reader)
 		judge_failure(self, &capture->session);
 	else if (reader->error[0])
@@ -80,6 +120,14 @@ void verdict_ended(struct etm *self, const struct etm_capture *capture,
 	else if (self->spool_error)
 		status_set(status, STATE_DEGRADED, "Free some disk, or raise spool_quota.",
 			   "the spool cannot be written: %s", strerror(-self->spool_error));
+	else if (self->lost_sample_limit)
+		status_set(
+			status, STATE_DEGRADED,
+			"Set strobing = timed, which takes no PMU interrupt, and restore "
+			"kernel.perf_event_max_sample_rate.",
+			"during a burst the kernel lowered every profiler's sampling limit, from "
+			"%" PRIu64 " to %" PRIu64 " a second",
+			self->lost_sample_limit, capture->sample_limit);
 	else
 		status_set_running(status);
 	status->starting = false;

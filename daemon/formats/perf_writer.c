@@ -101,9 +101,8 @@ void perf_writer_begin(struct perf_writer *writer, const struct perf_events *eve
 }
 
 void perf_writer_add_trace(struct perf_writer *writer, uint32_t cpu, uint64_t offset,
-			   const struct iovec parts[2])
+			   const void *trace, size_t size)
 {
-	size_t size = parts[0].iov_len + parts[1].iov_len;
 	struct perf_auxtrace record = { .header = { RECORD_AUXTRACE, 0, sizeof(record) },
 					.size = roundup(size, 8),
 					.offset = offset,
@@ -115,8 +114,7 @@ void perf_writer_add_trace(struct perf_writer *writer, uint32_t cpu, uint64_t of
 
 	buffer_add(&writer->index, &entry, sizeof(entry));
 	perf_writer_add(writer, &record, sizeof(record));
-	perf_writer_add(writer, parts[0].iov_base, parts[0].iov_len);
-	perf_writer_add(writer, parts[1].iov_base, parts[1].iov_len);
+	perf_writer_add(writer, trace, size);
 	perf_writer_add(writer, zeros, record.size - size);
 }
 

@@ -43,7 +43,7 @@ void perf_writer_begin(struct perf_writer *writer, const struct perf_events *eve
 
 void perf_writer_add(struct perf_writer *writer, const void *record, size_t size);
 void perf_writer_add_trace(struct perf_writer *writer, uint32_t cpu, uint64_t offset,
-			   const struct iovec parts[2]);
+			   const void *trace, size_t size);
 
 /* What was there before the recording began. A pid of PERF_NONE is the kernel. */
 void perf_writer_add_mapping(struct perf_writer *writer, const struct code_mapping *mapping);

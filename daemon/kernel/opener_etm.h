@@ -5,6 +5,8 @@
 
 #define ETM_PMU "/sys/bus/event_source/devices/cs_etm"
 #define ETM_ATTR_BYTES 128
+/* Of the ring of records. The daemon maps that, and never the ring of trace. */
+#define ETM_DATA_BYTES (128U << 10)
 #define ETM_PID_LIMIT 256
 #define ETM_CODE_FD_LIMIT 1024
 #define ETM_KERNEL_IMAGE_LIMIT 512
@@ -13,12 +15,20 @@
 
 /* To go beyond [etm], a request comes with the connection of a client that is root. */
 enum etm_operation {
-	/* One CPU's events, disabled, in the order of enum etm_event; and struct etm_group. */
+	/*
+	 * One CPU's events, disabled, in the order of enum etm_event; and struct etm_group.
+	 * The opener keeps a ring of @size. -ENOSR stands for the ENOMEM with which the
+	 * CoreSight core refuses that, and -EUSERS means that a guest could be traced.
+	 */
 	ETM_OPEN_GROUP,
 	/* A file of struct etm_mapping for @pids, then the files that those number. */
 	ETM_LIST_CODE,
 	/* A file that begins with struct etm_kernel. */
 	ETM_COPY_KERNEL,
+	/* A file of @size bytes of @cpu's ring, from @offset; or -EUSERS. */
+	ETM_READ_RING,
+	/* Lets go of every ring, which holds its event open. */
+	ETM_RELEASE_RINGS,
 };
 
 /* Best first. */
@@ -36,6 +46,9 @@ struct etm_request {
 	uint32_t scope;
 	uint64_t resume_period;
 	uint64_t pause_period;
+	uint64_t offset;
+	uint64_t size;
+	uint32_t beside_guests;
 	char sink[32];
 	/* Under /sys/fs/cgroup. */
 	char cgroup[256];

@@ -9,7 +9,8 @@ from support.machine import Machine, prepare
 # Unprotected, since a second stage of translation is slow to emulate and CoreSight is not the
 # hypervisor's. The kernel still runs at EL1, as the stand-in needs.
 STANDIN = Machine(
-    append="kvm-arm.mode=nvhe",
+    cpus=3,
+    append="kvm-arm.mode=nvhe isolcpus=2",
     real_threads="the traced programs spin throughout, at a billion instructions a second",
 )
 SLOW = {

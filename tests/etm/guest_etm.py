@@ -53,6 +53,15 @@ def has(function):
     return lambda etm: any(row["function"] == function for row in etm["functions"])
 
 
+def in_state(state):
+    return lambda etm: etm["state"] == state
+
+
+def reload(guest, **settings):
+    guest.configure(configuration(**settings), EMULATED)
+    guest.run("systemctl reload hyptraced")
+
+
 def folded(guest, arguments="profile spin"):
     lines = guest.run(f"hyptracectl {arguments} --format folded").splitlines()
     return {line.split()[0].split("main;")[-1]: int(line.split()[1]) for line in lines}
@@ -142,8 +151,10 @@ def test_a_cgroup_or_a_process_is_traced_alone(guest, by):
 def test_a_small_ring_wraps_and_fills_and_tracing_goes_on(guest, options):
     plug(guest, options)
     load(guest, "taskset 2 spin")
-    restart(guest, ring_size="4K")
-    etm = until(guest, counted("trace_bytes", 5 * 4096))
+    guest.run(f"echo 400 >{PARAMETERS}/turns")
+    # It is given 8 pages.
+    restart(guest, ring_size="4K", slice="200ms", burst="2s")
+    etm = until(guest, lambda etm: counted("trace_bytes", 5 << 14)(etm) and etm["total"]["bursts"])
     assert etm["total"]["corruptions"] == 0
     assert options or etm["total"]["collisions"] > 0
 
@@ -179,8 +190,29 @@ def test_a_missing_sink_is_explained(guest):
     plug(guest, "sinks=0")
     restart(guest)
     etm = guest.ctl("snapshot")["etm"]
-    assert etm["state"] == "unavailable"
+    assert etm["state"] == "not_applicable"
     assert "ENOMEM" in etm["reason"] and "no sink" in etm["reason"]
+    reload(guest, strobing="timed")
+    assert "no sink" in until(guest, in_state("unavailable"))["reason"]
+
+
+@pytest.mark.matrix
+def test_pulse_that_cannot_start_gives_way_to_cycles_and_a_lowered_limit_is_told(guest):
+    plug(guest, "pulse_starts=0")
+    load(guest)
+    restart(guest, window=2000000, period=8000009)
+    etm = until(guest, counted("bursts", 5))
+    assert (etm["state"], etm["strobing"]) == ("running", "cycles")
+    assert "refused" in strobing_reason(guest) and etm["total"]["trace_bytes"] > 0
+
+    # An emulated interrupt takes far longer than the kernel allows.
+    guest.run("echo 25 >/proc/sys/kernel/perf_cpu_time_max_percent")
+    assert "sampling limit, from 100000 to" in until(guest, in_state("degraded"))["reason"]
+    guest.run(
+        """cd /proc/sys/kernel; systemctl stop spin
+        echo 100000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent"""
+    )
+    until(guest, in_state("running"))
 
 
 def test_the_spool_outlasts_a_restart_and_addresses_are_roots(guest):

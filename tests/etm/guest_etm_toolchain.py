@@ -118,7 +118,9 @@ def test_branch_stacks_of_a_stripped_pie_with_a_debug_file(form, tmp_path):
     program = etm_encoder.linked("lld-pie" if form == "autofdo" else "bfd-pie")
     output("llvm-objcopy", "--only-keep-debug", program.path, tmp_path / "hot.debug")
     output("llvm-objcopy", "--strip-all", program.path, tmp_path / "hot")
-    run_next(sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form)
+    run_next(
+        sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form
+    )
     assert_clang_takes_it(as_text(tmp_path), tmp_path)
 
 
@@ -127,11 +129,24 @@ def test_pprof_reads_our_instructions_and_stacks(program, tmp_path):
     ctl("--file", data, "profile", "--format", "pprof", "-o", tmp_path / "ours")
 
     def flat(index):
-        top = output("go", "tool", "pprof", "-top", "-nodefraction=0", f"-sample_index={index}", tmp_path / "ours")
-        return {name: (int(n), int(total)) for n, total, name in re.findall(r"^ *(\d+) .*% +(\d+) +\S+% +(\w+)$", top, re.M)}
+        top = output(
+            "go",
+            "tool",
+            "pprof",
+            "-top",
+            "-nodefraction=0",
+            f"-sample_index={index}",
+            tmp_path / "ours",
+        )
+        return {
+            name: (int(n), int(total))
+            for n, total, name in re.findall(r"^ *(\d+) .*% +(\d+) +\S+% +(\w+)$", top, re.M)
+        }
 
     functions = snapshot(data)["etm"]["functions"]
-    assert {name: n for name, (n, _) in flat("instructions").items()} == {row["function"]: row["instructions"] for row in functions}
+    assert {name: n for name, (n, _) in flat("instructions").items()} == {
+        row["function"]: row["instructions"] for row in functions
+    }
     stacks = [program.stacks[window.stop] for window in program.windows()]
     assert flat("stacks")["_start"][1] == len(stacks)
     assert flat("stacks")["mix"][0] == sum(len(stack) == 3 for stack in stacks)
@@ -141,7 +156,10 @@ def perf_sums(perf, path, start, end, *options):
     """Of `perf script`'s branch stacks, within a mapping and as offsets into it."""
     lines = perf("script", "-f", "-i", path, "-F", "brstack", *options).splitlines()
     stacks = [
-        [(int(a, 16) - start, int(b, 16) - start) for a, b in re.findall(r"0x(\w+)/0x(\w+)/", line)][::-1]
+        [
+            (int(a, 16) - start, int(b, 16) - start)
+            for a, b in re.findall(r"0x(\w+)/0x(\w+)/", line)
+        ][::-1]
         for line in lines
     ]
     ranges, branches = (
@@ -169,7 +187,17 @@ def test_what_perf_inject_makes_of_trace_is_read_as_perf_reads_it(perf, tmp_path
     symfs, data = shared("etm/model-ete/symfs"), tmp_path / "injected"
     cache = ("--buildid-dir", tmp_path / "cache")
     perf(*cache, "buildid-cache", "-a", symfs / "ack_test")
-    perf(*cache, "inject", "-f", "-i", symfs.with_name("perf.data"), "--itrace=i100il16", "--strip", "-o", data)
+    perf(
+        *cache,
+        "inject",
+        "-f",
+        "-i",
+        symfs.with_name("perf.data"),
+        "--itrace=i100il16",
+        "--strip",
+        "-o",
+        data,
+    )
     ranges, branches = autofdo(ctl("--file", data, "--symfs", symfs, "profile").stdout)
     assert len(ranges) > 100
     assert (ranges, branches) == perf_sums(perf, data, 0x10000, 1 << 32)

@@ -1,5 +1,5 @@
 check_PROGRAMS += tests/etm/test_ranking tests/etm/test_spool tests/etm/test_burst_thread \
-	tests/etm/test_stores
+	tests/etm/test_stores tests/etm/test_machine
 
 EXTRA_PROGRAMS += tests/etm/spin tests/etm/bare_decode tests/etm/hold_etm
 tests_etm_spin_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer

@@ -10,7 +10,7 @@ import pytest
 from etm_encoder import output
 from etm_recording import PID, Recording, autofdo, record
 
-from support.cli import ctl, find, snapshot
+from support.cli import ctl, find, serve, snapshot
 from support.paths import shared
 
 FAR = 0xAAAA00000000
@@ -50,7 +50,13 @@ def split(program, root, debug_name):
     (root / "opt").mkdir(exist_ok=True)
     rename = "--redefine-sym=mix=_ZN3app3mixEim"
     output("llvm-objcopy", "--only-keep-debug", rename, program.path, debug)
-    output("llvm-objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program.path, root / "opt/hot")
+    output(
+        "llvm-objcopy",
+        "--strip-all",
+        f"--add-gnu-debuglink={debug}",
+        program.path,
+        root / "opt/hot",
+    )
     return debug
 
 
@@ -98,6 +104,9 @@ def test_a_saved_profile_is_named_later_from_the_debug_file_alone(program, data,
     whole = record(program, tmp_path / "whole", program.windows())
     named = profile(saved, "--symfs", symbols, "--format", "folded").stdout
     assert named == profile(whole, "--format", "folded").stdout.replace("mix", DEMANGLED)
+    with serve(saved) as daemon:
+        options = ("--socket", daemon.path, "--symfs", symbols, "profile", "--format", "folded")
+        assert ctl(*options).stdout == named
     later, at_once = snapshot(saved, "--symfs", symbols), snapshot(whole)
     assert [row["instructions"] for row in later["etm"]["functions"]] == [
         row["instructions"] for row in at_once["etm"]["functions"]
@@ -111,12 +120,18 @@ def test_autofdo_offsets_are_places_in_the_file(kind, data):
     record(program, data, windows, shift=program.shift)
     run = profile(data, "--symfs", program.path.parent, "--format", "autofdo-offsets")
     _, branches = autofdo(run.stdout)
-    assert all(etm_encoder.kind_of(int.from_bytes(program.bytes[at:][:4], "little")) for at, _ in branches)
+    assert all(
+        etm_encoder.kind_of(int.from_bytes(program.bytes[at:][:4], "little")) for at, _ in branches
+    )
     delta = program.text - program.offset - program.base
-    assert {(a + delta, b + delta): n for (a, b), n in branches.items()} == program.branches(windows)
+    assert {(a + delta, b + delta): n for (a, b), n in branches.items()} == program.branches(
+        windows
+    )
 
 
-@pytest.mark.parametrize(("anchor", "saved"), [("_text", True), ("_stext", True), ("_stext", False)])
+@pytest.mark.parametrize(
+    ("anchor", "saved"), [("_text", True), ("_stext", True), ("_stext", False)]
+)
 def test_a_live_kernels_profile_takes_its_addresses_from_vmlinux(data, tmp_path, anchor, saved):
     """Its offsets count from the anchor, which the first release did not save."""
     kernel = etm_encoder.linked("kernel")
@@ -136,7 +151,10 @@ def test_a_live_kernels_profile_takes_its_addresses_from_vmlinux(data, tmp_path,
 
     assert "matching vmlinux" in profile(live, "--format", "llvm", status=1).stderr
     for form in ("llvm", "bolt", "autofdo-offsets"):
-        assert profile(live, *symfs, "--format", form).stdout == profile(data, *symfs, "--format", form).stdout
+        assert (
+            profile(live, *symfs, "--format", form).stdout
+            == profile(data, *symfs, "--format", form).stdout
+        )
 
 
 @pytest.fixture
@@ -234,13 +252,21 @@ def test_diff_compares_the_shares_of_functions(program, data, tmp_path):
         return [w for w in program.windows(20, 23) if len(program.stacks[w.start]) == caller]
 
     before = record(program, data, program.windows())
-    profile(record(program, tmp_path / "b", inside(1) + inside(2)), "--format", "json", "-o", tmp_path / "after.json")
+    profile(
+        record(program, tmp_path / "b", inside(1) + inside(2)),
+        "--format",
+        "json",
+        "-o",
+        tmp_path / "after.json",
+    )
     shares = [
         {row["function"]: row["share"] for row in snapshot(path)["etm"]["functions"]}
         for path in (before, tmp_path / "b")
     ]
     rows = json.loads(ctl("diff", before, tmp_path / "after.json").stdout)["functions"]
-    assert [{row["function"]: row[side] for row in rows if row[side]} for side in ("before", "after")] == [pytest.approx(side) for side in shares]
+    assert [
+        {row["function"]: row[side] for row in rows if row[side]} for side in ("before", "after")
+    ] == [pytest.approx(side) for side in shares]
     assert (rows[0]["function"], rows[0]["verdict"]) == ("mix", "colder")
     assert find(rows, function="_start")["verdict"] == "hotter"
     same = json.loads(ctl("diff", before, before).stdout)["functions"]
@@ -263,7 +289,9 @@ def test_a_guests_user_code_is_not_taken_for_the_vmms(program, data, told_by):
     recording.add(3, PID.to_bytes(4, "little") + vcpu.to_bytes(4, "little") + name.ljust(16, b"\0"))
     one, two, three, four = program.windows()[:4]
     recording.window(trace(one, 0, PID), [0])
-    kernel = trace(three, 1, vcpu)[len(etm_encoder.OPENING) - 1 :] if told_by == "its kernel" else b""
+    kernel = (
+        trace(three, 1, vcpu)[len(etm_encoder.OPENING) - 1 :] if told_by == "its kernel" else b""
+    )
     recording.window(trace(two, 0, vcpu) + kernel, [0])
     recording.window(trace(four, 0, vcpu), [0])
     recording.publish()

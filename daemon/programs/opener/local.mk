@@ -9,6 +9,7 @@ hyptraced_opener_SOURCES = \
 	daemon/programs/opener/perf_etm.c daemon/programs/opener/perf_etm.h \
 	daemon/programs/opener/perf_etm_code.c \
 	daemon/programs/opener/perf_etm_kernel.c \
+	daemon/programs/opener/perf_etm_rings.c \
 	daemon/programs/opener/perf_etm_warrant.c \
 	daemon/programs/opener/remote.c daemon/programs/opener/remote.h \
 	daemon/programs/opener/remote_files.c \

@@ -12,6 +12,7 @@
 #include <time.h>
 
 #include "common/file.h"
+#include "etm/machine.h"
 
 #define CPU_CYCLES 0x11
 #define TRCEXTOUT1 0x4011
@@ -66,18 +67,10 @@ static uint64_t read_number(const char *folder, const char *name)
 
 static bool serves_cpu(const char *pmu, unsigned long cpu)
 {
-	char list[1024] = "", *at = list;
+	char list[1024];
 
 	file_read(list, sizeof(list), "%s/cpus", pmu);
-	while (*at >= '0' && *at <= '9') {
-		unsigned long first = strtoul(at, &at, 10);
-		unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
-
-		if (cpu >= first && cpu <= last)
-			return true;
-		at += *at == ',';
-	}
-	return false;
+	return cpu_list_has(list, cpu) > 0;
 }
 
 /* The type of this CPU's own PMU, which differs on big.LITTLE; UNKNOWN if it lacks @event. */
@@ -182,7 +175,8 @@ static int open_tracking(const struct opening *opening)
 {
 	union attr attr = common_attr(opening->request, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
-	attr.perf.mmap = attr.perf.mmap2 = attr.perf.build_id = true;
+	attr.perf.mmap = attr.perf.mmap2 = true;
+	attr.perf.build_id = kernel_gives_build_ids(machine_name().release);
 	attr.perf.comm = attr.perf.comm_exec = attr.perf.task = attr.perf.context_switch = true;
 	return open_event(opening, EVENT_TRACKING, &attr);
 }
@@ -232,11 +226,11 @@ static int open_group(struct op_request *op, const struct etm_request *request)
 
 	if (request->cgroup[0] && cgroup_fd < 0)
 		return op_fail(op, -ENXIO, "there is no cgroup %.150s: %m", request->cgroup);
-	result = open_trace(&opening) ?: open_tracking(&opening);
+	result = etm_prepare_ring(op, request) ?: open_trace(&opening) ?: open_tracking(&opening);
 	if (!result && request->strobing != STROBING_TIMED)
 		result = open_strobes(&opening);
 	op->answer_bytes = sizeof(struct etm_group);
-	return result;
+	return result ?: etm_map_ring(op, request);
 }
 
 static bool is_sound(const struct etm_request *request)
@@ -251,8 +245,15 @@ static int serve(struct op_request *op)
 {
 	struct etm_request copy = *(const struct etm_request *)op->body, *request = &copy;
 
-	if (!is_sound(request) || request->operation > ETM_COPY_KERNEL)
+	if (!is_sound(request) || request->operation > ETM_RELEASE_RINGS)
 		return op_fail(op, -ENXIO, "the sink's name, or the request, is malformed");
+	/* A ring was warranted when it was opened. */
+	if (request->operation == ETM_READ_RING)
+		return etm_read_ring(op, request);
+	if (request->operation == ETM_RELEASE_RINGS) {
+		etm_release_rings();
+		return 0;
+	}
 	if (etm_warrant(op, request))
 		return -EPERM;
 	if (!file_exists(ETM_PMU))

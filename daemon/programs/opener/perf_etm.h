@@ -9,3 +9,9 @@ int etm_warrant(struct op_request *op, struct etm_request *request);
 
 int etm_list_code(struct op_request *op, const struct etm_request *request);
 int etm_copy_kernel(struct op_request *op);
+
+/* Before and after the events of a CPU are opened. */
+int etm_prepare_ring(struct op_request *op, const struct etm_request *request);
+int etm_map_ring(struct op_request *op, const struct etm_request *request);
+int etm_read_ring(struct op_request *op, const struct etm_request *request);
+void etm_release_rings(void);

@@ -17,6 +17,7 @@
 
 struct listing {
 	struct op_request *op;
+	bool skips_vmms;
 	size_t count;
 	/* By the index of the descriptor. */
 	struct {
@@ -84,6 +85,16 @@ static bool parse_line(char *line, struct etm_mapping *mapping)
 	return true;
 }
 
+/* A guest's user code is traced under its vCPU's thread, and must not pass for the VMM's. */
+static bool is_vmm(FILE *maps, char **line, size_t *room)
+{
+	while (getline(line, room, maps) > 0)
+		if (strstr(*line, " anon_inode:kvm-vcpu"))
+			return true;
+	rewind(maps);
+	return false;
+}
+
 /* A process that has ended is no error. */
 static int list_process(struct listing *listing, uint32_t pid)
 {
@@ -95,8 +106,9 @@ static int list_process(struct listing *listing, uint32_t pid)
 
 	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
 	maps = fopen(path, "re");
-	while (maps && !result && listing->count < MAPPING_LIMIT &&
-	       getline(&line, &room, maps) > 0) {
+	if (!maps || (listing->skips_vmms && is_vmm(maps, &line, &room)))
+		return 0;
+	while (!result && listing->count < MAPPING_LIMIT && getline(&line, &room, maps) > 0) {
 		struct etm_mapping mapping = { .pid = pid };
 
 		if (!parse_line(line, &mapping))
@@ -110,7 +122,7 @@ static int list_process(struct listing *listing, uint32_t pid)
 
 int etm_list_code(struct op_request *op, const struct etm_request *request)
 {
-	struct listing listing = { op };
+	struct listing listing = { op, request->beside_guests };
 	int fd = memfd_create("mappings", MFD_CLOEXEC);
 	int result = fd < 0 ? -errno : op_give(op, fd);
 

@@ -10,6 +10,7 @@
 
 #include "common/file.h"
 #include "daemon.h"
+#include "etm/machine.h"
 #include "etm/settings.h"
 #include "programs/opener/perf_etm.h"
 
@@ -72,6 +73,10 @@ static const char *forbidding_key(const struct etm_request *request,
 		return NULL;
 	if (settings->scope != SCOPE_BOTH && (int)request->scope != settings->scope)
 		return "scope";
+	if (request->beside_guests && !settings->beside_guests)
+		return "beside_guests";
+	if (!machine_may_trace(request->cpu, settings->cpus))
+		return "cpus";
 	return settings->cgroup[0] && strcmp(request->cgroup, settings->cgroup) != 0 ? "cgroup" :
 										       NULL;
 }

@@ -8,7 +8,7 @@
 
 #define NAME "coresight-standin"
 
-bool standin_trbe = true, standin_can_pause = true, standin_busy;
+bool standin_trbe = true, standin_can_pause = true, standin_busy, standin_pulse_starts = true;
 unsigned int standin_turns = 100, standin_corrupt_every;
 static bool pulse = true, sinks = true;
 
@@ -18,6 +18,8 @@ module_param_named(can_pause, standin_can_pause, bool, 0444);
 MODULE_PARM_DESC(can_pause, "The source has pause and resume");
 module_param(pulse, bool, 0444);
 MODULE_PARM_DESC(pulse, "Offer pmu_pulse and TRCEXTOUT1");
+module_param_named(pulse_starts, standin_pulse_starts, bool, 0644);
+MODULE_PARM_DESC(pulse_starts, "The source starts under a configuration");
 module_param(sinks, bool, 0444);
 MODULE_PARM_DESC(sinks, "There is a sink at all");
 module_param_named(busy, standin_busy, bool, 0644);

@@ -126,6 +126,8 @@ static int begin_window(struct coresight_device *source)
 static int enable(struct coresight_device *source, struct perf_event *event, enum cs_mode mode,
 		  struct coresight_path *path)
 {
+	if (!standin_pulse_starts && event->attr.config2 >> 32)
+		return -EINVAL;
 	if (mode != CS_MODE_PERF || !coresight_take_mode(source, mode))
 		return -EBUSY;
 	source->path = path;
@@ -158,12 +160,22 @@ REGISTER(trcidr2, 0xc0001088, 0x20001088);
 REGISTER(trcidr8, 0, 0);
 REGISTER(trcdevarch, 0x47705a13, 0x47724a13);
 
+/* -1 tells of a core without the trace filter. */
+static ssize_t ts_source_show(struct device *dev, struct device_attribute *attr, char *out)
+{
+	return sysfs_emit(out, "%d\n", standin_trbe ? 1 : -1);
+}
+static DEVICE_ATTR_RO(ts_source);
+
+static struct attribute *own[] = { &dev_attr_ts_source.attr, NULL };
+static const struct attribute_group own_group = { .attrs = own };
 static struct attribute *identity[] = { &dev_attr_trcidr0.attr, &dev_attr_trcidr1.attr,
 					&dev_attr_trcidr2.attr, &dev_attr_trcidr8.attr, NULL };
 static struct attribute *management[] = { &dev_attr_trcdevarch.attr, NULL };
 static const struct attribute_group identity_group = { .name = "trcidr", .attrs = identity };
 static const struct attribute_group management_group = { .name = "mgmt", .attrs = management };
-static const struct attribute_group *groups[] = { &identity_group, &management_group, NULL };
+static const struct attribute_group *groups[] = { &own_group, &identity_group, &management_group,
+						  NULL };
 
 struct coresight_device *standin_add_source(struct device *parent, int cpu,
 					    struct fwnode_handle *shared_sink)

@@ -14,7 +14,7 @@
 
 #define WINDOW_LIMIT_BYTES 16384
 
-extern bool standin_trbe, standin_can_pause, standin_busy;
+extern bool standin_trbe, standin_can_pause, standin_busy, standin_pulse_starts;
 extern unsigned int standin_turns, standin_corrupt_every;
 
 struct coresight_device *standin_add_source(struct device *parent, int cpu,
