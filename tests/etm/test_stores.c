@@ -121,9 +121,9 @@ static bool is_saved(const struct fixture *fixture)
 }
 
 static const void *reply_field(const struct call *call, const struct field_table *table,
-			       size_t index)
+			       const char *name)
 {
-	return (const char *)call->reply + table->fields[index].offset;
+	return field_value(field_find(table, name, strlen(name)), call->reply);
 }
 
 static void a_stop_saves_later_though_a_reload_has_switched_the_spool_off(void **state)
@@ -175,7 +175,7 @@ static void the_list_counts_what_is_saved_and_what_is_not_once_each(void **state
 	stores_save(fixture->etm);
 	let_worker_finish(fixture);
 	assert_int_equal(profiles_next(fixture->etm, &call), CALL_DONE);
-	list = reply_field(&call, &profiles_reply_fields, 0);
+	list = reply_field(&call, &profiles_reply_fields, "binaries");
 	assert_int_equal(list->count, 1);
 	assert_int_equal(((const struct binary_row *)list->items)->instructions,
 			 RANGES * (RANGES + 1));
@@ -192,7 +192,7 @@ static int fetch_profile(struct fixture *fixture, const char *expected_line)
 	int result = profile_call(fixture->etm, &call), waits = 0;
 
 	for (;; result = profile_next(fixture->etm, &call)) {
-		const struct field_bytes *piece = reply_field(&call, &profile_reply_fields, 2);
+		const struct field_bytes *piece = reply_field(&call, &profile_reply_fields, "data");
 
 		assert_in_range(result, CALL_DONE, CALL_WAIT);
 		if (result == CALL_WAIT) {
