@@ -26,7 +26,6 @@ static void name_limit(struct culprit_name *limit, const struct thread *vcpu)
 static void name_task(struct culprit_name *out, const struct environment *environment,
 		      const struct task_id *task, uint32_t own_pid)
 {
-	const char *words = "behind the process %s";
 	char name[THREAD_NAME_BYTES];
 	const struct thread *thread;
 
@@ -39,13 +38,11 @@ static void name_task(struct culprit_name *out, const struct environment *enviro
 				      thread->pid ?: task->tid };
 	TEXT_SET(out->name, thread_owner(thread));
 	TEXT_SET(out->cgroup, thread->cgroup);
-	if (out->kind == CAUSE_VM)
-		words = "behind the VM %s";
 	if (out->pid == own_pid)
 		TEXT_SET(out->words, "behind its own threads");
 	else
-		snprintf(out->words, sizeof(out->words), "%.*s%s", (int)strlen(words) - 2, words,
-			 out->name);
+		snprintf(out->words, sizeof(out->words), "behind the %s %s",
+			 out->kind == CAUSE_VM ? "VM" : "process", out->name);
 }
 
 static bool is_same(const struct culprit_name *one, const struct culprit_name *other)
@@ -91,8 +88,10 @@ static size_t find_row(struct culprits *culprits, const struct culprit_name *nam
 {
 	size_t index = BEHIND_NAMED;
 
+	/* A VM gets its name a moment after it has first run. */
 	while (index < BEHIND_ROWS && culprits->names[index].kind &&
-	       !is_same(&culprits->names[index], name))
+	       !is_same(&culprits->names[index], name) &&
+	       !(name->kind == CAUSE_VM && name->pid == culprits->names[index].pid))
 		index++;
 	if (index == BEHIND_ROWS)
 		index = make_room(culprits, ns, now_ns);

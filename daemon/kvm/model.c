@@ -161,6 +161,14 @@ bool kvm_model_runs(const struct kvm_model *model, uint32_t pid)
 	return false;
 }
 
+bool kvm_model_has(const struct kvm_model *model, uint32_t pid)
+{
+	for (size_t i = 0; i < model->vcpu_count; i++)
+		if (model->vcpus[i]->pid == pid)
+			return true;
+	return false;
+}
+
 bool kvm_vcpu_name(struct kvm_vcpu *vcpu, const struct thread *thread)
 {
 	bool changed = strcmp(vcpu->vm.name, thread->vm) != 0;

@@ -141,6 +141,9 @@ struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t
 /* True if a vCPU of this process has not ended. */
 bool kvm_model_runs(const struct kvm_model *model, uint32_t pid);
 
+/* True if one of them is kept, ended or not. */
+bool kvm_model_has(const struct kvm_model *model, uint32_t pid);
+
 /* Copies the names that have changed. @named, which may be NULL, sees those vCPUs. */
 void kvm_model_name(struct kvm_model *model, struct threads *threads,
 		    void (*named)(void *owner, const struct kvm_vcpu *vcpu), void *owner);

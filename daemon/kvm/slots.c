@@ -110,7 +110,8 @@ static void name_vm(const struct kvm_slots *slots, const struct kvm_slot *slot)
 
 	text_copy(thread, sizeof(thread), slot->thread, strnlen(slot->thread, sizeof(thread)));
 	text_copy(process, sizeof(process), slot->process, strnlen(slot->process, sizeof(process)));
-	if (!known)
+	/* Its pid may have been an earlier VM's. */
+	if (!known && kvm_model_has(slots->model, slot->pid))
 		threads_forget(threads, slot->pid);
 	threads_note(threads, slot->pid, slot->pid, process);
 	threads_note(threads, slot->tid, slot->pid, thread);
