@@ -6,7 +6,9 @@
 
 #include <cmocka.h>
 
+#include "common/text.h"
 #include "profile/spool.h"
+#include "profile/warnings.h"
 
 static const struct store_limits small = { 4, 16, 4, 1000, 8192 };
 
@@ -112,12 +114,54 @@ static void old_stacks_make_way_whole_and_are_counted(void **state)
 	assert_int_equal(expected, 500);
 }
 
+static void read_profile(struct profile_store *store, const char *id, uint32_t ranges)
+{
+	CLEANUP(store_cleanup) struct profile_store *host = store_new(&store_live_limits);
+	struct store_binary *binary = store_binary(
+		host, &(struct image){ .build_id = build_id_from_text(id), .path = "/bin/x" });
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	CLEANUP(cleanup_fclose) FILE *file = NULL;
+
+	for (uint32_t i = 0; i < ranges; i++)
+		store_add_edge(host, (struct edge_key){ binary->number, EDGE_RANGE, i, i }, 1);
+	binary->edge_total = ranges;
+	profile_format_find("json")->write(&text, host, binary);
+	file = fmemopen(text.data, text.length, "r");
+	profile_json_read(&(struct profile_json_reader){ store }, file, SIZE_MAX);
+}
+
+/* Of a binary with 12 ranges, after one that fills the store and before another. */
+static double lost_share(const char *wanted, uint32_t ranges_after)
+{
+	CLEANUP(store_cleanup) struct profile_store *store = store_new(&small);
+	struct profile_warnings warnings = { 0 };
+	const struct store_binary *binary;
+
+	TEXT_SET(store->wanted, wanted);
+	read_profile(store, "11223344", 100);
+	read_profile(store, "aabbccdd", 12);
+	read_profile(store, "55667788", ranges_after);
+	TABLE_FOR_EACH(store->binaries, binary)
+		if (store_names(binary, "aabbccdd"))
+			assert_true(profile_examine(&warnings, store, binary,
+						    profile_format_find("autofdo")));
+	assert_int_equal(warnings.count, warnings.lost_share > 0);
+	return warnings.lost_share;
+}
+
+static void the_wanted_binary_keeps_its_edges_and_a_loss_is_measured(void **state)
+{
+	assert_true(lost_share("aabbccdd", 100) == 0);
+	assert_true(lost_share("", 7) == 0.25);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(saves_add_up_and_the_oldest_go_at_the_quota),
 		cmocka_unit_test(each_binary_is_saved_with_its_own_edges),
 		cmocka_unit_test(what_cannot_be_saved_is_kept),
+		cmocka_unit_test(the_wanted_binary_keeps_its_edges_and_a_loss_is_measured),
 		cmocka_unit_test(old_stacks_make_way_whole_and_are_counted),
 	};
 
