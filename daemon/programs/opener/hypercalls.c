@@ -126,12 +126,14 @@ static int search(struct prober *prober, const struct hvc_symbol *symbols, size_
 	return 0;
 }
 
-/* The hypervisor's own code comes last, and under pKVM the host must not read it. */
+/*
+ * The hypervisor's own code comes last, and under pKVM the host must not read it. Its prefix
+ * __kvm_nvhe_ does not tell where that begins: some of the host's functions have such aliases.
+ */
 static bool ends_host_text(const char *name)
 {
-	return !strcmp(name, "_etext") || !strcmp(name, "__hyp_text_start") ||
-	       !strcmp(name, "__hyp_idmap_text_start") ||
-	       !strncmp(name, "__kvm_nvhe_", strlen("__kvm_nvhe_"));
+	return !strcmp(name, "_etext") || strstr(name, "__hyp_text_start") ||
+	       strstr(name, "__hyp_idmap_text_start");
 }
 
 /* From _stext to the symbol that ends the host's text, by address. Returns their number, or 0. */
