@@ -90,7 +90,7 @@ static bool knows_trouble(void *self, uint32_t tid, struct interval when)
 static bool on_cpu(void *self, uint32_t cpu, uint64_t time_ns, struct other_thread *thread)
 {
 	struct sched *sched = self;
-	uint64_t since_ns = sched->live ? NEVER : 0;
+	uint64_t since_ns = sched->live ? sched_live_watching_since_ns(sched->live) : 0;
 
 	return since_ns <= time_ns && sched->model.sight & SEES_SWITCHES &&
 	       sched_model_on_cpu(&sched->model, cpu, (struct interval){ since_ns, time_ns },

@@ -201,6 +201,16 @@ uint64_t sched_live_tick(struct sched_live *live, uint64_t now_ns)
 	return control_of(live)->slots.used ? now_ns + SWEEP_NS : NEVER;
 }
 
+uint64_t sched_live_watching_since_ns(struct sched_live *live)
+{
+	uint64_t since_ns = NEVER;
+
+	for (uint32_t i = 0; live->troubles && i < control_of(live)->slots.count; i++)
+		if (slot_is_ready(&control_of(live)->slots, i) && sched_live_at(live, i))
+			since_ns = MIN(since_ns, sched_live_at(live, i)->began_ns);
+	return since_ns;
+}
+
 void sched_live_drop_vcpus(struct sched_live *live)
 {
 	for (uint32_t i = 0; live->troubles && i < control_of(live)->slots.count; i++)

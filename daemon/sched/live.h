@@ -25,3 +25,6 @@ struct watch *sched_live_find(struct sched_live *live, uint32_t tid);
 struct watch *sched_live_at(struct sched_live *live, uint32_t index);
 
 void sched_live_drop_vcpus(struct sched_live *live);
+
+/* Since when the hooks have surely seen every switch; NEVER while nobody is watched. */
+uint64_t sched_live_watching_since_ns(struct sched_live *live);
