@@ -16,7 +16,6 @@ CAPTURE = EXAMPLES / "four-vms.txt.gz"
         ("snapshot -xy", "there is no option -x"),
         ("snapshot --detail=1", "--detail takes no value"),
         ("--last 1s snapshot", "go after it"),
-        (". snapshot", "a capture is given with --file"),
         ("status --json --text", "not both"),
         ("stream --hyp --process a --process b", "--process only once"),
         ("stream --incidents", "no incidents"),
@@ -25,6 +24,10 @@ CAPTURE = EXAMPLES / "four-vms.txt.gz"
 )
 def test_a_wrong_call_names_what_is_wrong(words, complaint):
     assert complaint in ctl("--file", CAPTURE, *words.split(), status=2).stderr
+
+
+def test_a_capture_in_the_verbs_place_is_pointed_to_file():
+    assert "a capture is given with --file" in ctl(CAPTURE, "snapshot", status=2).stderr
 
 
 def test_help_is_a_verb_too():

@@ -159,7 +159,7 @@ static void prepare(void)
 	}
 }
 
-/* False at the hang-up. CoreSight sinks need us alive while the daemon maps their rings. */
+/* False at the hang-up. */
 static bool serve_next(const struct service *service)
 {
 	static struct opener_wire_answer answer;
