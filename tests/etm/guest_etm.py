@@ -27,6 +27,7 @@ from etm_standin import (
 from support.cli import find, wait_for
 from support.guest import EMULATED, under_test
 from support.paths import SHARED
+from support.vmm import Vm
 
 MACHINE = STANDIN
 TURNS = 100
@@ -194,6 +195,42 @@ def test_a_missing_sink_is_explained(guest):
     assert "ENOMEM" in etm["reason"] and "no sink" in etm["reason"]
     reload(guest, strobing="timed")
     assert "no sink" in until(guest, in_state("unavailable"))["reason"]
+
+
+def interrupts(guest, cpu):
+    """The cross-calls that it has taken."""
+    return int(guest.run("grep 'Function call' /proc/interrupts").split()[1 + cpu])
+
+
+def test_capture_spares_the_kernel_isolated_cpus_and_guests(guest):
+    plug(guest, "trbe=0")
+    load(guest)
+    restart(guest, burst="60s", slice="20ms")
+    assert "on 2 CPUs" in guest.ctl("snapshot")["etm"]["provider"]
+    before = [interrupts(guest, cpu) for cpu in range(3)]
+    guest.run("sleep 2")
+    calls = [interrupts(guest, cpu) - count for cpu, count in enumerate(before)]
+    assert calls[2] < 5 and calls[0] + calls[1] > 20, calls
+
+    # The stand-in's sink warns where the real one oopses: at a mapping after the opener's end.
+    maps = guest.run("grep perf_event /proc/$(systemctl show -P MainPID hyptraced)/maps")
+    assert [int(line.split()[2], 16) for line in maps.splitlines()] == [0, 0]
+    guest.run("systemctl kill -s KILL 'hyptraced-etm@*'")
+    reload(guest)
+    until(guest, lambda etm: etm["total"]["bursts"] > 1 and etm["state"] == "running")
+    assert "WARNING" not in guest.run("dmesg")
+
+    # This stand-in has no trace filter.
+    with Vm(guest, period_us=200_000):
+        etm = until(guest, in_state("not_applicable"))
+        assert "a VM is running" in etm["reason"] and "beside_guests" in etm["remedy"]
+        assert "a VM is running" in guest.attempt("hyptracectl record --etm -o /tmp/none").stderr
+        reload(guest, beside_guests="yes", cpus="0,2")
+        calm = interrupts(guest, 2)
+        until(guest, lambda etm: etm["state"] == "running" and etm["provider"])
+        wait_for(lambda: interrupts(guest, 2) > calm + 10, 30)
+    reload(guest)
+    until(guest, in_state("running"))
 
 
 @pytest.mark.matrix
