@@ -274,7 +274,7 @@ def test_a_foreign_file_is_told_what_it_is_not(tmp_path, content, message):
         (b"", b"a", "64 MiB of text with no trace event"),
         (b"", b"\n", "64 MiB of text with no trace event"),
         (b"", b"# a header\n", "64 MiB of text with no trace event"),
-        (b"PERFILE2", b"\0", "cannot be unpacked"),
+        (b"PERFILE2", b"\0", "too large to unpack"),
     ],
 )
 def test_endless_input_is_refused_under_caps(tmp_path, start, filler, message):
