@@ -94,6 +94,7 @@ struct crtc {
 	/* The flip hook has fired for it; or has been seen not to. */
 	bool hooked;
 	bool hook_silent;
+	bool delivered_before;
 	bool delivered_to_file; /* its last flip */
 };
 

@@ -250,7 +250,8 @@ static bool awaits_hook(struct crtc *crtc)
 
 /*
  * A commit that asks for no event is delivered to no file. Amid flips that do ask,
- * that is the kernel's own, as for a modeset: no frame to measure from.
+ * or first of all and before any vblank, that is the kernel's own, as for a modeset:
+ * no frame to measure from.
  */
 void frames_on_delivered(struct fence_model *model, const struct fact *fact)
 {
@@ -262,7 +263,9 @@ void frames_on_delivered(struct fence_model *model, const struct fact *fact)
 		return;
 	if (fact->seq && crtc->shown_ns && crtc->shown_seq == fact->seq)
 		return;
-	kernels_own = crtc->delivered_to_file && !fact->handle;
+	kernels_own = !fact->handle &&
+		      (crtc->delivered_to_file || (!crtc->delivered_before && !fact->seq));
+	crtc->delivered_before = true;
 	crtc->delivered_to_file = fact->handle;
 	committed = commits_take(model, crtc, fact, &commit);
 	if (committed ? commit.flags & (FACT_MODESET | FACT_BLANK) : kernels_own) {
