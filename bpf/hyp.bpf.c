@@ -1,8 +1,12 @@
 /*
- * Takes the hypervisor's events from the callbacks that print them, before their
- * time is cut to microseconds. These run in the thread that reads the pipe, which
- * so has its CPU's batch to itself. The layouts come from BTF, since the events'
- * format files give a wrong offset for vcpu.
+ * Copies the pages of the hypervisor's rings, which are the host's memory, so that the
+ * kernel need not print their events. Nothing is consumed.
+ *
+ * The daemon runs it by calling fadvise() on one of the pipes, which does nothing else; the
+ * kernel's tracing code itself takes no hook. The rings are found through that file, which
+ * the call holds, and they are not freed while a pipe is open. Of the daemon's numbers, a
+ * ring's is checked and a page's is taken modulo the ring's size. No address comes from a
+ * map or goes to one.
  */
 #include "kernel.h"
 
@@ -29,114 +33,354 @@ struct remote_event_format_hyp_exit {
 	int vcpu;
 } RELOCATED;
 
-struct seq_buf {
-	unsigned long len;
+struct buffer_data_page {
+	uint64_t time_stamp;
+	unsigned char data[0];
 } RELOCATED;
 
-struct trace_seq {
-	struct seq_buf seq;
+struct trace_buffer_meta {
+	uint32_t meta_page_size;
+	struct {
+		uint32_t id;
+	} RELOCATED reader;
+	uint64_t entries;
+	uint64_t pages_touched;
+} RELOCATED;
+
+struct ring_buffer_desc {
+	int cpu;
+	unsigned int nr_page_va;
+	unsigned long meta_va;
+	unsigned long page_va[0];
+} RELOCATED;
+
+struct trace_buffer_desc {
+	int nr_cpus;
+	char __data[0];
+} RELOCATED;
+
+struct remote_event {
+	char name[RING_EVENT_NAME_BYTES];
+	unsigned short id;
+} RELOCATED;
+
+struct trace_remote {
+	struct trace_buffer_desc *trace_buffer_desc;
+	struct remote_event *events;
+	unsigned long nr_events;
 } RELOCATED;
 
 struct trace_remote_iterator {
-	struct trace_seq seq;
-	unsigned long lost_events;
-	uint64_t ts;
-	int cpu;
+	struct trace_remote *remote;
 } RELOCATED;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, struct stamp_batch);
-} batches SEC(".maps");
+struct super_block {
+	unsigned long s_magic;
+} RELOCATED;
 
-#define MATCH(name)                                                                       \
-	if (reason == bpf_core_enum_value(enum hyp_enter_exit_reason, HYP_REASON_##name)) \
-	return STAMP_##name
+struct inode {
+	struct super_block *i_sb;
+	void *i_private;
+} RELOCATED;
 
-static __always_inline enum stamp_reason translate(uint8_t reason)
+struct qstr {
+	const unsigned char *name;
+} RELOCATED;
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+} RELOCATED;
+
+struct path {
+	struct dentry *dentry;
+} RELOCATED;
+
+struct file {
+	void *private_data;
+	struct inode *f_inode;
+	struct path f_path;
+} RELOCATED;
+
+#define TRACEFS_MAGIC 0x74726163
+
+#define MAPPED_ARRAY(name, value_type)             \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__type(key, uint32_t);             \
+		__type(value, value_type);         \
+	} name SEC(".maps")
+
+MAPPED_ARRAY(exchange, struct ring_exchange);
+MAPPED_ARRAY(positions, struct ring_position);
+
+#define OFFSET(type, member) bpf_core_field_offset(struct type, member)
+
+/* The rings' descriptions lie end to end, and all have as many pages. */
+struct search {
+	const char *first;
+	uint64_t stride;
+	uint32_t ring_count;
+	/* With the reader's spare, which is the first. */
+	uint32_t page_count;
+	uint32_t from;
+	/* Once a ring is found. */
+	uint32_t ring;
+	const struct ring_buffer_desc *found;
+	uint64_t wanted_page;
+};
+
+static __always_inline const struct trace_buffer_meta *meta_of(const struct ring_buffer_desc *ring)
 {
-	MATCH(HVC);
-	MATCH(ERET_HOST);
-	MATCH(GUEST_EXIT);
-	MATCH(ERET_GUEST);
-	MATCH(HOST_ABORT);
-	MATCH(SMC);
-	MATCH(PSCI);
-	MATCH(SYS);
-	return STAMP_OTHER;
+	return (const void *)BPF_CORE_READ(ring, meta_va);
 }
 
-/* Linux 6.2 and later, so every kernel that has these callbacks. */
-extern void *bpf_rdonly_cast(const void *address, uint32_t type) __ksym;
-
-/* Members are then plain loads; a helper call for each would double our cost. */
-#define CAST(address, type) ((type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type)))
-
-static __always_inline int add(const char *text, bool is_exit, uint8_t reason, uint32_t vcpu)
+static long look_at_ring(uint32_t step, struct search *search)
 {
-	const struct trace_remote_iterator *iterator =
-		CAST(text - bpf_core_field_offset(struct trace_remote_iterator, seq),
-		     struct trace_remote_iterator);
-	uint32_t cpu = iterator->cpu;
-	struct stamp_batch *batch = bpf_map_lookup_elem(&batches, &cpu);
-	struct stamp *stamp;
-	uint64_t index;
+	uint32_t index = search->from + step;
+	const struct ring_position *position = bpf_map_lookup_elem(&positions, &index);
+	const struct ring_buffer_desc *ring =
+		(const void *)(search->first + index * search->stride);
+	const struct trace_buffer_meta *meta;
 
-	if (!batch || batch->reader != bpf_get_current_pid_tgid() >> 32)
+	if (!position || index >= search->ring_count ||
+	    BPF_CORE_READ(ring, nr_page_va) != search->page_count)
+		return 1;
+	meta = meta_of(ring);
+	if (BPF_CORE_READ(meta, entries) == position->entries)
 		return 0;
-	index = batch->count;
-	if (index >= STAMP_LIMIT)
-		return 0;
-	stamp = &batch->stamps[index];
-	stamp->time_ns = iterator->ts;
-	stamp->lost_events = iterator->lost_events;
-	stamp->offset = iterator->seq.seq.len;
-	stamp->vcpu = vcpu;
-	stamp->reason = translate(reason);
-	stamp->is_exit = is_exit;
-	batch->count = index + 1;
+	search->ring = index;
+	search->found = ring;
+	search->wanted_page = position->page;
+	return 1;
+}
+
+static __always_inline struct search begin_search(const struct trace_remote *remote, uint32_t from)
+{
+	const struct trace_buffer_desc *all = BPF_CORE_READ(remote, trace_buffer_desc);
+	const char *first = (const char *)all + OFFSET(trace_buffer_desc, __data);
+	const struct ring_buffer_desc *ring = (const void *)first;
+	uint32_t page_count = BPF_CORE_READ(ring, nr_page_va);
+
+	return (struct search){ first,
+				OFFSET(ring_buffer_desc, page_va) + page_count * sizeof(long),
+				BPF_CORE_READ(all, nr_cpus), page_count, from };
+}
+
+/* Sets search->found to the first ring that has new events. */
+static __always_inline void find_news(struct search *search)
+{
+	if (search->from < search->ring_count)
+		bpf_loop(search->ring_count - search->from, look_at_ring, search, 0);
+}
+
+/* BPF has no barrier but an atomic operation. */
+static __always_inline void order_reads(struct ring_exchange *shared)
+{
+	__sync_lock_test_and_set(&shared->barrier, 0);
+}
+
+struct copy {
+	struct ring_exchange *shared;
+	const char *addresses;
+	const struct trace_buffer_meta *meta;
+	uint64_t first_page;
+	uint32_t ring_pages;
+	uint32_t page_bytes;
+	bool failed;
+};
+
+/* The writer raises a page's length once a record is whole, and then the ring's count. */
+static long copy_page(uint32_t step, struct copy *copy)
+{
+	struct ring_exchange *shared = copy->shared;
+	const struct trace_buffer_meta *meta = copy->meta;
+	uint64_t place = 1 + (copy->first_page + step) % copy->ring_pages;
+	char *out = shared->pages + bounded((uint64_t)step * copy->page_bytes, RING_COPY_BYTES);
+	const char *page = NULL;
+	uint64_t length = 0;
+
+	shared->entries_before = BPF_CORE_READ(meta, entries);
+	order_reads(shared);
+	copy->failed = bpf_probe_read_kernel(&page, sizeof(page),
+					     copy->addresses + place * sizeof(page)) ||
+		       bpf_probe_read_kernel(&length, sizeof(length),
+					     page + offsetof(struct ring_page, length)) ||
+		       length > copy->page_bytes - sizeof(struct ring_page);
+	if (copy->failed)
+		return 1;
+	order_reads(shared);
+	copy->failed =
+		bpf_probe_read_kernel(
+			out,
+			bounded(length + sizeof(struct ring_page) - 1, RING_PAGE_LIMIT_BYTES) + 1,
+			page) != 0;
+	__builtin_memcpy(out + offsetof(struct ring_page, length), &length, sizeof(length));
+	return copy->failed;
+}
+
+static __always_inline bool is_page_size(uint32_t bytes)
+{
+	return bytes >= RING_COPY_BYTES / RING_COPY_PAGES && bytes <= RING_PAGE_LIMIT_BYTES &&
+	       !(bytes & (bytes - 1));
+}
+
+static __always_inline enum ring_result copy_ring(struct ring_exchange *shared,
+						  const struct search *search)
+{
+	const struct ring_buffer_desc *ring = search->found;
+	const struct trace_buffer_meta *meta = meta_of(ring);
+	struct copy copy = { shared, (const char *)ring + OFFSET(ring_buffer_desc, page_va), meta,
+			     .ring_pages = search->page_count - 1,
+			     .page_bytes = BPF_CORE_READ(meta, meta_page_size) };
+	uint64_t tail = BPF_CORE_READ(meta, pages_touched);
+	uint64_t room, count;
+
+	if (!is_page_size(copy.page_bytes) || search->page_count <= RING_LEAST_PAGES)
+		return RING_UNKNOWN_LAYOUT;
+	room = RING_COPY_BYTES / copy.page_bytes;
+	copy.first_page = ring_first_page(search->wanted_page, tail, copy.ring_pages, room);
+	count = tail - copy.first_page + 1 < room ? tail - copy.first_page + 1 : room;
+	bpf_loop(count, copy_page, &copy, 0);
+	order_reads(shared);
+
+	shared->ring = search->ring;
+	shared->cpu = BPF_CORE_READ(ring, cpu);
+	shared->ring_pages = copy.ring_pages;
+	shared->page_bytes = copy.page_bytes;
+	shared->page_count = count;
+	shared->first_page = copy.first_page;
+	shared->tail_before = tail;
+	shared->tail_after = BPF_CORE_READ(meta, pages_touched);
+	shared->entries_after = BPF_CORE_READ(meta, entries);
+	shared->swapped = BPF_CORE_READ(meta, reader.id) != 0;
+	return copy.failed ? RING_UNKNOWN_LAYOUT : RING_DONE;
+}
+
+struct listing {
+	struct ring_layout *layout;
+	const char *events;
+};
+
+static long list_event(uint32_t index, struct listing *listing)
+{
+	const struct remote_event *event =
+		(const void *)(listing->events + index * bpf_core_type_size(struct remote_event));
+	uint64_t place = bounded(index, RING_EVENT_LIMIT);
+	uint16_t id = BPF_CORE_READ(event, id);
+
+	bpf_probe_read_kernel_str(listing->layout->events[place].name, RING_EVENT_NAME_BYTES,
+				  (const char *)event + OFFSET(remote_event, name));
+	listing->layout->events[place].id = id;
 	return 0;
 }
 
-static __always_inline int add_enter(const void *address, const void *text)
-{
-	const struct remote_event_format_hyp_enter *event =
-		CAST(address, struct remote_event_format_hyp_enter);
+#define REASON(name)                   \
+	layout->reasons[RING_##name] = \
+		bpf_core_enum_value(enum hyp_enter_exit_reason, HYP_REASON_##name)
+#define ENTER(member) OFFSET(remote_event_format_hyp_enter, member)
+#define EXIT(member) OFFSET(remote_event_format_hyp_exit, member)
 
-	return add(text, false, event->reason, event->vcpu);
+static __always_inline bool is_known(const struct search *search)
+{
+	const struct ring_buffer_desc *ring = (const void *)search->first;
+	const struct trace_buffer_meta *meta = meta_of(ring);
+
+	return is_page_size(BPF_CORE_READ(meta, meta_page_size)) &&
+	       search->page_count > RING_LEAST_PAGES && OFFSET(buffer_data_page, time_stamp) == 0 &&
+	       OFFSET(buffer_data_page, data) == sizeof(struct ring_page) &&
+	       ENTER(reason) == EXIT(reason) && ENTER(vcpu) == EXIT(vcpu) &&
+	       bpf_core_field_size(struct remote_event_format_hyp_enter, reason) == 1 &&
+	       bpf_core_field_size(struct remote_event_format_hyp_enter, vcpu) == 4;
 }
 
-static __always_inline int add_exit(const void *address, const void *text)
+static __always_inline enum ring_result
+describe(struct ring_layout *layout, const struct trace_remote *remote, const struct search *search)
 {
-	const struct remote_event_format_hyp_exit *event =
-		CAST(address, struct remote_event_format_hyp_exit);
+	struct listing listing = { layout, (const char *)BPF_CORE_READ(remote, events) };
+	uint64_t count = BPF_CORE_READ(remote, nr_events);
 
-	return add(text, true, event->reason, event->vcpu);
+	layout->edge_bytes = bpf_core_type_size(struct remote_event_format_hyp_enter);
+	layout->reason_offset = ENTER(reason);
+	layout->vcpu_offset = ENTER(vcpu);
+	REASON(HVC);
+	REASON(SMC);
+	REASON(SYS);
+	REASON(PSCI);
+	REASON(HOST_ABORT);
+	REASON(GUEST_EXIT);
+	REASON(ERET_HOST);
+	REASON(ERET_GUEST);
+	count = count < RING_EVENT_LIMIT ? count : RING_EVENT_LIMIT;
+	layout->event_count = count;
+	bpf_loop(count, list_event, &listing, 0);
+	return is_known(search) ? RING_DONE : RING_UNKNOWN_LAYOUT;
 }
 
-SEC("fentry/remote_event_print_hyp_enter")
-int BPF_PROG(enter__1, const void *event, const void *text)
+/* The compiler makes two numbers of @wanted. */
+static __always_inline bool is_named(const struct dentry *dentry, const char wanted[16])
 {
-	return add_enter(event, text);
+	uint64_t name[2] = { 0 }, words[2];
+
+	__builtin_memcpy(words, wanted, sizeof(words));
+	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(dentry, d_name.name));
+	return name[0] == words[0] && name[1] == words[1];
 }
 
-SEC("kprobe/remote_event_print_hyp_enter")
-int BPF_KPROBE(enter__2, const void *event, const void *text)
+#define IS_NAMED(dentry, text) is_named(dentry, text "\0\0\0\0\0\0\0\0")
+
+/* NULL unless @file is remotes/NAME/per_cpu/cpuN/trace_pipe of a real tracefs. */
+static __always_inline const struct trace_remote *remote_of(const struct file *file)
 {
-	return add_enter(event, text);
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+	const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	const struct dentry *top = BPF_CORE_READ(dentry, d_parent, d_parent, d_parent, d_parent);
+	const struct trace_remote_iterator *iterator = BPF_CORE_READ(file, private_data);
+	const struct trace_remote *remote;
+
+	if (BPF_CORE_READ(inode, i_sb, s_magic) != TRACEFS_MAGIC ||
+	    !IS_NAMED(dentry, "trace_pipe") || !IS_NAMED(top, "remotes"))
+		return NULL;
+	remote = BPF_CORE_READ(iterator, remote);
+	return remote == BPF_CORE_READ(inode, i_private) ? remote : NULL;
 }
 
-SEC("fentry/remote_event_print_hyp_exit")
-int BPF_PROG(exit__1, const void *event, const void *text)
+static __always_inline int on_advice(const struct file *file, uint64_t offset)
 {
-	return add_exit(event, text);
+	struct ring_exchange *shared = bpf_map_lookup_elem(&exchange, &(uint32_t){ 0 });
+	const struct trace_remote *remote;
+	struct search search;
+
+	if (!shared || !offset || offset != shared->key)
+		return 0;
+	remote = remote_of(file);
+	if (!remote) {
+		shared->result = RING_UNKNOWN_LAYOUT;
+		return 0;
+	}
+	search = begin_search(remote, shared->ring);
+	if (shared->task == RING_DESCRIBE) {
+		shared->result = describe(&shared->layout, remote, &search);
+		return 0;
+	}
+	find_news(&search);
+	if (!search.found)
+		shared->result = RING_NOTHING_NEW;
+	else
+		shared->result = shared->task == RING_LOOK ? RING_DONE : copy_ring(shared, &search);
+	return 0;
 }
 
-SEC("kprobe/remote_event_print_hyp_exit")
-int BPF_KPROBE(exit__2, const void *event, const void *text)
+SEC("fentry/generic_fadvise")
+int BPF_PROG(copy__1, const struct file *file, uint64_t offset)
 {
-	return add_exit(event, text);
+	return on_advice(file, offset);
+}
+
+SEC("kprobe/generic_fadvise")
+int BPF_KPROBE(copy__2, const struct file *file, uint64_t offset)
+{
+	return on_advice(file, offset);
 }

@@ -8,7 +8,6 @@
 #include "hyp/probes.h"
 #include "hyp/report.h"
 #include "hyp/settings.h"
-#include "hyp/stamps.h"
 
 #define SPAN_CAPACITY 32768
 
@@ -21,7 +20,6 @@ struct hyp {
 	struct hyp_reporter *reporter;
 	struct hyp_source *source;
 	struct status trace_status;
-	struct hyp_stamps *stamps;
 	struct el2 *el2;
 	bool started;
 	struct status status;
@@ -29,13 +27,6 @@ struct hyp {
 };
 
 static const struct span_kind span_kinds[] = { HYP_SPAN_KINDS };
-
-static void start_trace(void *self)
-{
-	const struct hyp *hyp = self;
-
-	hyp_source_start(hyp->source, &hyp->settings->source);
-}
 
 static void *create(const struct environment *environment, const void *settings)
 {
@@ -47,8 +38,7 @@ static void *create(const struct environment *environment, const void *settings)
 	hyp->model = hyp_model_new(hyp->spans, environment);
 	hyp->probes = hyp_probes_new(environment, settings, hyp->model);
 	hyp->reporter = hyp_reporter_new();
-	hyp->stamps = hyp_stamps_new(environment, start_trace, hyp);
-	hyp->source = hyp_source_new(environment, hyp->model, &hyp->trace_status, hyp->stamps);
+	hyp->source = hyp_source_new(environment, hyp->model, &hyp->trace_status);
 	hyp->el2 = el2_new(environment);
 	status_set(&hyp->trace_status, STATE_NOT_APPLICABLE, NULL, "%s",
 		   environment->live ? "tracing has not begun" :
@@ -63,7 +53,6 @@ static void destroy(void *self)
 	hyp_probes_free(hyp->probes);
 	el2_free(hyp->el2);
 	hyp_source_free(hyp->source);
-	hyp_stamps_free(hyp->stamps);
 	hyp_reporter_free(hyp->reporter);
 	hyp_model_free(hyp->model);
 	span_ring_free(hyp->spans);
@@ -114,7 +103,7 @@ static void start(void *self, uint64_t now_ns)
 
 	if (!hyp->settings->enabled)
 		return;
-	start_trace(hyp);
+	hyp_source_start(hyp->source, &hyp->settings->source);
 	if (hyp->settings->el2_counter && (!hyp->started || el2_has_failed(hyp->el2)))
 		el2_start(hyp->el2);
 	hyp->started = true;
@@ -126,7 +115,6 @@ static void stop(void *self, uint64_t now_ns)
 	struct hyp *hyp = self;
 
 	hyp_source_stop(hyp->source, now_ns);
-	hyp_stamps_stop(hyp->stamps);
 	el2_stop(hyp->el2);
 	hyp->started = false;
 	hyp_probes_stop(hyp->probes);
@@ -188,8 +176,7 @@ static void list_sources(struct hyp *hyp)
 		.remedy = trace->remedy,
 		.events = hyp->model->events,
 	};
-	if (hyp_stamps_were_tried(hyp->stamps))
-		hyp->sources[count++] = hyp_stamps_status(hyp->stamps);
+	count += hyp_source_in_place_status(hyp->source, &hyp->sources[count]);
 	if (el2_was_tried(hyp->el2))
 		hyp->sources[count++] = el2_status(hyp->el2);
 	count += hyp_probes_status(hyp->probes, &hyp->status, &hyp->sources[count]);
@@ -219,7 +206,7 @@ static const void *report(void *self, const struct report_request *request)
 	struct hyp_report *result =
 		hyp_report(hyp->reporter, hyp->model, hyp->el2, request->now_ns);
 
-	result->coarse_events = hyp_source_coarse_events(hyp->source);
+	result->coarse_events = hyp_source_is_in_place(hyp->source) ? 0 : UNKNOWN;
 	result->status = *status(self);
 	return result;
 }

@@ -163,7 +163,8 @@ static const struct field rows[] = {
 	FIELD(struct hyp_report, resolution_ns, NUMBER,
 	      "The step of the source's timestamps; a shorter stay may count as 0."),
 	FIELD(struct hyp_report, coarse_events, NUMBER,
-	      "Events that BPF missed, and that were taken from the text in microseconds."),
+	      "Events in microseconds among others in nanoseconds: 0 while the ring is read in "
+	      "place."),
 	FIELD_WINDOWS(struct hyp_report, windows, &residency_fields),
 	FIELD(struct hyp_report, lengths, HISTOGRAM, "The lengths of stays in the hypervisor.",
 	      .metric = "stay_duration_seconds"),

@@ -10,6 +10,7 @@ libhyp_a_SOURCES = \
 	daemon/hyp/feed.c \
 	daemon/hyp/fields.c \
 	daemon/hyp/hvc_sites.c daemon/hyp/hvc_sites.h \
+	daemon/hyp/in_place.c daemon/hyp/in_place.h \
 	daemon/hyp/inotify.c daemon/hyp/inotify.h \
 	daemon/hyp/line_cache.c daemon/hyp/line_cache.h \
 	daemon/hyp/model.c daemon/hyp/model.h \
@@ -22,10 +23,10 @@ libhyp_a_SOURCES = \
 	daemon/hyp/reason.c daemon/hyp/reason.h \
 	daemon/hyp/remote.c daemon/hyp/remote.h \
 	daemon/hyp/report.c daemon/hyp/report.h \
+	daemon/hyp/ring_copy.c daemon/hyp/ring_copy.h \
 	daemon/hyp/ring_size.h \
 	daemon/hyp/settings.c daemon/hyp/settings.h \
 	daemon/hyp/source.c daemon/hyp/source.h \
 	daemon/hyp/span_kinds.h \
-	daemon/hyp/stamps.c daemon/hyp/stamps.h \
 	daemon/hyp/tally.c daemon/hyp/tally.h \
 	daemon/hyp/text.c daemon/hyp/text.h

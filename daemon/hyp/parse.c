@@ -3,62 +3,38 @@
 #include <string.h>
 
 #include "hyp/page.h"
-#include "hyp/stamps.h"
 
-static __attribute__((noinline)) void tap_event(const struct environment *environment,
-						const struct hyp_event *event, uint64_t time_ns)
+void hyp_parser_tap(const struct hyp_parser *parser, const struct hyp_event *event,
+		    uint64_t time_ns)
 {
+	const struct environment *environment = parser->environment;
 	char line[HYP_LINE_LIMIT_BYTES];
 
 	environment->tap(environment->tap_owner, time_ns, line,
 			 hyp_text_print(event, line, sizeof(line)));
 }
 
-static inline void take_event(void *owner, const struct hyp_event *event)
+static void take_event(void *parser, const struct hyp_event *event)
 {
-	const struct hyp_parser *parser = owner;
-	uint64_t time_ns = hyp_model_feed(parser->model, event);
-
-	if (parser->environment->tap)
-		tap_event(parser->environment, event, time_ns);
-}
-
-static void take_loss(struct hyp_parser *parser, uint32_t cpu, uint64_t count)
-{
-	take_event(parser, &(struct hyp_event){ .type = HYP_LOST, .cpu = cpu, .value = count });
+	hyp_parser_event(parser, event);
 }
 
 /* What could not be read may have been an enter or an exit. */
 static void take_odd(struct hyp_parser *parser, uint32_t cpu)
 {
 	parser->model->odd_lines++;
-	take_loss(parser, cpu, UNKNOWN);
-}
-
-/* Text among stamps: cut to the microsecond, its time must not seem to step back. */
-static void fit_among_stamps(struct hyp_parser *parser, struct hyp_event *event)
-{
-	uint64_t last_ns = parser->cpus[event->cpu].last_stamp_ns;
-
-	parser->coarse_events++;
-	event->resolution_ns = 1;
-	if (last_ns - event->time_ns < NS_PER_US)
-		event->time_ns = last_ns;
+	take_event(parser, &(struct hyp_event){ .type = HYP_LOST, .cpu = cpu, .value = UNKNOWN });
 }
 
 /* @end is just past a newline. */
 static void take_lines(struct hyp_parser *parser, uint32_t cpu, const char *line, const char *end)
 {
-	bool among_stamps = hyp_stamps_batch(parser->stamps, cpu);
-
 	while (line < end) {
 		struct hyp_event event;
 		size_t length = hyp_line_cache_parse(&parser->cache, line, &event);
 
-		if (length && among_stamps && event.type != HYP_LOST)
-			fit_among_stamps(parser, &event);
 		if (length)
-			take_event(parser, &event);
+			hyp_parser_event(parser, &event);
 		else if (*line != '\n')
 			take_odd(parser, cpu);
 		line = length ? line + length : (const char *)memchr(line, '\n', end - line) + 1;
@@ -111,22 +87,4 @@ void hyp_parser_data(struct hyp_parser *parser, uint32_t cpu, const char *data, 
 		take_text(parser, cpu, data, length);
 	else if (!hyp_page_read(parser->layout, cpu, data, length, take_event, parser))
 		take_odd(parser, cpu);
-}
-
-void hyp_parser_stamps(struct hyp_parser *parser, uint32_t cpu, const char *data, size_t length)
-{
-	struct hyp_event event = { .cpu = cpu, .resolution_ns = 1, .names_vcpus = true };
-	struct stamp stamp;
-
-	for (; length >= sizeof(stamp); length -= sizeof(stamp), data += sizeof(stamp)) {
-		memcpy(&stamp, data, sizeof(stamp));
-		if (stamp.lost_events)
-			take_loss(parser, cpu, stamp.lost_events);
-		event.type = stamp.is_exit ? HYP_EXIT : HYP_ENTER;
-		event.time_ns = stamp.time_ns;
-		event.vcpu = stamp.vcpu;
-		event.reason = stamp_reason(&stamp);
-		take_event(parser, &event);
-	}
-	parser->cpus[cpu].last_stamp_ns = event.time_ns;
 }

@@ -9,7 +9,6 @@
 
 #include "common/clock.h"
 #include "core/memory.h"
-#include "hyp/stamps.h"
 #include "hyp/text.h"
 #include "kernel/held.h"
 
@@ -20,13 +19,16 @@
 #define STACK_BYTES (256U << 10)
 /* Only a signal ends a read of these pipes. */
 #define INTERRUPT SIGUSR1
+/* Android's raw read gives nothing if the ring was empty when it looked, and is no longer. */
+#define EMPTY_PAUSE_US 10000
+#define EMPTY_LIMIT 1000
 
 struct reader {
 	struct hyp_readers *readers;
 	pthread_t thread;
 	uint32_t cpu;
 	int fd;
-	struct stamp_batch *batch;
+	bool raw;
 	char data[];
 };
 
@@ -76,20 +78,11 @@ static void post(struct hyp_readers *readers, struct hyp_message message, const 
 		eventfd_write(readers->doorbell, 1);
 }
 
-static void use_stamps(struct reader *reader, struct hyp_message *message)
-{
-	size_t length = stamp_batch_replace(reader->batch, reader->data, message->length);
-
-	if (!length)
-		return;
-	message->type = HYP_MESSAGE_STAMPS;
-	message->length = length;
-}
-
 static void *read_pipe(void *argument)
 {
 	struct reader *reader = argument;
 	struct hyp_readers *readers = reader->readers;
+	unsigned int empty = 0;
 
 	while (!readers->stopping) {
 		ssize_t count = read(reader->fd, reader->data, readers->read_bytes);
@@ -97,13 +90,16 @@ static void *read_pipe(void *argument)
 
 		if (count < 0 && errno == EINTR)
 			continue;
+		empty = count ? 0 : empty + 1;
+		if (!count && reader->raw && empty < EMPTY_LIMIT) {
+			usleep(EMPTY_PAUSE_US);
+			continue;
+		}
 		message.full = message.length + LINE_BYTES > readers->read_bytes;
 		if (count <= 0) {
 			message.type = HYP_MESSAGE_FAILED;
 			message.error = count ? errno : EPIPE;
 		}
-		if (count > 0 && reader->batch)
-			use_stamps(reader, &message);
 		post(readers, message, reader->data);
 		if (count <= 0)
 			break;
@@ -197,14 +193,13 @@ struct hyp_readers *hyp_readers_new(int tracing_on, size_t read_bytes)
 	return NULL;
 }
 
-int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, struct stamp_batch *batch)
+int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, bool raw)
 {
 	struct reader *reader = malloc(sizeof(*reader) + readers->read_bytes);
 	int result = -ENOMEM;
 
 	if (reader) {
-		*reader =
-			(struct reader){ .readers = readers, .cpu = cpu, .fd = fd, .batch = batch };
+		*reader = (struct reader){ .readers = readers, .cpu = cpu, .fd = fd, .raw = raw };
 		result = start_thread(&reader->thread, read_pipe, reader);
 	}
 	if (result < 0) {
@@ -214,11 +209,6 @@ int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, struct st
 	}
 	readers->by_cpu[cpu] = reader;
 	return 0;
-}
-
-bool hyp_readers_has(const struct hyp_readers *readers, uint32_t cpu)
-{
-	return readers->by_cpu[cpu];
 }
 
 /* The signal may come just before the read begins, so it is sent until the thread ends. */

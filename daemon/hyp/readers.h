@@ -9,7 +9,6 @@
 
 enum hyp_message_type {
 	HYP_MESSAGE_DATA,
-	HYP_MESSAGE_STAMPS, /* from stamp_batch_replace(), in place of the text */
 	HYP_MESSAGE_FAILED, /* the CPU's pipe gave .error, and its thread has ended */
 	HYP_MESSAGE_ON, /* tracing was switched, or that gave .error */
 	HYP_MESSAGE_OFF,
@@ -28,7 +27,6 @@ struct hyp_message {
 };
 
 struct hyp_readers;
-struct stamp_batch;
 
 /* Borrows @tracing_on. Each read asks for exactly @read_bytes. NULL, with errno, on failure. */
 struct hyp_readers *hyp_readers_new(int tracing_on, size_t read_bytes);
@@ -43,9 +41,8 @@ int hyp_readers_fd(const struct hyp_readers *readers);
 /* Clears that. True if there are so many that they should be drained at once. */
 bool hyp_readers_acknowledge(struct hyp_readers *readers);
 
-/* Takes over @fd, which is @cpu's pipe. @batch is that pipe's, or NULL. */
-int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, struct stamp_batch *batch);
-bool hyp_readers_has(const struct hyp_readers *readers, uint32_t cpu);
+/* Takes over @fd, which is @cpu's pipe. On a @raw one, a read may give nothing. */
+int hyp_readers_add(struct hyp_readers *readers, uint32_t cpu, int fd, bool raw);
 
 /* Asks for tracing to be switched; a message says when it was. */
 void hyp_readers_switch(struct hyp_readers *readers, bool on);

@@ -15,8 +15,8 @@ static const struct setting setting_rows[] = {
 		"The hypervisor's events to switch on, separated by spaces; empty for those that "
 		"make up a stay. Others are counted under their own names."),
 	SETTING(struct hyp_settings, "format", source.format, CHOICE, "auto",
-		"auto has nanoseconds, from raw pages or through BPF, where the kernel allows; "
-		"text never does.",
+		"auto has nanoseconds, from raw pages or from the ring itself through BPF, where "
+		"the kernel allows. text never does, and costs far more.",
 		.choices = (const char *const[]){ "auto", "text", NULL }),
 	SETTING(struct hyp_settings, "el2_counter", el2_counter, BOOL, "yes",
 		"Whether to count the cycles at EL2, which takes each CPU's cycle counter. It is "

@@ -13,17 +13,13 @@ struct hyp_source_settings {
 };
 
 struct hyp_source;
-struct hyp_stamps;
 
 /* Touches nothing until it is started. It keeps @status up to date. */
 struct hyp_source *hyp_source_new(const struct environment *environment, struct hyp_model *model,
-				  struct status *status, struct hyp_stamps *stamps);
+				  struct status *status);
 void hyp_source_free(struct hyp_source *source);
 
-/*
- * Does what is left of a start, so call it also when the stamps have settled: the
- * trace waits for BPF, to have one resolution throughout. See status->starting.
- */
+/* Does nothing if it is started. status->starting says when tracing has begun. */
 void hyp_source_start(struct hyp_source *source, const struct hyp_source_settings *settings);
 void hyp_source_stop(struct hyp_source *source, uint64_t now_ns);
 
@@ -34,5 +30,7 @@ void hyp_source_change(struct hyp_source *source, const struct machine_change *c
 		       uint64_t now_ns);
 void hyp_source_pause(struct hyp_source *source, bool paused);
 
-/* Events that came as text although BPF was attached; UNKNOWN if it never was. */
-uint64_t hyp_source_coarse_events(const struct hyp_source *source);
+bool hyp_source_is_in_place(const struct hyp_source *source);
+
+/* How the reading in place fares; false if it was not tried. */
+bool hyp_source_in_place_status(const struct hyp_source *source, struct source_status *status);

@@ -48,20 +48,21 @@ def ours(guest, form, rounds):
     cost = instructions_for_each_event(guest, "hyptraced", count, rounds)
     hyp = guest.ctl("snapshot")["hyp"]
     assert hyp["total"]["lost_events"] == 0
-    assert ("through BPF" in hyp["provider"]) == (form == "auto")
+    assert ("in place" in hyp["provider"]) == (form == "auto")
     return cost
 
 
 @pytest.mark.parametrize("rounds", SIZES)
 def test_instructions_for_each_event(guest, rounds):
     theirs = peer(guest, rounds)
-    for form, name in (("text", "text"), ("auto", "BPF")):
-        work = f"live hyp as {name}, each event, {rounds:,} halts"
-        bench.report(work, "cat trace_pipe", 1 / 1.15, ours(guest, form, rounds), theirs, "insn")
+    for form, name in (("text", "as text"), ("auto", "in place")):
+        work = f"live hyp {name}, each event, {rounds:,} halts"
+        target = 12 if form == "auto" else 1 / 1.15
+        bench.report(work, "cat trace_pipe", target, ours(guest, form, rounds), theirs, "insn")
 
 
 def test_the_default_budget(guest):
-    """The same load would take a fifth of this CPU, which runs an instruction each nanosecond."""
+    """This CPU runs an instruction each nanosecond."""
     guest.restart()
     read = cpu_reading("hyptraced")
     printed = guest.run(
@@ -70,5 +71,5 @@ def test_the_default_budget(guest):
     )
     first_us, last_us = map(int, printed.split())
     coverage = guest.ctl("snapshot")["hyp"]["last_60s"]["coverage"]
-    work = f"default budget, {coverage:.0%} of the time traced"
-    bench.report(work, "bound", 1, (last_us - first_us) / 60e4, 1, "%")
+    bench.report("2,000 halts a second: time not traced", "bound", 1, 100 - 100 * coverage, 50, "%")
+    bench.report("the same: CPU of the daemon", "bound", 1, (last_us - first_us) / 60e4, 1, "%")

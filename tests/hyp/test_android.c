@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include <event2/event.h>
@@ -15,7 +16,6 @@
 #include "common/file.h"
 #include "formats.h"
 #include "hyp/source.h"
-#include "hyp/stamps.h"
 #include "rig.h"
 
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
@@ -31,7 +31,6 @@ struct rig {
 	struct environment environment;
 	struct status status;
 	struct model_rig parts;
-	struct hyp_stamps *stamps;
 	struct hyp_source *source;
 	int pipe;
 	unsigned char page[PAGE_BYTES];
@@ -97,9 +96,7 @@ static void open_source(struct rig *rig)
 						 .opener = rig->opener,
 						 .wake = ignore_wake };
 	rig->parts = model_rig_new();
-	rig->stamps = hyp_stamps_new(&rig->environment, NULL, NULL);
-	rig->source =
-		hyp_source_new(&rig->environment, rig->parts.model, &rig->status, rig->stamps);
+	rig->source = hyp_source_new(&rig->environment, rig->parts.model, &rig->status);
 	hyp_source_start(rig->source, &(struct hyp_source_settings){ .ring_bytes = 255 << 10 });
 }
 
@@ -107,7 +104,6 @@ static void close_source(struct rig *rig)
 {
 	hyp_source_stop(rig->source, clock_now_ns());
 	hyp_source_free(rig->source);
-	hyp_stamps_free(rig->stamps);
 	model_rig_free(&rig->parts);
 	event_base_free(rig->environment.loop);
 }
@@ -122,7 +118,9 @@ static struct rig *start(const char *folder, const char *pipe)
 	put(&rig, "0\n", "tracing_on");
 	put(&rig, "7\n", "buffer_size_kb");
 	put(&rig, "", "trace");
-	put(&rig, NULL, "per_cpu/cpu0/%s", pipe);
+	put(&rig, NULL, "per_cpu/cpu0/trace_pipe");
+	if (strcmp(pipe, "trace_pipe") != 0)
+		put(&rig, NULL, "per_cpu/cpu0/%s", pipe);
 	put_event(&rig, "hyp_enter", ENTER, "print fmt: \" \",\n");
 	put_event(&rig, "hyp_exit", EXIT, "print fmt: \" \",\n");
 	put_event(&rig, "host_hcall", HCALL,
@@ -261,6 +259,98 @@ static void text_is_read_from_either_pipe_across_reads(void **state)
 	}
 }
 
+static int watch_folder(const struct rig *rig)
+{
+	int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	char path[256];
+
+	snprintf(path, sizeof(path), "%s/%s", rig->root, rig->folder);
+	inotify_add_watch(inotify, path, IN_MODIFY);
+	snprintf(path, sizeof(path), "%s/%s/per_cpu/cpu0", rig->root, rig->folder);
+	inotify_add_watch(inotify, path, IN_CLOSE_NOWRITE);
+	return inotify;
+}
+
+/*
+ * Plain files have no rules, so Android 16's are applied to what was done to them: the
+ * ring is unloaded if it is empty when a pipe closes or tracing stops, and never else.
+ */
+static bool is_unloaded(int inotify, bool empty)
+{
+	_Alignas(struct inotify_event) char events[4096];
+	ssize_t length = read(inotify, events, sizeof(events));
+	bool unloaded = false;
+
+	for (ssize_t at = 0; at < length;) {
+		const struct inotify_event *event = (const void *)(events + at);
+
+		unloaded |= empty && event->mask & IN_CLOSE_NOWRITE;
+		empty |= strcmp(event->name, "trace") == 0;
+		at += (ssize_t)(sizeof(*event) + event->len);
+	}
+	return unloaded;
+}
+
+static void android_16_lets_it_start_twice(void **state)
+{
+	struct rig *rig = start("hypervisor", "trace_pipe_raw");
+	CLEANUP(cleanup_close) int inotify = watch_folder(rig);
+
+	close_source(rig);
+	assert_true(is_unloaded(inotify, false));
+
+	/* As another tool leaves it. This file cannot change of itself, so it stays busy. */
+	put(rig, "7 (loaded)\n", "buffer_size_kb");
+	open_source(rig);
+	assert_true(is_unloaded(inotify, true));
+	assert_non_null(strstr(rig->status.reason, "busy"));
+	close_source(rig);
+
+	put(rig, "7 (unloaded)\n", "buffer_size_kb");
+	open_source(rig);
+	await(rig, 0);
+	assert_int_equal(rig->status.state, STATE_RUNNING);
+	stop(rig);
+}
+
+static void an_empty_raw_read_is_not_the_end(void **state)
+{
+	struct rig *rig = start("hyp", "trace_pipe_raw");
+	char path[256];
+
+	/* With no writer, a FIFO reads as empty. */
+	snprintf(path, sizeof(path), "%s/hyp/per_cpu/cpu0/trace_pipe_raw", rig->root);
+	close(rig->pipe);
+	usleep(100000);
+	rig->pipe = open(path, O_RDWR | O_CLOEXEC);
+	add_record(rig, 0, ENTER, 0);
+	add_record(rig, 285, EXIT, 0);
+	send_page(rig, clock_now_ns(), 0);
+	assert_int_equal(time_for(await(rig, 2), "unknown"), 285);
+	assert_int_equal(rig->status.state, STATE_RUNNING);
+	stop(rig);
+}
+
+/* Loading the ring is what sets the clock there, and emptying `trace` what frees it. */
+static void only_a_ring_whose_clock_is_set_once_is_loaded_anew(void **state)
+{
+	static const char *const folders[] = { "hyp", "hypervisor" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		struct rig *rig = start(folders[i], "trace_pipe_raw");
+		uint64_t due_ns = hyp_source_tick(rig->source, clock_now_ns());
+
+		assert_int_equal(due_ns <= clock_now_ns() + 300 * NS_PER_S, i == 0);
+		hyp_source_tick(rig->source, clock_now_ns() + 301 * NS_PER_S);
+		await(rig, 0);
+		expect_file(rig, "trace", i == 0 ? "0" : "");
+		expect_file(rig, "tracing_on", "1");
+		assert_int_equal(rig->parts.model->breaks, i == 0);
+		assert_int_equal(rig->status.state, STATE_RUNNING);
+		stop(rig);
+	}
+}
+
 static void the_formats_of_real_kernels_are_understood(void **state)
 {
 	static const char *const folders[] = { "hyp", "hypervisor" };
@@ -302,6 +392,9 @@ int main(void)
 		cmocka_unit_test(raw_pages_are_read_by_their_formats),
 		cmocka_unit_test(a_damaged_page_breaks_the_stay_and_nothing_else),
 		cmocka_unit_test(text_is_read_from_either_pipe_across_reads),
+		cmocka_unit_test(android_16_lets_it_start_twice),
+		cmocka_unit_test(an_empty_raw_read_is_not_the_end),
+		cmocka_unit_test(only_a_ring_whose_clock_is_set_once_is_loaded_anew),
 		cmocka_unit_test(the_formats_of_real_kernels_are_understood),
 		cmocka_unit_test(a_kernel_without_the_source_says_what_would_give_it),
 	};

@@ -1,10 +1,9 @@
-/* From a pipe's bytes to the model: the cache beside the parser, and stamps. */
+/* From a pipe's bytes to the model: the cache beside the parser. */
 #include <string.h>
 
 #include "../support/check.h"
 #include "core/memory.h"
 #include "hyp/parse.h"
-#include "hyp/stamps.h"
 #include "rig.h"
 
 /* Few forms, so that most lines meet one that the cache knows; some then have a byte changed. */
@@ -44,37 +43,10 @@ static void the_cache_agrees_with_the_parser(void **state)
 	assert_true(learnt > 20);
 }
 
-static void stamps_give_nanoseconds_and_losses(void **state)
-{
-	static const struct environment environment;
-	static const struct stamp stamps[] = {
-		{ 5000001234, .reason = STAMP_HVC },
-		{ 5000002345, .vcpu = 77, .reason = STAMP_ERET_GUEST, .is_exit = true },
-		{ 5000003456, .lost_events = 9, .reason = STAMP_SMC },
-	};
-	static struct hyp_parser parser = { &environment };
-	CLEANUP(model_rig_free) struct model_rig rig = model_rig_new();
-	const struct hyp_report *report;
-	const struct hyp_stay_report *stay;
-
-	parser.model = rig.model;
-	hyp_parser_stamps(&parser, 2, (const char *)stamps, sizeof(stamps));
-	hyp_model_finish(rig.model, rig.model->latest_ns);
-	report = model_rig_report(&rig);
-	stay = report->longest.items;
-	assert_int_equal(report->windows[WINDOW_TOTAL].sums.lost_events, 9);
-	assert_int_equal(report->longest.count, 1);
-	assert_int_equal(stay->duration_ns, 1111);
-	assert_int_equal(stay->cpu, 2);
-	assert_int_equal(stay->tid, 77);
-	assert_string_equal(stay->reason, "hvc");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_cache_agrees_with_the_parser),
-		cmocka_unit_test(stamps_give_nanoseconds_and_losses),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

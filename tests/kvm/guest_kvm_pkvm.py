@@ -1,13 +1,12 @@
-"""Nanoseconds, the EL2 counter and a recording, on a protected machine."""
+"""Both views of a VM, the EL2 counter and a recording, on a protected machine."""
 
 import json
-import re
 
 import pytest
 
 from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find, snapshot, wait_for
-from support.guest import DAEMON_PID, EVERY_EVENT
+from support.guest import EVERY_EVENT
 from support.vmload import loads
 
 
@@ -22,54 +21,13 @@ def stream(guest):
     return spans
 
 
-def stays_in_text(strace_files):
-    """(CPU, reason, enter, exit) in microseconds, from the text that the kernel gave the daemon."""
-    event = r"\[(\d+)\]\\t *(\d+)\.(\d+): hyp_(enter|exit) reason=(\w+)"
-    stays = []
-    for path in strace_files:
-        entered = None
-        for cpu, seconds, micros, what, reason in re.findall(event, path.read_text()):
-            time = int(seconds + micros)
-            if what == "exit" and entered:
-                stays.append((int(cpu), *entered, time))
-            entered = (reason, time) if what == "enter" else None
-    return stays
-
-
-def test_nanoseconds_agree_with_the_text_of_the_same_events(guest):
+def test_the_hosts_view_and_the_hypervisors_agree(guest):
     guest.restart(EVERY_EVENT)
     assert source(guest.ctl("status"), "hypervisor_nanoseconds")["state"] == "flowing"
     spans = stream(guest)
-    printed = guest.run(f"""
-        strace -ff -e trace=read -s 9000 -o /tmp/reads -p {DAEMON_PID} 2> /tmp/strace &
-        until grep -q attached /tmp/strace; do sleep 0.1; done
-        vmload --cpu 1 --exits 300 --vmm-us 2000; sleep 1
-        kill $!; wait; cp /tmp/reads.* .""")
-    (load,) = loads(printed)
+    (load,) = loads(guest.run("vmload --cpu 1 --exits 300 --vmm-us 2000; sleep 1"))
     hyp, vcpu = ended(guest, load)
-    text = [stay for stay in stays_in_text(guest.share.glob("reads.*")) if stay[0] == 1]
-    first, last = text[0][2], text[-1][3]
-    wait_for(
-        lambda: (
-            any(s["kind"] == "second" and s["start_ns"] > last * 1000 for s in spans())
-            or not guest.run("vmload --exits 1")
-        ),
-        interval=0.5,
-    )
-    stays = [s for s in spans() if s["kind"] == "stay" and s["cpu"] == 1]
-    ours = [
-        (1, s["label"], s["start_ns"] // 1000, (s["start_ns"] + s["duration_ns"]) // 1000)
-        for s in stays
-        if first <= s["start_ns"] // 1000 <= text[-1][2]
-    ]
-    print(len(text), "stays; coarse events:", hyp["coarse_events"], "of", hyp["total"]["events"])
-
-    # Many reads were full, so many events were printed twice.
-    assert len(text) > 1500
-    assert ours == text
-    assert sum(s["start_ns"] % 1000 > 0 for s in stays) > len(stays) / 2
-    assert hyp["resolution_ns"] == 1
-    assert hyp["coarse_events"] < hyp["total"]["events"] / 4
+    assert (hyp["resolution_ns"], hyp["coarse_events"]) == (1, 0)
     assert vcpu["total"]["traced_exits"] == vcpu["total"]["guest_exits"]
     assert exit_counts(vcpu)["DABT_LOW"] == 300
     assert vcpu["total"]["traced_guest_ns"] < vcpu["total"]["guest_ns"]

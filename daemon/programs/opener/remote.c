@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -15,7 +16,7 @@
 #include "hyp/ring_size.h"
 #include "hyp/settings.h"
 
-/* Lines of "VALUE PATH", to be written in their order. */
+/* Lines of "VALUE PATH", to be written in their order; "-" only opens and closes. */
 #define SAVED_FILE "hyp.restore"
 #define SAVED_LIMIT_BYTES 32768
 #define STAY_EVENTS                                                                        \
@@ -126,6 +127,16 @@ static int write_saved(const struct op_request *op, const struct buffer *saved)
 	return saved->failed ? -ENOMEM : file_replace(path, saved->data, saved->length);
 }
 
+#define ANY_PIPE "%s/per_cpu/cpu0/trace_pipe"
+
+/* Android 16 unloads an empty ring only when a pipe closes, or tracing stops. */
+static int open_and_close(const char *path)
+{
+	CLEANUP(cleanup_close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? -errno : 0;
+}
+
 /* The ring is freed, and can be resized, only once it is off and empty. */
 static int save(const struct remote *remote, const struct op_request *op, const char *size)
 {
@@ -134,6 +145,8 @@ static int save(const struct remote *remote, const struct op_request *op, const 
 	buffer_printf(&saved, "0 %s/tracing_on\n", remote->dir);
 	for_each_wrong_event(remote, save_event, &saved);
 	buffer_printf(&saved, "0 %s/trace\n", remote->dir);
+	if (((const struct remote_answer *)op->answer)->android)
+		buffer_printf(&saved, "- " ANY_PIPE "\n", remote->dir);
 	buffer_printf(&saved, "%lu %s/buffer_size_kb\n", strtoul(size, NULL, 10), remote->dir);
 	return write_saved(op, &saved);
 }
@@ -149,7 +162,9 @@ void remote_restore(const struct op_request *op)
 	while (rest) {
 		char *path = strsep(&rest, "\n");
 		const char *value = strsep(&path, " ");
-		int result = path ? file_write(value, "%s", path) : 0;
+		int result = !path	     ? 0 :
+			     value[0] == '-' ? open_and_close(path) :
+					       file_write(value, "%s", path);
 
 		if (result == -EBUSY && strstr(path, "/buffer_size_kb")) {
 			log_warning("another program reads the hypervisor's ring, so its size "
@@ -245,6 +260,19 @@ static int set_up(struct op_request *op, const struct remote *remote, const char
 	return remote_give_files(op, remote);
 }
 
+/* Another tool may have left Android's ring empty and yet loaded. */
+static ssize_t read_size(const struct remote *remote, bool android, char *size, size_t room)
+{
+	ssize_t length = file_read(size, room, "%s/buffer_size_kb", remote->dir);
+	char pipe[PATH_MAX];
+
+	if (!android || !strstr(size, "(loaded)"))
+		return length;
+	snprintf(pipe, sizeof(pipe), ANY_PIPE, remote->dir);
+	open_and_close(pipe);
+	return file_read(size, room, "%s/buffer_size_kb", remote->dir);
+}
+
 static int claim(struct op_request *op)
 {
 	const struct remote_request *request = op->body;
@@ -257,7 +285,7 @@ static int claim(struct op_request *op)
 		return result;
 	/* Something may be left to put back from before. */
 	remote_restore(op);
-	if (file_read(size, sizeof(size), "%s/buffer_size_kb", remote.dir) < 0)
+	if (read_size(&remote, answer->android, size, sizeof(size)) < 0)
 		return op_fail(op, -EIO, "cannot read %s/buffer_size_kb", remote.dir);
 	if (!is_free(&remote, size, &answer->status) ||
 	    !choose_events(&remote, request->events, &answer->status))
