@@ -21,7 +21,7 @@ static const struct setting setting_rows[] = {
 		"Whether to hook what stock kernels have no event for: commits, flips, members of "
 		"arrays, polls and errors. Without it, causes are inferred. The hooks keep DRM's "
 		"common modules from being unloaded."),
-	SETTING(struct fence_settings, "threads", threads, BOOL, "no",
+	SETTING(struct fence_settings, "threads", threads, BOOL, "yes",
 		"Whether the live daemon asks the scheduler what the compositor and its clients "
 		"did. "
 		"Without it there are no applications, and no thread is blamed. A replay always "

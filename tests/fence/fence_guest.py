@@ -57,8 +57,8 @@ def check_late_frames(frames, section, kind):
     planned = []
     for index, frame in enumerate(frames[1:], 1):
         reported = late.get(frame["vblank"], {"missed_vblanks": 0})
-        # One vblank with no fence to blame may be taken for a part of the rate.
-        if is_steady(frames, index) and (frame["planned"] or frame["missed"] != 1):
+        # With no fence to blame it may be a part of the rate, or a sleep until an interrupt.
+        if is_steady(frames, index) and (frame["planned"] or "cause" in reported):
             assert reported["missed_vblanks"] == frame["missed"], (frame, reported)
         assert reported["missed_vblanks"] <= frame["missed"], (frame, reported)
         if frame["planned"] and (is_steady(frames, index) or "cause" in reported):
@@ -74,12 +74,3 @@ def check_late_frames(frames, section, kind):
     print(f"{missed} late by the flips, {len(late)} reported, {len(planned)} of them planned")
     assert len(planned) >= sum(frame["planned"] for frame in frames) * 3 // 4
     return planned
-
-
-def late_by_fences(section):
-    """The rest may differ between the daemon and a replay, which also asks the scheduler."""
-    return [
-        (late["vblank_seq"], late["kind"], late["cause"])
-        for late in section["late_frames"]
-        if late["kind"] in ("fence", "held")
-    ]

@@ -12,7 +12,6 @@ from fence.fence_guest import (
     await_provider,
     check_late_frames,
     fence_when,
-    late_by_fences,
     show_frames,
     sources,
 )
@@ -82,8 +81,8 @@ def test_a_recording_replays_to_the_same_late_frames(guest):
     guest.run(f"hyptracectl record -o frames.txt -- {FRAMES} -n 20 -m poll")
     live = guest.ctl("snapshot --detail")["fence"]
     replayed = snapshot(guest.share / "frames.txt", "--detail")["fence"]
-    assert len(late_by_fences(replayed)) >= 1
-    assert late_by_fences(replayed) == late_by_fences(live)
+    assert len(replayed["late_frames"]) >= 1
+    assert replayed["late_frames"] == live["late_frames"]
     assert replayed["timelines"] == live["timelines"]
     assert replayed["total"]["stuck_flips"] == 0
 

@@ -11,6 +11,13 @@ tests_fence_fences_SOURCES = tests/fence/fences.c $(fence_workload_sources)
 tests_fence_fences_CPPFLAGS = $(fence_workload_flags)
 tests_fence_fences_LDADD =
 
+EXTRA_PROGRAMS += tests/fence/stalls.so
+tests_fence_stalls_so_SOURCES = tests/fence/stalls.c
+tests_fence_stalls_so_CPPFLAGS = -D_GNU_SOURCE
+tests_fence_stalls_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fence_stalls_so_LDFLAGS = -shared
+tests_fence_stalls_so_LDADD =
+
 check_PROGRAMS += tests/fence/test_job_graphs tests/fence/test_bounds
 tests_fence_test_job_graphs_SOURCES = tests/fence/test_job_graphs.c tests/fence/plant.c \
 	tests/fence/plant.h

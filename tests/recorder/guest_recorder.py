@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from fence.fence_guest import late_by_fences
 from support.cli import ctl, find, snapshot, wait_for
 from support.guest import EVERY_EVENT, Setting, under_test
 
@@ -91,10 +90,12 @@ def test_a_recording_replays_to_the_live_figures(guest):
     assert run.stderr == ""
     replayed = json.loads(run.stdout)
 
-    for name in ("signaled", "frames", "dependencies", "stuck"):
+    for name in ("signaled", "frames", "late_frames", "missed_vblanks", "dependencies", "stuck"):
         assert replayed["fence"]["total"][name] == live["fence"]["total"][name], name
-    assert len(late_by_fences(live["fence"])) >= 5
-    assert late_by_fences(replayed["fence"]) == late_by_fences(live["fence"])
+    assert live["fence"]["total"]["late_frames"] >= 6
+    assert [
+        (frame["vblank_seq"], frame["cause"]) for frame in replayed["fence"]["late_frames"]
+    ] == [(frame["vblank_seq"], frame["cause"]) for frame in live["fence"]["late_frames"]]
     ours, theirs = (
         find(one["hyp"]["reasons"], reason="guest_exit")["total"] for one in (replayed, live)
     )

@@ -43,9 +43,13 @@ class Frame:
     missed: int
 
 
-def animate(seconds, log="/tmp/presented"):
-    """A shell command: a client that draws on every frame, and writes its feedback to `log`."""
-    client = f"{CLIENT} timeout -s INT {seconds} weston-presentation-shm -f"
+def animate(seconds, log="/tmp/presented", stall=None, name="weston-presentation-shm"):
+    """A shell command: a client that draws on every frame, and writes its feedback to `log`.
+
+    `stall` is as in tests/fence/stalls.c; `name` is "game" or "video" to tell two apart.
+    """
+    preload = f"env LD_PRELOAD=/usr/local/bin/stalls.so STALL='{stall}'" if stall else ""
+    client = f"{CLIENT} timeout -s INT {seconds} {preload} {name} -f"
     return f"{{ {client} >{log} 2>&1 || [ $? = 124 ]; }}"
 
 
@@ -57,6 +61,7 @@ class Compositor:
         job = guest.attempt(
             f"""
             modprobe virtio-gpu; install -d -m 700 {RUNTIME}
+            for name in game video; do ln -sf /usr/bin/weston-presentation-shm /usr/local/bin/$name; done
             systemctl start systemd-udevd; udevadm trigger --settle -s drm -s input -s tty
             start() {{
                 systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
