@@ -8,7 +8,7 @@
 #define MEMBER_LIMIT 32
 #define CRTC_LIMIT 16
 #define PLANE_LIMIT 64
-#define NO_DEVICE_BYTES __builtin_offsetof(struct fence_record, device)
+#define RING_BYTES (512 * 1024)
 
 struct open_commit {
 	__u64 begin_ns;
@@ -24,7 +24,7 @@ struct fence_shared shared;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 256 * 1024);
+	__uint(max_entries, RING_BYTES);
 } records SEC(".maps");
 
 #define SMALL_MAP(name, value_type)                  \
@@ -35,10 +35,11 @@ struct {
 		__type(value, value_type);           \
 	} name SEC(".maps")
 
-/* The first two by thread, the last by the address of the event that ends the flip. */
+/* Two by thread, one by the address of the event that ends the flip, and one by CRTC. */
 SMALL_MAP(open_commits, struct open_commit);
 SMALL_MAP(open_chains, __u64);
 SMALL_MAP(awaited_flips, struct awaited_flip);
+SMALL_MAP(told_screens, __u32);
 
 /* Copied arguments are plain numbers to the verifier, so one body serves both kinds. */
 #define ON_ENTRY(hook, function, count, body)                                                 \
@@ -71,12 +72,18 @@ SMALL_MAP(awaited_flips, struct awaited_flip);
 		return 0;                                              \
 	}
 
+/* A quarter of the ring is kept for vital records, so that a storm crowds out no flip. */
 static __always_inline void send(struct fence_record *record, __u32 kind, __u64 bytes)
 {
 	__u64 thread = bpf_get_current_pid_tgid();
+	bool vital = kind >= RECORD_JOB_TIMEOUT;
 
-	if (shared.paused)
+	if (!vital && shared.paused)
 		return;
+	if (!vital && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_BYTES / 4 * 3) {
+		__sync_fetch_and_add(&shared.lost, 1);
+		return;
+	}
 	record->kind = kind;
 	record->time_ns = bpf_ktime_get_boot_ns();
 	record->cpu = bpf_get_smp_processor_id();
@@ -84,7 +91,7 @@ static __always_inline void send(struct fence_record *record, __u32 kind, __u64 
 	record->tgid = thread >> 32;
 	bpf_get_current_comm(record->comm, sizeof(record->comm));
 	if (bpf_ringbuf_output(&records, record, bytes, 0))
-		__sync_fetch_and_add(&shared.lost, 1);
+		__sync_fetch_and_add(vital ? &shared.lost_vital : &shared.lost, 1);
 }
 
 static __always_inline void set_fence(struct fence_record *record, struct dma_fence *fence)
@@ -108,20 +115,8 @@ static __always_inline bool is_signaled(struct dma_fence *fence)
 	return BPF_CORE_READ(fence, flags) >> bit & 1;
 }
 
-SEC("raw_tp/dma_fence_signaled")
-int error(__u64 *ctx)
-{
-	struct dma_fence *fence = (void *)ctx[0];
-	int code = BPF_CORE_READ(fence, error);
-
-	if (code < 0) {
-		struct fence_record record = { .value = -code };
-
-		set_fence(&record, fence);
-		send(&record, RECORD_ERROR, NO_DEVICE_BYTES);
-	}
-	return 0;
-}
+#include "fence_pending.h"
+#include "fence_search.h"
 
 /* Arrays and chains */
 
@@ -141,6 +136,8 @@ static __always_inline void on_array(const __u64 *args)
 	struct fence_record record = { .context = args[2], .seqno = args[3] };
 	struct dma_fence **members = (void *)args[1];
 
+	if (shared.paused)
+		return;
 	for (int i = 0; i < MEMBER_LIMIT && i < (int)args[0]; i++) {
 		struct dma_fence *member = NULL;
 
@@ -222,22 +219,26 @@ static __always_inline bool is_syncobj_wait(struct dma_fence *fence, __u64 callb
 	return false;
 }
 
-static __always_inline void on_callback(const __u64 *args, __u32 kind, enum fence_callback sort)
+static __always_inline void on_callback(const __u64 *args, __u32 kind, enum fence_waiter sort)
 {
 	struct dma_fence *fence = (void *)args[0];
 	struct fence_record record = { .value = sort };
 
 	if (is_signaled(fence) ||
-	    !(sort == CALLBACK_POLL ? is_poll(args[1]) : is_syncobj_wait(fence, args[1])))
+	    !(sort == WAITER_POLL ? is_poll(args[1]) : is_syncobj_wait(fence, args[1])))
 		return;
+	if (kind == RECORD_CALLBACK_ADDED)
+		wait_begins(fence, sort);
+	else
+		wait_ends(fence);
 	set_fence(&record, fence);
 	send(&record, kind, NO_DEVICE_BYTES);
 }
 
-#define on_poll(args) on_callback(args, RECORD_CALLBACK_ADDED, CALLBACK_POLL)
-#define on_poll_end(args) on_callback(args, RECORD_CALLBACK_REMOVED, CALLBACK_POLL)
-#define on_syncobj(args) on_callback(args, RECORD_CALLBACK_ADDED, CALLBACK_SYNCOBJ)
-#define on_syncobj_end(args) on_callback(args, RECORD_CALLBACK_REMOVED, CALLBACK_SYNCOBJ)
+#define on_poll(args) on_callback(args, RECORD_CALLBACK_ADDED, WAITER_POLL)
+#define on_poll_end(args) on_callback(args, RECORD_CALLBACK_REMOVED, WAITER_POLL)
+#define on_syncobj(args) on_callback(args, RECORD_CALLBACK_ADDED, WAITER_SYNCOBJ)
+#define on_syncobj_end(args) on_callback(args, RECORD_CALLBACK_REMOVED, WAITER_SYNCOBJ)
 
 ON_ENTRY(poll, dma_fence_add_callback, 2, on_poll)
 ON_ENTRY(poll_end, dma_fence_remove_callback, 2, on_poll_end)
@@ -247,36 +248,50 @@ ON_ENTRY(syncobj_end, dma_fence_remove_callback, 2, on_syncobj_end)
 
 /* The scheduler */
 
-static __always_inline void set_job(struct fence_record *record, struct drm_sched_job *job)
+static __always_inline struct dma_fence *fence_of_job(struct drm_sched_job *job)
 {
 	struct drm_sched_fence *fences = BPF_CORE_READ(job, s_fence);
 
-	set_fence(record, &fences->finished);
+	return &fences->finished;
 }
 
 static __always_inline void on_push_job(const __u64 *args)
 {
 	struct drm_sched_job *job = (void *)args[0];
-	struct fence_record record = {};
+	struct dma_fence *fence = fence_of_job(job);
+	struct fence_pending *entry = pending_get(fence);
+	struct fence_record record = { .value = BPF_CORE_READ(job, sched, timeout) };
 
+	if (entry)
+		entry->timeout_jiffies = record.value ?: 1;
+	set_fence(&record, fence);
+	send(&record, RECORD_JOB_LIMIT, NO_DEVICE_BYTES);
 	if (!bpf_core_field_exists(job->id))
 		return;
-	set_job(&record, job);
 	set_device(&record, BPF_CORE_READ(job, sched, dev));
-	send(&record, RECORD_JOB_DEVICE, sizeof(record));
+	send(&record, RECORD_JOB_DEVICE, NO_NAME_BYTES);
 }
 
+/* It names the ring, as the job's own events may have been shed. */
 static __always_inline void on_timeout(const __u64 *args)
 {
 	struct drm_gpu_scheduler *scheduler =
 		CONTAINER(args[0], struct drm_gpu_scheduler, work_tdr);
 	struct list_head *first = BPF_CORE_READ(scheduler, pending_list.next);
 	struct fence_record record = {};
+	struct fence_pending *entry;
+	struct dma_fence *fence;
 
 	if (first == &scheduler->pending_list)
 		return;
-	set_job(&record, CONTAINER(first, struct drm_sched_job, list));
-	send(&record, RECORD_JOB_TIMEOUT, NO_DEVICE_BYTES);
+	fence = fence_of_job(CONTAINER(first, struct drm_sched_job, list));
+	entry = pending_get(fence);
+	if (entry)
+		entry->vital = true;
+	set_fence(&record, fence);
+	set_device(&record, BPF_CORE_READ(scheduler, dev));
+	bpf_probe_read_kernel_str(record.name, sizeof(record.name), BPF_CORE_READ(scheduler, name));
+	send(&record, RECORD_JOB_TIMEOUT, sizeof(record));
 }
 
 ON_ENTRY(push_job, drm_sched_entity_push_job, 1, on_push_job)

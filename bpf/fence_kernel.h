@@ -7,6 +7,50 @@ struct list_head {
 	struct list_head *next;
 } RELOCATED;
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct refcount_struct {
+	atomic_t refs;
+} RELOCATED;
+
+struct kref {
+	struct refcount_struct refcount;
+} RELOCATED;
+
+struct rq {
+	__u64 clock;
+	__u64 clock_task;
+} RELOCATED;
+
+struct cfs_rq {
+	struct rq *rq;
+} RELOCATED;
+
+struct sched_entity {
+	__u64 exec_start;
+	struct cfs_rq *cfs_rq;
+} RELOCATED;
+
+struct cpu_context {
+	unsigned long sp;
+} RELOCATED;
+
+struct thread_struct {
+	struct cpu_context cpu_context; /* arm64 */
+	unsigned long sp; /* x86 */
+} RELOCATED;
+
+struct task_struct {
+	unsigned int __state;
+	struct sched_entity se;
+	int pid;
+	int tgid;
+	char comm[16];
+	struct thread_struct thread;
+} RELOCATED;
+
 struct kobject {
 	const char *name;
 } RELOCATED;
@@ -27,9 +71,26 @@ struct wait_queue_head {
 	struct list_head head;
 } RELOCATED;
 
-enum dma_fence_flag_bits { DMA_FENCE_FLAG_SIGNALED_BIT };
+struct wait_queue_entry {
+	void *private;
+	struct list_head entry;
+} RELOCATED;
+
+struct poll_wqueues {
+	struct task_struct *polling_task;
+} RELOCATED;
+
+enum dma_fence_flag_bits { DMA_FENCE_FLAG_SIGNALED_BIT, DMA_FENCE_FLAG_ENABLE_SIGNAL_BIT };
+
+struct dma_fence_ops {
+	const char *(*get_driver_name)(void);
+	const char *(*get_timeline_name)(void);
+} RELOCATED;
 
 struct dma_fence {
+	const struct dma_fence_ops *ops;
+	struct list_head cb_list;
+	struct kref refcount;
 	__u64 context;
 	__u64 seqno;
 	unsigned long flags;
@@ -48,6 +109,8 @@ struct dma_fence_chain {
 
 struct sync_file {
 	struct file *file;
+	struct wait_queue_head wq;
+	struct dma_fence *fence;
 	struct dma_fence_cb cb;
 } RELOCATED;
 
@@ -56,6 +119,7 @@ struct dma_buf_poll_cb_t {
 } RELOCATED;
 
 struct dma_buf {
+	struct file *file;
 	struct wait_queue_head poll;
 	struct dma_buf_poll_cb_t cb_in;
 	struct dma_buf_poll_cb_t cb_out;
@@ -76,6 +140,8 @@ struct syncobj_eventfd_entry {
 struct drm_gpu_scheduler {
 	struct delayed_work work_tdr; /* begins with its work */
 	struct list_head pending_list;
+	long timeout;
+	const char *name;
 	struct device *dev;
 } RELOCATED;
 
@@ -103,6 +169,7 @@ struct drm_vblank_crtc {
 struct drm_mode_config {
 	int num_total_plane;
 	int num_crtc;
+	struct list_head connector_list;
 } RELOCATED;
 
 struct drm_device {
@@ -116,7 +183,64 @@ struct drm_crtc {
 	unsigned int index;
 } RELOCATED;
 
+struct drm_connector_state {
+	struct drm_crtc *crtc;
+} RELOCATED;
+
+struct drm_connector {
+	struct list_head head;
+	char *name;
+	struct drm_connector_state *state;
+} RELOCATED;
+
+struct drm_display_mode {
+	int clock; /* in kHz */
+	__u16 hdisplay;
+	__u16 htotal;
+	__u16 vdisplay;
+	__u16 vtotal;
+	__u32 flags;
+} RELOCATED;
+
+struct drm_event {
+	__u32 type;
+} RELOCATED;
+
+struct drm_pending_event {
+	struct drm_event *event;
+} RELOCATED;
+
+struct drm_pending_vblank_event {
+	unsigned int pipe;
+} RELOCATED;
+
+struct dma_resv_list {
+	__u32 num_fences;
+	struct dma_fence *table[];
+} RELOCATED;
+
+struct dma_resv {
+	struct dma_resv_list *fences;
+} RELOCATED;
+
+struct drm_gem_object {
+	struct dma_resv *resv;
+} RELOCATED;
+
+struct drm_framebuffer {
+	struct drm_gem_object *obj[4];
+} RELOCATED;
+
+enum drm_plane_type { DRM_PLANE_TYPE_CURSOR = 2 };
+
+struct drm_plane {
+	enum drm_plane_type type;
+} RELOCATED;
+
 struct drm_crtc_state {
+	struct drm_crtc *crtc;
+	struct drm_display_mode mode;
+	bool connectors_changed : 1;
 	bool active;
 	bool mode_changed : 1;
 	bool active_changed : 1;
@@ -126,6 +250,9 @@ struct drm_crtc_state {
 } RELOCATED;
 
 struct drm_plane_state {
+	struct drm_plane *plane;
+	struct drm_framebuffer *fb;
+	struct drm_property_blob *fb_damage_clips;
 	struct drm_crtc *crtc;
 	struct dma_fence *fence;
 } RELOCATED;
@@ -135,6 +262,7 @@ struct __drm_crtcs_state {
 } RELOCATED;
 
 struct __drm_planes_state {
+	struct drm_plane_state *old_state;
 	struct drm_plane_state *new_state;
 } RELOCATED;
 

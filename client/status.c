@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/util.h"
 #include "connection.h"
 #include "render/format.h"
 #include "render/output.h"
@@ -36,6 +37,29 @@ void print_state(const char *title, const json_t *collector)
 	print_notes(collector, "  Why:    ", "  Remedy: ");
 }
 
+static void print_cuts(const json_t *budget)
+{
+	static const struct {
+		const char *duty, *cut, *whole;
+	} cuts[] = {
+		{ "hyp_duty", "the hypervisor's stays are", "KVM's exits and waits are" },
+		{ "fence_duty", "signals, jobs and finished waits are", "frames and hangs are" },
+		{ "etm_duty", "instructions are", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cuts); i++) {
+		double duty = reply_number(budget, cuts[i].duty);
+
+		if (duty < 1)
+			print_paragraph("To keep within %s of a CPU, %s traced %s of the "
+					"time%s%s%s. See [budget] in hyptraced.conf(5).",
+					format_share(reply_number(budget, "cpu_share")).text,
+					cuts[i].cut, format_share(duty).text,
+					cuts[i].whole ? "; " : "", cuts[i].whole ?: "",
+					cuts[i].whole ? " always followed" : "");
+	}
+}
+
 void print_origin(const json_t *reply)
 {
 	struct word uptime = format_duration(reply_number(reply, "daemon.uptime_ns"));
@@ -49,14 +73,8 @@ void print_origin(const json_t *reply)
 				reply_text(reply, "host.kernel", "?"), uptime.text,
 				format_bytes(reply_number(reply, "daemon.resident_bytes")).text,
 				format_duration(reply_number(reply, "daemon.cpu_ns")).text);
-	if (reply_number(reply, "daemon.budget.tracing_duty") < 1 ||
-	    reply_number(reply, "daemon.budget.fence_duty") < 1)
-		print_paragraph(
-			"To keep within %s of a CPU it traces %s of the time, and takes fence "
-			"events %s of the time; see [budget] in hyptraced.conf(5).",
-			format_share(reply_number(reply, "daemon.budget.cpu_share")).text,
-			format_share(reply_number(reply, "daemon.budget.tracing_duty")).text,
-			format_share(reply_number(reply, "daemon.budget.fence_duty")).text);
+	print_cuts(reply_get(reply, "daemon.budget"));
+	print_notes(reply_get(reply, "daemon"), "", "Remedy: ");
 }
 
 static void print_source(const json_t *source, const json_t *collector)

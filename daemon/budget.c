@@ -1,42 +1,66 @@
 #include "budget.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "core/memory.h"
 #include "core/worker.h"
 #include "duty.h"
-#include "fence/collector.h"
 
 #define CPUS_PER_PERCENT 8
-/* What fence events may take of the budget; tracing has all that they leave. */
-#define FENCE_PART 0.8
-#define FENCE_MEMORY_NS (10.0 * NS_PER_S)
+/* However much that which never rests takes, tracing has this part of the budget. */
+#define TRACING_PART 0.5
+#define MEMORY_NS (10.0 * NS_PER_S)
+/* A collector that uses less than this part of what tracing has takes nothing from the others. */
+#define IDLE_PART 0.05
+
+/* The collectors that can be paused. A burst of instruction trace takes long to set up. */
+static const struct costly {
+	const char *name;
+	uint64_t shortest_turn_ns;
+	bool has_threads;
+	size_t report_offset;
+} costly[] = {
+	{ "hyp", 50 * NS_PER_MS, true, offsetof(struct budget_report, hyp_duty) },
+	{ "etm", 200 * NS_PER_MS, true, offsetof(struct budget_report, etm_duty) },
+	{ "fence", 50 * NS_PER_MS, false, offsetof(struct budget_report, fence_duty) },
+};
 
 struct settings {
 	bool enabled;
 	double cpu;
 };
 
-struct usage {
-	uint64_t charged_ns;
-	uint64_t tracing_ns;
-	uint64_t fence_ns;
+/* CPU time, and the share of a CPU that it has lately been. */
+struct meter {
+	uint64_t total_ns;
+	double use;
+};
+
+struct account {
+	struct collector *collector;
+	struct duty duty;
+	bool paused;
+	/* Its ticks, its switching and the processes that work for it; and with its threads. */
+	struct meter direct;
+	struct meter own;
+	uint64_t threads_ns;
 };
 
 struct budget {
 	struct hub *hub;
 	const struct settings *settings;
-	struct duty tracing;
-	struct duty fences;
 	double automatic_share;
-	struct usage usage;
-	/* The part of charged_ns that is due to fence events. */
-	uint64_t fence_ns;
-	/* The share of a CPU that fence events have lately used. */
-	double fence_use;
-	bool paused[HUB_COLLECTOR_LIMIT];
+	uint64_t last_ns;
+	uint64_t threads_ns;
+	struct meter charged;
+	struct account accounts[ARRAY_SIZE(costly)];
 };
+
+#define FOR_EACH_ACCOUNT(budget, item)                     \
+	for (struct account * (item) = (budget)->accounts; \
+	     (item) < (budget)->accounts + ARRAY_SIZE(costly); (item)++)
 
 static const struct setting setting_rows[] = {
 	SETTING(struct settings, "enabled", enabled, BOOL, "yes",
@@ -45,116 +69,137 @@ static const struct setting setting_rows[] = {
 		"The share of one CPU that collecting may use; 0% means 1% for every 8 CPUs, "
 		"rounded up. Ten seconds' worth may be spent at once."),
 };
-static const struct setting_table settings_table =
-	SETTING_TABLE("budget", struct settings, setting_rows,
-		      "Past its budget the daemon traces in turns, and every figure says how much "
-		      "of the time it covers. The budget is lifted while someone records.");
+static const struct setting_table settings_table = SETTING_TABLE(
+	"budget", struct settings, setting_rows,
+	"Past its part of the budget a collector traces in turns, and every figure says how much "
+	"of the time it covers. The budget is lifted while someone records.");
 
-static bool is_fence(const struct collector *collector)
+static void apply(struct account *account, uint64_t now_ns)
 {
-	return collector->ops == &fence_collector;
-}
+	struct collector *collector = account->collector;
+	uint64_t before_ns;
 
-static void apply(struct budget *budget, uint64_t now_ns)
-{
-	for (size_t i = 0; i < budget->hub->collector_count; i++) {
-		struct collector *collector = &budget->hub->collectors[i];
-		bool paused = (is_fence(collector) ? budget->fences : budget->tracing).resting;
-		uint64_t before_ns;
-
-		if (paused == budget->paused[i] || !collector->ops->pause)
-			continue;
-		/* Switching a tracepoint patches the kernel, which is part of a turn's cost. */
-		before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-		collector->ops->pause(collector->self, paused, now_ns);
-		collector->tick_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-		budget->paused[i] = paused;
-	}
+	if (account->paused == account->duty.resting)
+		return;
+	account->paused = account->duty.resting;
+	/* Switching is part of a turn's cost. */
+	before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	collector->ops->pause(collector->self, account->paused, now_ns);
+	collector->tick_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 }
 
 /* Starting up is no part of the budget, and a recording has to be whole. */
 static bool is_lifted(const struct budget *budget)
 {
 	const struct hub *hub = budget->hub;
-	bool starting = !budget->tracing.last_ns || hub_is_starting(hub, HUB_ALL);
+	bool starting = !budget->last_ns || hub_is_starting(hub, HUB_ALL);
 
 	return starting || !budget->settings->enabled || hub->environment.tap;
 }
 
-static struct usage read_usage(const struct hub *hub)
+/* A client's round is booked as serving only at its end, so a total can go back. */
+static void meter_read(struct meter *meter, uint64_t total_ns, double kept)
 {
-	uint64_t loop_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) -
-			  worker_serving_cpu_ns(hub->environment.worker);
-	/* The other threads are the hypervisor's readers and the decoder's feeder. */
-	struct usage usage = { .charged_ns = all_ns - hub->serving_cpu_ns,
-			       .tracing_ns = all_ns - loop_ns };
+	meter->use = meter->use * kept + (double)(int64_t)(total_ns - meter->total_ns) / MEMORY_NS;
+	meter->total_ns = total_ns;
+}
 
-	for (size_t i = 0; i < hub->collector_count; i++) {
-		const struct collector *collector = &hub->collectors[i];
+/* The hypervisor's readers and the decoder's feeder: split as their owners' direct costs are. */
+static void charge_threads(struct budget *budget, uint64_t threads_ns)
+{
+	double used_ns = (double)(threads_ns - MIN(threads_ns, budget->threads_ns)), direct = 0;
+
+	budget->threads_ns = MAX(budget->threads_ns, threads_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(costly); i++)
+		direct += costly[i].has_threads ? budget->accounts[i].direct.use : 0;
+	for (size_t i = 0; direct > 0 && i < ARRAY_SIZE(costly); i++)
+		if (costly[i].has_threads)
+			budget->accounts[i].threads_ns +=
+				(uint64_t)(used_ns * budget->accounts[i].direct.use / direct);
+}
+
+static void charge(struct budget *budget, double kept)
+{
+	struct hub *hub = budget->hub;
+	const struct worker *worker = hub->environment.worker;
+	uint64_t all_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t known_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + worker_cpu_ns(worker);
+	uint64_t charged_ns =
+		all_ns - MIN(all_ns, worker_serving_cpu_ns(worker) + hub->serving_cpu_ns);
+
+	FOR_EACH_ACCOUNT(budget, account)
+	{
+		const struct collector *collector = account->collector;
 		uint64_t (*helper_cpu_ns)(void *self) = collector->ops->helper_cpu_ns;
 		uint64_t helper_ns = helper_cpu_ns ? helper_cpu_ns(collector->self) : 0;
 
-		usage.charged_ns += helper_ns;
-		*(is_fence(collector) ? &usage.fence_ns : &usage.tracing_ns) +=
-			collector->tick_cpu_ns + helper_ns;
+		charged_ns += helper_ns;
+		meter_read(&account->direct, collector->tick_cpu_ns + helper_ns, kept);
 	}
-	return usage;
+	charge_threads(budget, all_ns - MIN(all_ns, known_ns));
+	FOR_EACH_ACCOUNT(budget, account)
+	meter_read(&account->own, account->direct.total_ns + account->threads_ns, kept);
+	meter_read(&budget->charged, charged_ns, kept);
+	hub->budget.charged_ns = MAX(hub->budget.charged_ns, charged_ns);
 }
 
-/* The loop and the views work for both, so what they use is split as the rest is. */
-static void charge(struct budget *budget)
+/* All that the others leave, and at least an equal part among those that are busy. */
+static double allowance_of(struct budget *budget, const struct account *account, double share)
 {
-	struct usage now = read_usage(budget->hub);
-	struct usage *last = &budget->usage;
-	double fence_ns = (double)(now.fence_ns - last->fence_ns);
-	double tracing_ns = (double)(now.tracing_ns - MIN(now.tracing_ns, last->tracing_ns));
+	double tracing = 0, available;
+	unsigned int busy = 1;
 
-	/* A client's round is booked as serving only at its end, so the sum can go back. */
-	if (now.charged_ns <= last->charged_ns)
-		return;
-	budget->fence_ns += (uint64_t)((double)(now.charged_ns - last->charged_ns) * fence_ns /
-				       fmax(fence_ns + tracing_ns, 1));
-	budget->hub->budget.charged_ns = now.charged_ns;
-	*last = now;
+	FOR_EACH_ACCOUNT(budget, other)
+	tracing += other->own.use;
+	available = fmax(share - fmax(budget->charged.use - tracing, 0), share * TRACING_PART);
+	FOR_EACH_ACCOUNT(budget, other)
+	busy += other != account && other->own.use > available * IDLE_PART;
+	return fmax(available - (tracing - account->own.use), available / busy);
 }
 
-static uint64_t share_out(struct budget *budget, uint64_t now_ns, double share)
+static void report(struct budget *budget, double share)
 {
-	uint64_t fence_ns = budget->fence_ns;
-	double kept = exp(-(double)(now_ns - budget->fences.last_ns) / FENCE_MEMORY_NS);
-	uint64_t fences_due_ns, tracing_due_ns;
+	struct hub *hub = budget->hub;
 
-	budget->fence_use = budget->fence_use * kept +
-			    (double)(fence_ns - budget->fences.last_cpu_ns) / FENCE_MEMORY_NS;
-	fences_due_ns = duty_update(&budget->fences, now_ns, fence_ns, share * FENCE_PART);
-	tracing_due_ns =
-		duty_update(&budget->tracing, now_ns, budget->hub->budget.charged_ns - fence_ns,
-			    share - fmin(budget->fence_use, share * FENCE_PART));
-	return MIN(fences_due_ns, tracing_due_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(costly); i++) {
+		const struct account *account = &budget->accounts[i];
+
+		memcpy((char *)&hub->budget + costly[i].report_offset, &account->duty.share,
+		       sizeof(account->duty.share));
+		hub->budget.cycling[account->collector - hub->collectors] = account->duty.cycling;
+	}
+	hub->budget.cpu_share = budget->settings->enabled ? share : NAN;
+	hub->budget.tracing_duty = fmin(hub->budget.hyp_duty, hub->budget.etm_duty);
 }
 
 static uint64_t tick(void *self, uint64_t now_ns)
 {
 	struct budget *budget = self;
-	struct hub *hub = budget->hub;
 	double share = budget->settings->cpu > 0 ? budget->settings->cpu : budget->automatic_share;
-	uint64_t due_ns = NEVER;
+	uint64_t next_ns = NEVER;
+	bool lifted;
 
-	if (!hub->environment.live)
+	if (!budget->hub->environment.live)
 		return NEVER;
-	charge(budget);
-	if (is_lifted(budget)) {
-		duty_reset(&budget->fences, now_ns, budget->fence_ns);
-		duty_reset(&budget->tracing, now_ns, hub->budget.charged_ns - budget->fence_ns);
-	} else {
-		due_ns = share_out(budget, now_ns, share);
+	lifted = is_lifted(budget);
+	charge(budget, exp(-(double)(now_ns - budget->last_ns) / MEMORY_NS));
+	budget->last_ns = now_ns;
+	FOR_EACH_ACCOUNT(budget, account)
+	{
+		uint64_t due_ns = NEVER;
+
+		if (lifted) {
+			duty_reset(&account->duty, now_ns, account->own.total_ns);
+			budget->charged.use = account->own.use = 0;
+		} else {
+			due_ns = duty_update(&account->duty, now_ns, account->own.total_ns,
+					     allowance_of(budget, account, share));
+		}
+		apply(account, now_ns);
+		next_ns = MIN(next_ns, due_ns);
 	}
-	apply(budget, now_ns);
-	hub->budget.cpu_share = budget->settings->enabled ? share : NAN;
-	hub->budget.tracing_duty = budget->tracing.share;
-	hub->budget.fence_duty = budget->fences.share;
-	return due_ns;
+	report(budget, share);
+	return next_ns;
 }
 
 static void *create(struct hub *hub, const void *settings)
@@ -165,8 +210,11 @@ static void *create(struct hub *hub, const void *settings)
 	budget->hub = hub;
 	budget->settings = settings;
 	budget->automatic_share = (double)percent / 100;
-	budget->tracing.random = clock_read_ns(CLOCK_REALTIME);
-	budget->fences.random = ~budget->tracing.random;
+	for (size_t i = 0; i < ARRAY_SIZE(costly); i++)
+		budget->accounts[i] = (struct account){
+			hub_find_collector(hub, costly[i].name),
+			{ clock_read_ns(CLOCK_REALTIME) * (i + 1), costly[i].shortest_turn_ns },
+		};
 	return budget;
 }
 

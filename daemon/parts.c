@@ -52,8 +52,10 @@ int parts_read_config(struct config *config, const char *path, bool must_exist)
 void parts_create(struct hub *hub, const struct config *config)
 {
 	hub->environment.threads = threads_new();
-	if (hub->environment.live)
+	if (hub->environment.live) {
 		hub->environment.proc = proc_new(&hub->environment);
+		hub->foreign_pids = !proc_is_usable(hub->environment.proc);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
 		const struct collector_ops *ops = collectors[i];
 		void *self = ops->create(&hub->environment, config_values(config, ops->settings));

@@ -16,6 +16,7 @@ struct worker {
 	void (*finished)(void *owner);
 	void *owner;
 	struct event *worked;
+	_Atomic uint64_t cpu_ns;
 	_Atomic uint64_t serving_cpu_ns;
 	pthread_t thread;
 	bool started;
@@ -30,10 +31,13 @@ struct worker {
 static void run(struct worker *worker, struct work *work)
 {
 	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t used_ns;
 
 	work->work(work->owner);
+	used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	worker->cpu_ns += used_ns;
 	if (work->serving)
-		worker->serving_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+		worker->serving_cpu_ns += used_ns;
 
 	pthread_mutex_lock(&worker->lock);
 	TAILQ_INSERT_TAIL(&worker->ready, work, link);
@@ -158,6 +162,11 @@ void worker_finish(struct worker *worker, struct work *work)
 {
 	while (work->pending)
 		conclude(take(worker, &worker->ready, true));
+}
+
+uint64_t worker_cpu_ns(const struct worker *worker)
+{
+	return worker ? worker->cpu_ns : 0;
 }
 
 uint64_t worker_serving_cpu_ns(const struct worker *worker)

@@ -38,5 +38,6 @@ void worker_give(struct worker *worker, struct work *work);
 /* For stopping: blocks until @work, and each job before it, is done. */
 void worker_finish(struct worker *worker, struct work *work);
 
-/* The CPU time of the jobs that were serving. */
+/* The CPU time of all jobs, and of those that were serving. */
+uint64_t worker_cpu_ns(const struct worker *worker);
 uint64_t worker_serving_cpu_ns(const struct worker *worker);

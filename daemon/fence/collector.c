@@ -143,6 +143,8 @@ static const void *report(void *owner, const struct report_request *request)
 
 	status(self);
 	fence_report_fill(&self->report, self->model, request->now_ns, request->detail);
+	if (self->live.environment->live && !live_has_looked(&self->live) && !self->report.hung)
+		self->report.hung = UNKNOWN;
 	return &self->report;
 }
 

@@ -25,8 +25,18 @@ void hooks_attach(struct hooks *hooks);
 bool hooks_busy(const struct hooks *hooks);
 void hooks_pause(struct hooks *hooks, bool paused);
 
+struct hooks_losses {
+	uint64_t detail;
+	uint64_t vital;
+};
+
 /* Injects a bounded slice of the records. Returns how many were lost since the last call. */
-uint64_t hooks_drain(struct hooks *hooks);
+struct hooks_losses hooks_drain(struct hooks *hooks);
+
+/* Injects what the kernel has pending now. Only with SOURCE_CHECKS. */
+void hooks_check(struct hooks *hooks);
+/* Each screen is described again at its next commit. */
+void hooks_repeat_screens(struct hooks *hooks);
 
 /* A mask of the enum fence_source that they give. */
 uint64_t hooks_sources(const struct hooks *hooks);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/text.h"
 #include "fence/shapes.h"
 
@@ -11,6 +12,9 @@
 #define BIT(source) (1ULL << (source))
 /* Further behind than this, a ring may yet turn out to have overflowed. */
 #define CAUGHT_UP_NS (10 * TRACE_SLACK_NS)
+#define CHECK_PERIOD_NS (500 * NS_PER_MS)
+/* What cannot be checked is unknown for this long, unless it had been stuck. */
+#define DOUBT_NS (60 * NS_PER_S)
 
 static struct trace_event own_event(enum fence_event kind, uint64_t value, uint64_t time_ns)
 {
@@ -48,13 +52,17 @@ static void feed(void *owner, const struct trace_event *event)
 	struct live *live = owner;
 
 	fence_feed_event(live->model, event);
+	live->checked |= event->shape->kind == EVENT_CHECKED;
 	if (event->tgid && event->tgid != event->pid && !event->in_interrupt)
 		name_process(live, event);
 }
 
 static void gap(void *owner, unsigned int cpu, uint64_t count, uint64_t time_ns)
 {
-	fence_model_gap(((struct live *)owner)->model, cpu, count, time_ns);
+	struct live *live = owner;
+
+	fence_model_gap(live->model, cpu, count, time_ns);
+	live->check_owed = true;
 }
 
 /* Display events wait for the hooks' answer, or a CRTC would be listed with no device too. */
@@ -62,26 +70,35 @@ static bool wanted(void *owner, const struct event_shape *shape)
 {
 	const struct live *live = owner;
 	bool exact = hooks_sources(live->hooks) & BIT(SOURCE_EXACT_FLIPS);
-	bool answered = live->hooks ? !hooks_busy(live->hooks) : !live->settings->bpf;
+	bool answered =
+		live->hooks ? !hooks_busy(live->hooks) : !live->settings->bpf || !live->has_btf;
 	bool decided = answered || live->sources & BIT(SOURCE_VBLANKS);
 
-	if (live->paused)
-		return false;
 	switch (shape->kind) {
 	case EVENT_VBLANK:
 		return decided || exact;
 	case EVENT_VBLANK_QUEUED:
 	case EVENT_VBLANK_DELIVERED:
+		return decided && !(exact && live->flips_proven);
 	case EVENT_ATOMIC_COMMIT:
 		return decided && !exact;
+	case EVENT_DESTROY:
+		return !live->paused && !(hooks_sources(live->hooks) & BIT(SOURCE_CHECKS));
 	case EVENT_AMDGPU_QUEUE:
 	case EVENT_AMDGPU_RUN:
-		return !trace_source_offers(live->source, EVENT_SCHED_RUN);
+		return !live->paused && !trace_source_offers(live->source, EVENT_SCHED_RUN);
 	case EVENT_AMDGPU_RUN_ON_DEVICE:
-		return !trace_source_offers(live->source, EVENT_SCHED_QUEUE);
+		return !live->paused && !trace_source_offers(live->source, EVENT_SCHED_QUEUE);
 	default:
-		return true;
+		return !live->paused;
 	}
+}
+
+/* In a pause, what it will have afterwards. */
+static bool has_event(const struct live *live, enum fence_event event)
+{
+	return live->paused && event < EVENT_VBLANK ? trace_source_offers(live->source, event) :
+						      trace_source_has(live->source, event);
 }
 
 static uint64_t find_sources(const struct live *live)
@@ -98,25 +115,25 @@ static uint64_t find_sources(const struct live *live)
 	uint64_t mask = hooks_sources(live->hooks);
 
 	for (size_t i = 0; i < ARRAY_SIZE(givers); i++)
-		if (trace_source_has(live->source, givers[i].event))
+		if (has_event(live, givers[i].event))
 			mask |= BIT(givers[i].source);
 	return mask;
 }
 
 static const char *find_jobs_provider(const struct live *live)
 {
-	if (trace_source_has(live->source, EVENT_SCHED_QUEUE))
+	if (has_event(live, EVENT_SCHED_QUEUE))
 		return "scheduler events (6.17 and later)";
-	if (trace_source_has(live->source, EVENT_OLD_SCHED_QUEUE))
+	if (has_event(live, EVENT_OLD_SCHED_QUEUE))
 		return "scheduler events (before 6.17)";
 	return "driver events";
 }
 
 static struct trace_event sources_event(const struct live *live, uint64_t time_ns)
 {
-	bool blind = live->paused || !live->tracing;
+	uint64_t state = !live->tracing ? BIT(SOURCE_BLIND) : live->paused ? BIT(SOURCE_SHED) : 0;
 
-	return own_event(EVENT_SOURCES, live->sources | (blind ? BIT(SOURCE_BLIND) : 0), time_ns);
+	return own_event(EVENT_SOURCES, live->sources | state, time_ns);
 }
 
 /* The model hears of it in its place among the events, and so does a recording. */
@@ -125,6 +142,7 @@ static void announce_sources(struct live *live)
 	struct trace_event event = sources_event(live, clock_now_ns());
 
 	trace_source_inject(live->source, &event);
+	live->check_owed = true;
 	environment_wake(live->environment, DOMAIN, 2 * TRACE_SLACK_NS);
 }
 
@@ -143,14 +161,15 @@ static void on_settled(void *owner)
 
 	live->tracing = !trace_source_failed(live->source);
 	live->selecting = false;
-	if (live->settings->bpf && !live->hooks &&
+	if (live->settings->bpf && live->has_btf && !live->hooks &&
 	    trace_source_offers(live->source, EVENT_SIGNALED)) {
 		live->hooks = hooks_new(&(struct hooks_config){ live->environment, live->source,
 								on_attached, live });
-		hooks_pause(live->hooks, live->paused);
 		hooks_attach(live->hooks);
 	}
-	if (live->tracing && !live->paused) {
+	/* Until the events are back on, the hooks go on telling the signals that frames need. */
+	hooks_pause(live->hooks, live->paused);
+	if (live->tracing) {
 		live->sources = find_sources(live);
 		live->jobs_provider = find_jobs_provider(live);
 	}
@@ -170,6 +189,7 @@ void live_start(struct live *live, uint64_t now_ns)
 		.settled = on_settled,
 	};
 
+	live->has_btf = file_exists("/sys/kernel/btf/vmlinux");
 	live->source = live->source ?: trace_source_new(live->environment, &source);
 	if (live->hooks_failed && !hooks_busy(live->hooks))
 		hooks_attach(live->hooks);
@@ -178,12 +198,46 @@ void live_start(struct live *live, uint64_t now_ns)
 
 static void drain_hooks(struct live *live, uint64_t now_ns)
 {
-	uint64_t lost = hooks_drain(live->hooks);
+	struct hooks_losses lost = hooks_drain(live->hooks);
+	uint64_t count = lost.detail + lost.vital;
 
-	if (lost) {
-		trace_tap_gap(live->environment, DOMAIN, 0, lost, now_ns);
-		fence_model_gap(live->model, 0, lost, now_ns);
+	if (count) {
+		trace_tap_gap(live->environment, DOMAIN, 0, count, now_ns);
+		gap(live, 0, count, now_ns);
 	}
+	/* A moment of blindness tells the model that flips are missing too. */
+	if (lost.vital) {
+		struct trace_event event =
+			own_event(EVENT_SOURCES, live->sources | BIT(SOURCE_BLIND), now_ns);
+
+		trace_source_inject(live->source, &event);
+		announce_sources(live);
+		hooks_repeat_screens(live->hooks);
+	}
+}
+
+static bool can_check(const struct live *live)
+{
+	return live->tracing && live->sources & BIT(SOURCE_CHECKS) && !hooks_busy(live->hooks);
+}
+
+bool live_has_looked(const struct live *live)
+{
+	return live->checked || (!hooks_busy(live->hooks) && !live->selecting && !can_check(live));
+}
+
+/* A calm machine is never asked. Returns when it is next due. */
+static uint64_t check_if_due(struct live *live, uint64_t now_ns)
+{
+	if (!can_check(live) ||
+	    !(live->check_owed || live->paused || fence_model_has_doubts(live->model)))
+		return NEVER;
+	if (now_ns >= live->checked_ns + CHECK_PERIOD_NS) {
+		live->checked_ns = now_ns;
+		live->check_owed = false;
+		hooks_check(live->hooks);
+	}
+	return live->checked_ns + CHECK_PERIOD_NS;
 }
 
 void live_stop(struct live *live, uint64_t now_ns)
@@ -195,7 +249,7 @@ void live_stop(struct live *live, uint64_t now_ns)
 	drain_hooks(live, now_ns);
 	hooks_free(TAKE_PTR(live->hooks));
 	trace_source_free(TAKE_PTR(live->source));
-	live->tracing = live->hooks_failed = live->selecting = false;
+	live->tracing = live->hooks_failed = live->selecting = live->checked = false;
 	live->sources = 0;
 	event = own_event(EVENT_SOURCES, BIT(SOURCE_BLIND), now_ns);
 	trace_tap_event(live->environment, &event);
@@ -225,7 +279,8 @@ void live_changed(struct live *live, const struct machine_change *change, uint64
 void live_pause(struct live *live, bool paused, uint64_t now_ns)
 {
 	live->paused = paused;
-	hooks_pause(live->hooks, paused);
+	if (paused)
+		hooks_pause(live->hooks, true);
 	if (live->tracing && paused)
 		announce_sources(live);
 	if (live->source)
@@ -238,6 +293,10 @@ void live_tap_changed(struct live *live)
 	struct trace_event event = sources_event(live, live->released_ns);
 
 	memset(live->named, 0, sizeof(live->named));
+	hooks_repeat_screens(live->hooks);
+	live->check_owed = true;
+	live->checked_ns = 0;
+	environment_wake(live->environment, DOMAIN, 0);
 	if (live->tracing)
 		trace_tap_event(live->environment, &event);
 }
@@ -245,16 +304,26 @@ void live_tap_changed(struct live *live)
 uint64_t live_tick(struct live *live, uint64_t now_ns)
 {
 	struct trace_progress progress;
-	uint64_t due_ns;
+	uint64_t due_ns, check_ns;
 
 	if (!live->source)
 		return NEVER;
 	drain_hooks(live, now_ns);
+	check_ns = check_if_due(live, now_ns);
 	progress = trace_source_drain(live->source, now_ns);
 	live->released_ns = progress.released_ns;
 	if (progress.released_ns + CAUGHT_UP_NS < now_ns)
 		due_ns = fence_model_advance(live->model, progress.released_ns);
 	else
 		due_ns = fence_model_judge(live->model, progress.released_ns);
+	fence_model_give_up(live->model,
+			    now_ns - MIN(now_ns, DOUBT_NS + live->settings->limits.stuck_ns));
+	if (!live->flips_proven && fence_model_has_hooked_flips(live->model)) {
+		live->flips_proven = true;
+		trace_source_refresh(live->source);
+	}
+	if (can_check(live) && (live->check_owed || fence_model_has_doubts(live->model)))
+		check_ns = MAX(live->checked_ns + CHECK_PERIOD_NS, now_ns);
+	progress.next_ns = MIN(progress.next_ns, check_ns);
 	return MIN(progress.next_ns, due_ns == NEVER ? NEVER : due_ns + 2 * TRACE_SLACK_NS);
 }

@@ -20,6 +20,14 @@ struct live {
 	const char *jobs_provider;
 	uint64_t released_ns;
 	bool hooks_failed;
+	bool has_btf;
+	/* The flip hook has fired, so deliveries are no longer needed. */
+	bool flips_proven;
+	/* The kernel is to be asked what is pending, and when it last was. */
+	bool check_owed;
+	uint64_t checked_ns;
+	/* The model has taken the first answer since the start. */
+	bool checked;
 	/* The hooks have answered, and the events are being switched to suit. */
 	bool selecting;
 	/* The processes whose names the model has been told, and in which minute. */
@@ -34,5 +42,7 @@ void live_start(struct live *live, uint64_t now_ns);
 void live_stop(struct live *live, uint64_t now_ns);
 void live_changed(struct live *live, const struct machine_change *change, uint64_t now_ns);
 void live_pause(struct live *live, bool paused, uint64_t now_ns);
+/* False until waits that began before the start have been looked for. */
+bool live_has_looked(const struct live *live);
 void live_tap_changed(struct live *live);
 uint64_t live_tick(struct live *live, uint64_t now_ns);

@@ -5,6 +5,7 @@
 #include "kernel/opener.h"
 
 #define BPF_OFF_REMEDY "Set bpf = yes in [fence]."
+#define NO_BTF_REMEDY "Use a kernel built with CONFIG_DEBUG_INFO_BTF."
 
 static const struct {
 	const char *name;
@@ -83,6 +84,8 @@ static void describe_live(const struct live *live, struct source_list *list,
 		describe_missing(list, source, "the BPF programs are being attached", NULL);
 	else if (!live->settings->bpf && source >= SOURCE_COMMITS)
 		describe_missing(list, source, "BPF is off", BPF_OFF_REMEDY);
+	else if (!live->has_btf && source >= SOURCE_COMMITS)
+		describe_missing(list, source, "the kernel has no BTF", NO_BTF_REMEDY);
 	else
 		describe_missing(list, source, sources[source].absent, NULL);
 }
@@ -98,7 +101,7 @@ static const char *first_fault(const struct live *live)
 
 void sources_describe_live(const struct live *live, struct status *status, struct source_list *list)
 {
-	bool sees = live->paused || live->sources >> SOURCE_FENCES & 1;
+	bool sees = live->sources >> SOURCE_FENCES & 1;
 
 	*status = (struct status){ .starting = hooks_busy(live->hooks) };
 	if (!live->source) {
@@ -106,7 +109,8 @@ void sources_describe_live(const struct live *live, struct status *status, struc
 			   "it is switched off");
 		return;
 	}
-	status->starting |= live->selecting || trace_source_starting(live->source);
+	status->starting |=
+		live->selecting || trace_source_starting(live->source) || !live_has_looked(live);
 	if (!live->tracing) {
 		status_set(status, STATE_UNAVAILABLE, trace_source_remedy(live->source), "%s",
 			   trace_source_reason(live->source));

@@ -180,6 +180,13 @@ const struct opener_hook *opener_bpf_hook(const struct opener_bpf *bpf, const ch
 	return index < 0 ? &untried : &bpf->known.hooks[index];
 }
 
+int opener_bpf_link(const struct opener_bpf *bpf, const char *name)
+{
+	int index = find_hook(bpf, name);
+
+	return index < 0 ? -ENOENT : bpf->links[index];
+}
+
 bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
 			struct status *status)
 {

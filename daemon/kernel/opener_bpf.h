@@ -51,6 +51,9 @@ static inline bool opener_bpf_attached(const struct opener_bpf *bpf, const char 
 bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
 			struct status *status);
 
+/* The borrowed descriptor of a hook's link, as for an iterator; negative if it has none. */
+int opener_bpf_link(const struct opener_bpf *bpf, const char *name);
+
 /* A borrowed descriptor, or -ENOENT. Global variables are in ".bss" and ".data". */
 int opener_bpf_map(const struct opener_bpf *bpf, const char *name);
 size_t opener_bpf_entries(const struct opener_bpf *bpf, const char *name);

@@ -23,10 +23,14 @@ static const struct field budget_rows[] = {
 	FIELD(struct budget_report, charged_ns, NUMBER,
 	      "CPU time that collecting has used; answering clients is left out.",
 	      .metric = "charged_seconds_total"),
-	FIELD(struct budget_report, tracing_duty, REAL,
-	      "The share of time that hypervisor and instruction tracing are now given; 1 is all.",
+	FIELD(struct budget_report, tracing_duty, REAL, "The lesser of hyp_duty and etm_duty.",
 	      .metric = "tracing_duty"),
-	FIELD(struct budget_report, fence_duty, REAL, "The same for fence events.",
+	FIELD(struct budget_report, hyp_duty, REAL,
+	      "The share of time that the hypervisor's stays are now traced; 1 is all.",
+	      .metric = "hyp_duty"),
+	FIELD(struct budget_report, etm_duty, REAL, "The same for bursts of instruction trace.",
+	      .metric = "etm_duty"),
+	FIELD(struct budget_report, fence_duty, REAL, "The same for fences, jobs and waits.",
 	      .metric = "fence_duty"),
 };
 static const struct field_table budget_fields =
@@ -50,6 +54,9 @@ static const struct field daemon_rows[] = {
 	      .metric = "resident_memory_bytes"),
 	FIELD(struct daemon_report, budget, POINTER, "The CPU budget; null in a replay.",
 	      .table = &budget_fields, .metric = "budget"),
+	FIELD(struct daemon_report, reason, STRING,
+	      "What limits every collector, if anything does."),
+	FIELD(struct daemon_report, remedy, STRING, "What would change that."),
 };
 const struct field_table daemon_fields = FIELD_TABLE("Daemon", struct daemon_report, daemon_rows);
 
@@ -101,6 +108,12 @@ void origin_read(struct origin *origin, const struct hub *hub)
 		return;
 
 	read_host(&origin->host);
+	if (hub->foreign_pids) {
+		origin->daemon.reason = "It runs in a child pid namespace, so pids are the host's, "
+					"and processes and VMs have only their threads' names.";
+		origin->daemon.remedy = "Run it in the host's pid namespace: hostPID in a pod, "
+					"--pid=host in Docker.";
+	}
 	origin->daemon.budget = &hub->budget;
 	origin->daemon.cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	origin->daemon.resident_bytes = resident_bytes();

@@ -23,6 +23,8 @@ struct daemon_report {
 	uint64_t cpu_ns;
 	uint64_t resident_bytes;
 	const struct budget_report *budget;
+	const char *reason;
+	const char *remedy;
 };
 
 struct origin {

@@ -38,7 +38,7 @@ const struct default_rule default_rules[] = {
 		"text", "fences and flips that may be stuck, as events were lost or shed",
 		"unknown", "1", "clear_after", "0" } },
 	{ "untracked_vcpus", { "field", "hyp.kvm.untracked_exits", "growth", "yes",
-		"text", "exits of vCPUs that no rule sees; raise vcpu_limit in [kvm]",
+		"text", "exits of vCPUs that no rule sees; raise vcpu_limit in [hyp]",
 		"unknown", "1" } },
 	{ "hyp_lost", { "field", "hyp.last_10s.lost_events", "text", "hypervisor events lost in 10 s",
 		"warning", "1", "after", "20s" } },

@@ -43,7 +43,7 @@ static void simulate(struct run *run, struct load load, uint64_t seconds)
 
 static struct run start(uint64_t seed)
 {
-	struct run run = { .duty.random = seed };
+	struct run run = { .duty = { seed, 50 * NS_PER_MS } };
 
 	duty_reset(&run.duty, 0, 0);
 	return run;
@@ -86,15 +86,45 @@ static void a_periodic_load_is_sampled_without_bias(void **state)
 	}
 }
 
-static void tracing_comes_back_whole_after_a_storm(void **state)
+static void a_cut_is_in_proportion(void **state)
+{
+	static const double needs[] = { 1.25, 2, 4, 10 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		struct load load = { needs[i] * ALLOWANCE, 1000, 1000 };
+		struct run run = start(i);
+
+		simulate(&run, load, 60);
+		simulate(&run, load, 120);
+		assert_near(run.coverage, 1 / needs[i], 0.15);
+	}
+}
+
+static void tracing_is_whole_within_5_s_of_a_storms_end(void **state)
+{
+	static const double costs[] = { 0.02, 0.04, 0.13, 0.4 };
+
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		struct run run = start(seed);
+
+		for (int storm = 0; storm < 2; storm++) {
+			simulate(&run, (struct load){ costs[seed % ARRAY_SIZE(costs)], 1000, 1000 },
+				 20 + seed % 23);
+			assert_true(run.duty.share < 1);
+			simulate(&run, (struct load){ 0.001, 1000, 1000 }, 5);
+			simulate(&run, (struct load){ 0.001, 1000, 1000 }, 20);
+			assert_true(run.coverage == 1);
+			assert_true(run.duty.share == 1);
+		}
+	}
+}
+
+static void tracing_comes_back_after_a_load_that_came_and_went(void **state)
 {
 	struct run run = start(7);
 
-	simulate(&run, (struct load){ 0.5, 1000, 1000 }, 300);
-	assert_true(run.coverage < 0.05);
-	simulate(&run, (struct load){ 0.001, 1000, 1000 }, 120);
+	simulate(&run, (struct load){ 0.2, 250, 1000 }, 300);
 	simulate(&run, (struct load){ 0.001, 1000, 1000 }, 60);
-	assert_true(run.coverage == 1);
 	assert_true(run.duty.share == 1);
 }
 
@@ -104,7 +134,9 @@ int main(void)
 		cmocka_unit_test(a_load_within_the_budget_is_seen_whole),
 		cmocka_unit_test(the_budget_holds_at_any_cost),
 		cmocka_unit_test(a_periodic_load_is_sampled_without_bias),
-		cmocka_unit_test(tracing_comes_back_whole_after_a_storm),
+		cmocka_unit_test(a_cut_is_in_proportion),
+		cmocka_unit_test(tracing_is_whole_within_5_s_of_a_storms_end),
+		cmocka_unit_test(tracing_comes_back_after_a_load_that_came_and_went),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -74,6 +74,22 @@ static void abandon(const char *milliseconds)
 	close(fence);
 }
 
+/* A storm of a size that an emulated CPU can bear: @rate fences in each second, for ever. */
+static void paced(const char *rate)
+{
+	int timeline = timeline_open("storm");
+	uint32_t each = strtoul(rate, NULL, 10) / 20 + 1;
+
+	for (uint32_t point = 1;; point++) {
+		int fence = timeline_fence(timeline, point);
+
+		timeline_advance(timeline);
+		close(fence);
+		if (point % each == 0)
+			sleep_ms(50);
+	}
+}
+
 static uint32_t make_syncobj(int drm)
 {
 	struct drm_syncobj_create create = { 0 };
@@ -159,13 +175,40 @@ static void waits(const char *driver)
 	}
 }
 
+/* Each way to wait, in a process of that name, for a fence that signals once @path exists. */
+static void hangs(const char *path)
+{
+	struct signaller hung = signaller_start("hung");
+	void (*const ways[])(int drm, int fence) = { wait_by_sync_file, wait_by_dma_buf,
+						     wait_by_syncobj };
+	const char *const names[] = { "by-sync-file", "by-dma-buf", "by-syncobj" };
+	int drm = open_drm("virtio_gpu", "renderD");
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		int fence = signaller_next_fence(&hung);
+
+		if (must(fork(), "fork") == 0) {
+			set_name(names[i]);
+			ways[i](drm, fence);
+			_exit(0);
+		}
+	}
+	while (access(path, F_OK) != 0)
+		sleep_ms(50);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		signaller_signal_in(&hung, 0);
+		must(wait(NULL), "wait");
+	}
+}
+
 int main(int count, char **words)
 {
 	static const struct {
 		const char *name;
 		void (*run)(const char *argument);
 	} workloads[] = {
-		{ "stuck", stuck }, { "storm", storm }, { "abandon", abandon }, { "waits", waits }
+		{ "stuck", stuck }, { "storm", storm }, { "abandon", abandon },
+		{ "waits", waits }, { "paced", paced }, { "hangs", hangs },
 	};
 
 	refuse_outside_guest();
@@ -175,5 +218,6 @@ int main(int count, char **words)
 			return 0;
 		}
 	}
-	errx(2, "usage: fences stuck UNTIL_FILE | storm COUNT | abandon AFTER_MS | waits DRIVER");
+	errx(2, "usage: fences stuck|hangs UNTIL_FILE | storm COUNT | paced RATE | abandon "
+		"AFTER_MS | waits DRIVER");
 }

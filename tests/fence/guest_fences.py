@@ -193,7 +193,7 @@ def test_an_overflow_is_a_counted_gap_and_no_hang(guest):
     ]
     assert (total["complete"], total["stuck_episodes"]) == (False, 0)
     fence_when(
-        guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 9000
+        guest, lambda fence: fence["total"]["events"] + fence["total"]["lost_events"] == 6000
     )
 
 
