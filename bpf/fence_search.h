@@ -9,6 +9,8 @@
 /* The frames of a wait lie next to the scheduler's. */
 #define STACK_WORDS 128
 #define CALLBACK_LIMIT 64
+/* What an array has for its error until it signals. */
+#define ARRAY_PENDING_ERROR 1
 
 /* dma_fence_default_wait() and i915 have this; neither type is in every kernel's BTF. */
 struct sleeper {
@@ -48,8 +50,9 @@ static __always_inline bool is_awaited_fence(struct dma_fence *fence)
 	if (bpf_core_enum_value_exists(enum dma_fence_flag_bits, DMA_FENCE_FLAG_ENABLE_SIGNAL_BIT))
 		listened = bpf_core_enum_value(enum dma_fence_flag_bits,
 					       DMA_FENCE_FLAG_ENABLE_SIGNAL_BIT);
-	return BPF_CORE_READ(fence, flags) >> listened & 1 && !is_signaled(fence) && code <= 0 &&
-	       code > -4096 && BPF_CORE_READ(fence, refcount.refcount.refs.counter) > 0 &&
+	return BPF_CORE_READ(fence, flags) >> listened & 1 && !is_signaled(fence) &&
+	       code <= ARRAY_PENDING_ERROR && code > -4096 &&
+	       BPF_CORE_READ(fence, refcount.refcount.refs.counter) > 0 &&
 	       (__s64)BPF_CORE_READ(fence, ops, get_driver_name) < 0 &&
 	       (__s64)BPF_CORE_READ(fence, ops, get_timeline_name) < 0;
 }

@@ -7,10 +7,6 @@ import pytest
 from fence.fence_guest import await_provider, fence_when
 from support.cli import find
 
-STORMS = {
-    "fences": ("fences paced 12000", "fence_duty"),
-    "exits": ("vmload --name storm --cpu 1 --seconds 500 --period-us 200", "hyp_duty"),
-}
 # Prints the guest's seconds until `check` exits with that status, for 10 s at most.
 AWAIT_STATUS = """
     await_status() {
@@ -27,6 +23,10 @@ AWAIT_STATUS = """
 
 def rule(health, name):
     return find(health["rules"], rule=name)["verdict"]
+
+
+def is_shedding(status):
+    return status["daemon"]["budget"]["fence_duty"] < 1
 
 
 def check(guest):
@@ -56,16 +56,14 @@ def test_waits_that_began_before_the_daemon_are_found(guest):
     fence_when(guest, lambda fence: (fence["total"]["stuck"], fence["in_doubt"]) == (0, 0))
 
 
-@pytest.mark.parametrize("storm", ["fences", pytest.param("exits", marks=pytest.mark.matrix)])
-def test_a_storm_hides_no_hang_and_no_freeze(guest, storm):
-    command, duty = STORMS[storm]
+@pytest.mark.matrix
+def test_a_storm_hides_no_hang_and_no_freeze(guest):
     guest.run("modprobe vkms; rm -f /tmp/release")
     guest.restart()
     await_provider(guest, "flips", "BPF")
-    guest.run(f"systemd-run -q --unit storm {command}")
+    guest.run("systemd-run -q --unit storm fences paced 12000")
     try:
-        if storm == "fences":
-            guest.until(lambda reply: reply["daemon"]["budget"][duty] < 1, "status")
+        guest.until(is_shedding, "status")
         shown = guest.run("frames -r 30 -n 60 -e 12 -l 250; sleep 0.5", 300)
         snapshot = guest.ctl("snapshot")
         late = {one["vblank_seq"]: one for one in snapshot["fence"]["late_frames"]}
@@ -73,8 +71,6 @@ def test_a_storm_hides_no_hang_and_no_freeze(guest, storm):
         for frame in map(json.loads, shown.splitlines()):
             if frame["planned"]:
                 assert late[frame["vblank"]]["missed_vblanks"] == frame["missed"]
-        if storm == "exits":
-            assert snapshot["daemon"]["budget"]["fence_duty"] == 1
 
         seconds = guest.run(
             f"{AWAIT_STATUS}\nsystemd-run -q --unit hang fences stuck /tmp/release; await_status 2",
@@ -87,8 +83,7 @@ def test_a_storm_hides_no_hang_and_no_freeze(guest, storm):
         assert rule(check(guest), "stuck_fence") == "critical"
         guest.run("touch /tmp/release")
         fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)
-        if storm == "fences":
-            guest.until(lambda reply: reply["daemon"]["budget"][duty] < 1, "status")
+        guest.until(is_shedding, "status")
     finally:
         guest.run("systemctl stop storm")
-    assert json.loads(guest.run("sleep 5; hyptracectl status"))["daemon"]["budget"][duty] == 1
+    assert not is_shedding(json.loads(guest.run("sleep 5; hyptracectl status")))

@@ -10,7 +10,6 @@ from support.machine import PKVM
 
 MACHINE = PKVM.but(cpus=1)
 ROOMY = Setting("[fence]\nring_size = 16M", why="the peer has as much")
-# The kernel fires three, of which the daemon leaves the end of a signalled fence to BPF.
 EVENTS_PER_FENCE = 3
 # The cost of this small storm is taken from the others', so that neither side's start-up counts.
 BASE = 1_000
@@ -52,20 +51,10 @@ def for_each_event(cost, guest):
     return [(cost(guest, BASE + size) - base) / size / EVENTS_PER_FENCE for size in SIZES]
 
 
-def storm_ns(guest):
-    """What the workload itself takes for each event, with our tracepoints and hooks in it."""
-    user, system = guest.run(
-        f"TIMEFORMAT='%3U %3S'; {{ time fences storm {SIZES[0]}; }} 2>&1"
-    ).split()
-    return (float(user) + float(system)) * 1e9 / SIZES[0] / EVENTS_PER_FENCE
-
-
 def test_instructions_for_each_event(guest):
     guest.restart(FENCES_ALONE, EVERY_EVENT, ROOMY)
     ours = for_each_event(daemon_ns, guest)
-    traced_ns = storm_ns(guest)
     guest.run("systemctl stop hyptraced")
-    print(f"the workload pays {traced_ns - storm_ns(guest):.0f} instructions for each event")
     theirs = for_each_event(peer_ns, guest)
     for size, *costs in zip(SIZES, ours, theirs, strict=True):
         work = f"live fence collection, each of {size * EVENTS_PER_FENCE:,} events"
