@@ -5,6 +5,8 @@
 #include "common/text.h"
 #include "sched/span_kinds.h"
 
+#define VCPU_PUT_NS (50 * NS_PER_US)
+
 _Static_assert((int)THREAD_ASLEEP == (int)ACTIVITY_ASLEEP, "a state is its activity");
 
 struct visiting {
@@ -210,6 +212,16 @@ bool sched_model_knows_trouble(const struct sched_model *model, const struct wat
 	       watch->history[(watch->written + 2) % WATCH_STRETCHES].from_ns <= when.from_ns;
 }
 
+/* KVM puts a vCPU away just after sched_switch has named the next thread, and makes hypercalls. */
+static bool may_be_putting_vcpu(const struct sched_model *model, const struct cpu_runs *runs,
+				uint64_t number, uint64_t time_ns)
+{
+	uint32_t previous = number ? runs->runs[(number - 1) % CPU_RUNS].task.tid : 0;
+
+	return previous && time_ns - runs->runs[number % CPU_RUNS].from_ns < VCPU_PUT_NS &&
+	       threads_peek(model->threads, previous)->vm[0];
+}
+
 bool sched_model_on_cpu(const struct sched_model *model, uint32_t cpu, struct interval seen,
 			struct other_thread *thread)
 {
@@ -219,12 +231,13 @@ bool sched_model_on_cpu(const struct sched_model *model, uint32_t cpu, struct in
 	while (number--) {
 		const struct cpu_run run = runs->runs[number % CPU_RUNS];
 
-		if (__atomic_load_n(&runs->written, __ATOMIC_ACQUIRE) - number >= CPU_RUNS)
+		if (__atomic_load_n(&runs->written, __ATOMIC_ACQUIRE) - number >= CPU_RUNS - 1)
 			break;
 		if (run.from_ns > seen.to_ns)
 			continue;
 		*thread = other_of(&run.task);
 		return run.from_ns >= seen.from_ns &&
+		       !may_be_putting_vcpu(model, runs, number, seen.to_ns) &&
 		       !(model->gaps && model->losses.from_ns <= seen.to_ns &&
 			 run.from_ns < model->losses.to_ns);
 	}

@@ -305,6 +305,15 @@ def test_why_does_not_guess_the_host_thread(write):
     assert "no stay" in ctl("--file", write(call(0, 9)), "why", "--stay", status=1).stderr
 
 
+def test_the_stays_that_put_a_vcpu_away_are_not_blamed_on_the_next_thread(write):
+    capture = write(
+        *(switch(0, 4, 5), stay(100, 30, "guest_exit", vcpu=5), switch(1000, 5, 6)),
+        *(stay(2000, 30), stay(900_000, 30)),
+    )
+    assert why(capture, "--at", "10.000002")["cause"]["tid"] is None
+    assert why(capture, "--at", "10.000900")["cause"]["tid"] == 6
+
+
 def test_why_names_the_vcpus_that_a_stay_delayed(write):
     def kvm(ns, tid, text):
         return f" t{tid}-{tid} [000] {10 + ns / 1e9:.9f}: {text}\n"
