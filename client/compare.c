@@ -55,7 +55,7 @@ static const struct source sources[] = {
 	  .proof = "fence.total.signaled", .coverage = "fence.total.coverage" },
 	{ "late", "fence.crtcs", "crtc", "device", .count = "total.missed_vblanks",
 	  .times = { "period_ns" }, .time_is_each = true, .longest = "period_ns",
-	  .proof = "fence.total.late_frames", .coverage = "fence.total.coverage" },
+	  .proof = "fence.total.late_frames" },
 };
 
 static double number_at(const json_t *object, const char *path)
