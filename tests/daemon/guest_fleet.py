@@ -152,7 +152,7 @@ def test_hostile_names_stay_text_everywhere(guest):
     metrics = guest.run("hyptracectl metrics")
     subprocess.run(["promtool", "check", "metrics"], input=metrics.encode(), check=True)
     journal = wait_for(lambda: f"timeline {clean}" in (text := guest.journal()) and text)
-    assert f"process {clean}" in journal
+    assert f"vm {clean}" in journal
     terminal = guest.run("hyptracectl --text snapshot --detail; hyptracectl check || true")
     assert clean[:8] in terminal
     for text in (metrics, journal, terminal):
