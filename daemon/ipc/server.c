@@ -70,8 +70,9 @@ static void set_backlog(struct client *client, size_t bytes)
 	if (server->backlog_bytes > SERVER_STALLED_LIMIT_BYTES &&
 	    !evtimer_pending(server->watch, NULL))
 		evtimer_add(server->watch, &(struct timeval){ .tv_sec = 1 });
+	/* In the loop's next round: only by then has libevent closed and freed what was dropped. */
 	if (was_full && !is_full(server))
-		event_active(server->resume, 0, 0);
+		evtimer_add(server->resume, &(struct timeval){ 0 });
 }
 
 static void drop(struct client *client)
@@ -82,7 +83,6 @@ static void drop(struct client *client)
 	client->server->activity++;
 	client->server->client_count--;
 	bufferevent_disable(client->stream, EV_READ | EV_WRITE);
-	/* First, so that its reply is freed before another takes the room. */
 	event_active(client->server->reaper, 0, 0);
 	set_backlog(client, 0);
 }

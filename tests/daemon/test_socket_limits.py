@@ -126,15 +126,16 @@ def test_readers_that_stall_hold_8_mib_in_all(wide):
 
 def test_every_reader_that_keeps_reading_gets_its_whole_reply(wide):
     expected = wide.exchange(SNAPSHOT)
-    fast_from = time.monotonic() + 8
 
     def read(client):
-        """For longer than a stall lasts, too slowly for the daemon to write again."""
-        reply = bytearray()
+        """For 8 s, 20 kB a second by the clock: too slowly for the daemon to write again."""
+        reply, began = bytearray(), time.monotonic()
         client.shutdown(socket.SHUT_WR)
-        while piece := client.recv(1 << 20 if time.monotonic() > fast_from else 4096):
+        while (spent := time.monotonic() - began) < 8:
+            reply += client.recv(max(1, int(spent * 20_000) - len(reply)))
+            time.sleep(0.2)
+        while piece := client.recv(1 << 20):
             reply += piece
-            time.sleep(0 if time.monotonic() > fast_from else 0.2)
         return reply == expected
 
     count = (64 << 20) // len(expected) + 4
