@@ -36,7 +36,10 @@ def check(guest):
 def test_waits_that_began_before_the_daemon_are_found(guest):
     guest.run("modprobe vkms; modprobe vgem; modprobe virtio-gpu; rm -f /tmp/release")
     hangs = guest.start("fences hangs /tmp/release")
-    guest.run("systemd-run -q --unit commit frames -n 3 -e 3 -l 500000; sleep 2.5")
+    frames = guest.start("frames -n 3 -e 3 -l 500000")
+    guest.run(
+        "until grep -qs dma_fence_default_wait /proc/[0-9]*/stack; do sleep 0.1; done; sleep 2.5"
+    )
     guest.restart()
     assert rule(check(guest), "stuck_fence") == "critical"
     stuck = guest.ctl("snapshot")["fence"]["stuck"]
@@ -51,7 +54,9 @@ def test_waits_that_began_before_the_daemon_are_found(guest):
         ("by-syncobj", "syncobj"),
         ("kworker", "wait"),
     }
-    guest.run("touch /tmp/release; systemctl stop commit")
+    # A compositor that is killed may wait in close() for a commit that only its exit would free.
+    guest.run("touch /tmp/release; pkill -USR1 -x game")
+    frames.wait()
     hangs.wait()
     fence_when(guest, lambda fence: (fence["total"]["stuck"], fence["in_doubt"]) == (0, 0))
 

@@ -106,10 +106,17 @@ int merge_fences(int first, int second)
 	return merge.fence;
 }
 
+static void interrupt(int number)
+{
+	(void)number;
+}
+
+/* SIGUSR1 cuts a delay short. */
 static void obey(int orders, int timeline)
 {
 	long milliseconds;
 
+	signal(SIGUSR1, interrupt);
 	while (read(orders, &milliseconds, sizeof(milliseconds)) > 0) {
 		sleep_ms(milliseconds);
 		timeline_advance(timeline);
