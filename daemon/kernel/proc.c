@@ -14,6 +14,8 @@
 /* A thread may rename itself, and its number may go to another. */
 #define TRUSTED_NS NS_PER_S
 #define CGROUP_TRUSTED_NS (60 * NS_PER_S)
+/* VMs start together, and one that waits its turn behind the loop may be gone by then. */
+#define BATCH 16
 /* The kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 
@@ -38,8 +40,9 @@ struct proc {
 	struct table *readings;
 	struct table *questions;
 	struct work work;
-	struct question asked;
-	struct vm_name answer;
+	size_t asked_count;
+	struct question asked[BATCH];
+	struct vm_name answers[BATCH];
 };
 
 /* status writes a newline and a backslash as C does. */
@@ -100,35 +103,48 @@ static void refresh(void *self, uint32_t tid)
 		read_thread(self, pid, now_ns);
 }
 
-static void read_process(void *self)
+static void read_processes(void *self)
 {
 	struct proc *proc = self;
-	const struct question *asked = &proc->asked;
 
-	proc->answer = vm_name_read(asked->pid, asked->process, asked->thread, asked->is_vm);
+	for (size_t i = 0; i < proc->asked_count; i++) {
+		const struct question *asked = &proc->asked[i];
+
+		proc->answers[i] =
+			vm_name_read(asked->pid, asked->process, asked->thread, asked->is_vm);
+	}
 }
 
 static void ask_next(struct proc *proc)
 {
-	struct question *next = table_oldest(proc->questions);
+	struct question *next;
 
-	if (!next || proc->work.pending)
+	if (!table_count(proc->questions) || proc->work.pending)
 		return;
-	proc->asked = *next;
-	table_remove(proc->questions, next);
+	proc->asked_count = 0;
+	while (proc->asked_count < BATCH && (next = table_oldest(proc->questions))) {
+		proc->asked[proc->asked_count++] = *next;
+		table_remove(proc->questions, next);
+	}
 	worker_give(proc->environment->worker, &proc->work);
 }
 
-static void take_answer(void *self)
+static void take_answer(struct threads *threads, const struct question *asked,
+			const struct vm_name *answer)
+{
+	threads_note_cgroup(threads, asked->pid, answer->cgroup);
+	threads_note_uuid(threads, asked->pid, answer->uuid);
+	/* Without a cgroup the process has ended, and its first name is the better one. */
+	if (asked->is_vm && answer->cgroup[0])
+		threads_note_vm(threads, asked->pid, answer->name, answer->vmm);
+}
+
+static void take_answers(void *self)
 {
 	struct proc *proc = self;
-	struct threads *threads = proc->environment->threads;
 
-	threads_note_cgroup(threads, proc->asked.pid, proc->answer.cgroup);
-	threads_note_uuid(threads, proc->asked.pid, proc->answer.uuid);
-	/* Without a cgroup the process has ended, and its first name is the better one. */
-	if (proc->asked.is_vm && proc->answer.cgroup[0])
-		threads_note_vm(threads, proc->asked.pid, proc->answer.name, proc->answer.vmm);
+	for (size_t i = 0; i < proc->asked_count; i++)
+		take_answer(proc->environment->threads, &proc->asked[i], &proc->answers[i]);
 	ask_next(proc);
 }
 
@@ -177,8 +193,9 @@ struct proc *proc_new(const struct environment *environment)
 	proc->usable = stat("/proc/self/ns/pid", &namespace) < 0 ||
 		       namespace.st_ino == INITIAL_PID_NAMESPACE;
 	proc->readings = table_new(THREAD_TABLE_LIMIT, sizeof(uint32_t), sizeof(struct reading));
-	proc->questions = table_new(THREAD_TABLE_LIMIT / 2, sizeof(uint32_t), sizeof(proc->asked));
-	proc->work = (struct work){ read_process, take_answer, proc };
+	proc->questions =
+		table_new(THREAD_TABLE_LIMIT / 2, sizeof(uint32_t), sizeof(struct question));
+	proc->work = (struct work){ read_processes, take_answers, proc };
 	if (proc->usable)
 		threads_on_get(environment->threads, refresh, proc);
 	return proc;

@@ -61,9 +61,12 @@ def run_and_count(guest, exits):
 def test_four_vms_match_the_kernels_own_count(guest):
     guest.restart(TEXT, EVERY_EVENT)
     assert is_traced(guest.ctl("status"))
+    # They last 2 s: a cgroup is read beside the loop, and only while its process is there.
     commands = " & ".join(
         f"systemd-run -q --scope --unit vm-{name} vmload --name {name} --cpu {cpu} --exits {exits}"
-        f" --vmm-us {200_000 // exits}" + " --protected" * (name == "vault")
+        f" --vmm-us {200_000 // exits} --period-us {2_000_000 // exits}"
+        + " --protected"
+        * (name == "vault")
         for cpu, (name, exits) in enumerate(VMS.items())
     )
     printed = guest.run(f"""
