@@ -127,6 +127,18 @@ static void abandon_ring(struct hyp_source *source, uint64_t now_ns, const char 
 	hyp_model_pause(source->model, (struct interval){ from_ns, from_ns }, reason);
 }
 
+/*
+ * After a switch, what is in the ring does reach us. It must count as before the gap: the
+ * call that stopped tracing left an enter with no exit, which only the gap can end.
+ */
+static void pause_behind_ring(struct hyp_source *source, uint64_t now_ns)
+{
+	struct interval start = { now_ns - MIN(now_ns, HYP_SETTLE_NS), now_ns };
+
+	hyp_readers_drain(source->readers, take_message, source);
+	hyp_model_pause(source->model, start, "another program");
+}
+
 /* Nothing more is believed of these pages, whose order another program may have changed. */
 static void reload_soon(struct hyp_source *source, const char *reason)
 {
@@ -150,7 +162,10 @@ static void notice_others(struct hyp_source *source)
 
 	if (!switched && !(seen & ~HYP_INTRUSION_SWITCHED))
 		return;
-	abandon_ring(source, now_ns, "another program");
+	if (seen & ~HYP_INTRUSION_SWITCHED)
+		abandon_ring(source, now_ns, "another program");
+	else
+		pause_behind_ring(source, now_ns);
 	if (source->is_in_place && seen & ~HYP_INTRUSION_SWITCHED) {
 		hyp_in_place_excuse(source->in_place);
 		reload_soon(source, "another program");

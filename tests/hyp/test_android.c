@@ -351,6 +351,25 @@ static void only_a_ring_whose_clock_is_set_once_is_loaded_anew(void **state)
 	}
 }
 
+/* The hypercall that stops tracing logs its enter and no exit. */
+static void a_cpu_on_which_another_tool_stopped_tracing_is_covered_again(void **state)
+{
+	struct rig *rig = start("hypervisor", "trace_pipe_raw");
+	uint64_t stopped_ns = clock_now_ns();
+
+	assert_int_equal(file_write("0", "%s/hypervisor/tracing_on", rig->root), 0);
+	while (!rig->parts.model->breaks || rig->parts.model->pause.to_ns == NEVER) {
+		event_base_loop(rig->environment.loop, EVLOOP_NONBLOCK);
+		hyp_source_tick(rig->source, clock_now_ns());
+	}
+	add_record(rig, 0, ENTER, 0);
+	send_page(rig, stopped_ns, 0);
+	await(rig, 1);
+	hyp_source_tick(rig->source, clock_now_ns() + 3 * NS_PER_S);
+	assert_int_equal(rig->parts.model->cpus[0]->phase, HYP_PHASE_FRESH);
+	stop(rig);
+}
+
 static void the_formats_of_real_kernels_are_understood(void **state)
 {
 	static const char *const folders[] = { "hyp", "hypervisor" };
@@ -395,6 +414,7 @@ int main(void)
 		cmocka_unit_test(android_16_lets_it_start_twice),
 		cmocka_unit_test(an_empty_raw_read_is_not_the_end),
 		cmocka_unit_test(only_a_ring_whose_clock_is_set_once_is_loaded_anew),
+		cmocka_unit_test(a_cpu_on_which_another_tool_stopped_tracing_is_covered_again),
 		cmocka_unit_test(the_formats_of_real_kernels_are_understood),
 		cmocka_unit_test(a_kernel_without_the_source_says_what_would_give_it),
 	};
