@@ -1,6 +1,6 @@
 /* Any bytes as what the decoder answers to a job, and then its findings into the model. */
-/* NOLINTNEXTLINE(bugprone-suspicious-include): it starts no decoder if it has a channel. */
 #include "common/file.h"
+/* NOLINTNEXTLINE(bugprone-suspicious-include): it starts no decoder if it has a channel. */
 #include "etm/decoder_link.c"
 #include "etm/model.h"
 

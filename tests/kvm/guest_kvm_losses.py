@@ -110,13 +110,14 @@ def test_a_vm_that_never_ran_is_listed_with_its_uuid(started):
 
 def test_a_neighbour_live_and_in_a_recording(started):
     with Vm(started, "web") as web, Vm(started, "noisy", runs="spin", qemu="-S") as noisy:
+        go, stop = noisy.monitor_command("cont"), noisy.monitor_command("stop")
         seen = Outcome(
             started,
             web,
             f"""sleep 2
             chrt -f -p 5 {noisy.vcpu_tids[0]}; chrt -f -p 50 $BASHPID
             hyptracectl record -o beside.txt.gz -- bash -c \\
-                "{noisy.monitor_command("cont")}; sleep 0.4; chrt -o -p 0 {noisy.vcpu_tids[0]}; {noisy.monitor_command("stop")}" >/dev/null 2>&1
+                "{go}; sleep 0.4; chrt -o -p 0 {noisy.vcpu_tids[0]}; {stop}" >/dev/null 2>&1
             cp beside.txt.gz /host""",
         )
     assert seen.cause == ("vm", "noisy")
