@@ -104,15 +104,6 @@ struct file {
 
 #define TRACEFS_MAGIC 0x74726163
 
-#define MAPPED_ARRAY(name, value_type)             \
-	struct {                                   \
-		__uint(type, BPF_MAP_TYPE_ARRAY);  \
-		__uint(map_flags, BPF_F_MMAPABLE); \
-		__uint(max_entries, 1);            \
-		__type(key, uint32_t);             \
-		__type(value, value_type);         \
-	} name SEC(".maps")
-
 MAPPED_ARRAY(exchange, struct ring_exchange);
 MAPPED_ARRAY(positions, struct ring_position);
 

@@ -60,3 +60,13 @@ struct pt_regs {
 #define RELOCATED __attribute__((preserve_access_index))
 
 char LICENSE[] SEC("license") = "GPL";
+
+/* An array that the daemon maps into its memory. */
+#define MAPPED_ARRAY(name, value_type)             \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__type(key, uint32_t);             \
+		__type(value, value_type);         \
+	} name SEC(".maps")

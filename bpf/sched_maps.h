@@ -31,15 +31,6 @@ struct task_struct {
 	char comm[16];
 } RELOCATED;
 
-#define MAPPED_ARRAY(name, value_type)             \
-	struct {                                   \
-		__uint(type, BPF_MAP_TYPE_ARRAY);  \
-		__uint(map_flags, BPF_F_MMAPABLE); \
-		__uint(max_entries, 1);            \
-		__type(key, uint32_t);             \
-		__type(value, value_type);         \
-	} name SEC(".maps")
-
 MAPPED_ARRAY(watching, struct sched_control);
 MAPPED_ARRAY(watches, struct watch);
 
