@@ -23,6 +23,8 @@ struct reading {
 	uint32_t tid;
 	uint32_t pid;
 	uint64_t read_ns;
+	/* When it was first read with this name. */
+	uint64_t named_ns;
 	uint64_t cgroup_ns;
 	char name[THREAD_NAME_BYTES];
 };
@@ -75,19 +77,34 @@ static bool read_status(struct reading *reading)
 	return true;
 }
 
-/* Returns its process, or 0 if it was not read. */
+/*
+ * A name is trusted for as long again as it has lasted, since a new process soon
+ * calls exec. An event that has told another may be from before or after that.
+ */
+static bool is_trusted(const struct reading *reading, const char *known, uint64_t now_ns)
+{
+	return now_ns <= reading->read_ns + MIN(reading->read_ns - reading->named_ns, TRUSTED_NS) &&
+	       strcmp(known, reading->name) == 0;
+}
+
+/* Returns its process, or 0 if that is not known. */
 static uint32_t read_thread(struct proc *proc, uint32_t tid, uint64_t now_ns)
 {
 	struct threads *threads = proc->environment->threads;
+	const char *known = threads_peek(threads, tid)->name;
 	bool added;
 	struct reading *reading = table_get(proc->readings, &tid, &added);
 	struct reading before = *reading;
 
-	if (!added && now_ns < reading->read_ns + TRUSTED_NS)
-		return 0;
+	if (!added && is_trusted(reading, known, now_ns))
+		return reading->pid;
 	reading->read_ns = now_ns;
-	if (!read_status(reading))
-		return 0;
+	if (!read_status(reading)) {
+		TEXT_SET(reading->name, known);
+		return reading->pid;
+	}
+	if (strcmp(before.name, reading->name) != 0)
+		reading->named_ns = now_ns;
 	if (before.pid && before.pid != reading->pid)
 		threads_forget(threads, tid);
 	threads_note(threads, tid, reading->pid, reading->name);

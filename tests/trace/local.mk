@@ -1,7 +1,7 @@
 EXTRA_PROGRAMS += tests/trace/ringwatch
 tests_trace_ringwatch_LDADD = $(daemon_libraries) $(daemon_system_libraries)
 
-check_PROGRAMS += tests/trace/test_event_text tests/trace/test_instance_plans
+check_PROGRAMS += tests/trace/test_event_text tests/trace/test_instance_plans tests/trace/test_proc
 
 if HAVE_TRACECMD
 check_PROGRAMS += tests/trace/dat_records
