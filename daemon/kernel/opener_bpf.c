@@ -187,17 +187,25 @@ int opener_bpf_link(const struct opener_bpf *bpf, const char *name)
 	return index < 0 ? -ENOENT : bpf->links[index];
 }
 
-bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
-			struct status *status)
+bool opener_bpf_judge(const struct opener_bpf *bpf, const struct wanted_hook *hooks, size_t count,
+		      struct status *status, unsigned int *sight)
 {
-	const struct opener_hook *hook = opener_bpf_hook(bpf, name);
+	status_set_running(status);
+	for (const struct wanted_hook *wanted = hooks; wanted < hooks + count; wanted++) {
+		const struct opener_hook *hook = opener_bpf_hook(bpf, wanted->name);
 
-	if (hook->state != HOOK_ATTACHED)
-		status_set(status, loss ? STATE_DEGRADED : STATE_UNAVAILABLE,
+		if (hook->state == HOOK_ATTACHED) {
+			*sight |= wanted->sight;
+			continue;
+		}
+		status_set(status, wanted->loss ? STATE_DEGRADED : STATE_UNAVAILABLE,
 			   "Use Linux 6.1 or later; see journalctl -u 'hyptraced-opener@*'.",
 			   "BPF cannot attach to %s (%s), so %s", hook->section,
-			   strerror(-hook->error), loss ?: "nothing is seen");
-	return hook->state == HOOK_ATTACHED;
+			   strerror(-hook->error), wanted->loss ?: "nothing is seen");
+		if (!wanted->loss)
+			return false;
+	}
+	return true;
 }
 
 static int find_map(const struct opener_bpf *bpf, const char *name)

@@ -47,9 +47,17 @@ static inline bool opener_bpf_attached(const struct opener_bpf *bpf, const char 
 	return opener_bpf_hook(bpf, name)->state == HOOK_ATTACHED;
 }
 
-/* True if it is attached. If not, @status is degraded by @loss or, without one, unavailable. */
-bool opener_bpf_require(const struct opener_bpf *bpf, const char *name, const char *loss,
-			struct status *status);
+struct wanted_hook {
+	const char *name;
+	/* The caller's own bits, for what it then sees. */
+	unsigned int sight;
+	/* What is lost without it; NULL if nothing works then. */
+	const char *loss;
+};
+
+/* Sets @status by which of @hooks are attached, and adds to @sight. False if nothing works. */
+bool opener_bpf_judge(const struct opener_bpf *bpf, const struct wanted_hook *hooks, size_t count,
+		      struct status *status, unsigned int *sight);
 
 /* The borrowed descriptor of a hook's link, as for an iterator; negative if it has none. */
 int opener_bpf_link(const struct opener_bpf *bpf, const char *name);

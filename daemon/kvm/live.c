@@ -27,12 +27,7 @@ struct kvm_live {
 	bool awaits_sched;
 };
 
-static const struct hook {
-	const char *name;
-	unsigned int sight;
-	/* What is lost without it; NULL if nothing works then. */
-	const char *loss;
-} hooks[] = {
+static const struct wanted_hook hooks[] = {
 	{ "guest_entry", SEES_ENTRIES },
 	{ "guest_exit" },
 	{ "halt_end", SEES_HALTS, "polling counts as exit handling" },
@@ -103,15 +98,9 @@ bool kvm_live_is_starting(const struct kvm_live *live)
 /* Sets the status by the hooks, and returns whether the needed ones are there. */
 static bool judge_hooks(struct kvm_live *live)
 {
-	status_set_running(live->status);
 	live->model->sight = sched_sight(live->environment->sched);
-	for (const struct hook *hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		if (opener_bpf_require(live->bpf, hook->name, hook->loss, live->status))
-			live->model->sight |= hook->sight;
-		else if (!hook->loss)
-			return false;
-	}
-	return true;
+	return opener_bpf_judge(live->bpf, hooks, ARRAY_SIZE(hooks), live->status,
+				&live->model->sight);
 }
 
 static void on_attached(void *owner, int error, const char *message)

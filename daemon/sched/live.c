@@ -35,12 +35,7 @@ struct sched_live {
 	uint64_t drained_ns;
 };
 
-static const struct hook {
-	const char *name;
-	unsigned int sight;
-	/* What is lost without it; NULL if nothing works then. */
-	const char *loss;
-} hooks[] = {
+static const struct wanted_hook hooks[] = {
 	{ "task_switch", SEES_SWITCHES },
 	{ "task_wakeup", SEES_WAKEUPS, "waits for a CPU are unknown" },
 	{ "task_waking", SEES_WAKERS, "who woke a thread is unknown" },
@@ -231,18 +226,6 @@ void sched_live_stop(struct sched_live *live)
 	live->status->starting = false;
 }
 
-static bool judge_hooks(struct sched_live *live)
-{
-	status_set_running(live->status);
-	for (const struct hook *hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		if (opener_bpf_require(live->bpf, hook->name, hook->loss, live->status))
-			live->model->sight |= hook->sight;
-		else if (!hook->loss)
-			return false;
-	}
-	return true;
-}
-
 static void map_all(struct sched_live *live)
 {
 	mapped_array_init(&live->control, live->bpf, "watching", sizeof(struct sched_control));
@@ -267,7 +250,8 @@ static void on_attached(void *owner, int error, const char *message)
 	if (error)
 		status_set(live->status, STATE_UNAVAILABLE, OPENER_REMEDY, "no thread is seen: %s",
 			   message);
-	else if (judge_hooks(live))
+	else if (opener_bpf_judge(live->bpf, hooks, ARRAY_SIZE(hooks), live->status,
+				  &live->model->sight))
 		map_all(live);
 	if (live->troubles)
 		TEXT_SET(live->status->provider, "BPF on the scheduler's tracepoints");
