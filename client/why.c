@@ -69,14 +69,16 @@ static int run(const struct invocation *invocation)
 	CLEANUP(connection_cleanup)
 	struct connection *connection = connection_new(&invocation->target);
 	json_auto_t *parameters = json_object();
-	const char *wrong = read_parameters(invocation, parameters);
+	bool of_stay = why_is_of_stay(invocation);
+	const char *wrong = of_stay ? NULL : read_parameters(invocation, parameters);
+	int status = of_stay ? why_stay_read_parameters(invocation, connection, parameters) : 0;
 	json_auto_t *why = NULL;
 
-	if (why_is_of_stay(invocation))
-		return why_stay_run(invocation);
 	if (wrong)
 		return fail_usage(invocation, "%s", wrong);
-	why = connection_call(connection, "Why", json_incref(parameters));
+	if (status)
+		return status;
+	why = connection_call(connection, of_stay ? "WhyStay" : "Why", json_incref(parameters));
 	if (!why)
 		return EXIT_FAILURE;
 	if (invocation->json) {
@@ -84,7 +86,10 @@ static int run(const struct invocation *invocation)
 		return EXIT_SUCCESS;
 	}
 	why_print(why);
-	print_next(why, invocation);
+	if (of_stay)
+		why_stay_print_next(why, &invocation->target);
+	else
+		print_next(why, invocation);
 	return EXIT_SUCCESS;
 }
 

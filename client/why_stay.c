@@ -4,8 +4,6 @@
 
 #include "moment.h"
 #include "render/hint.h"
-#include "render/output.h"
-#include "render/why.h"
 #include "reply.h"
 
 #define EXPORT_MARGIN_NS 5e6
@@ -23,8 +21,8 @@ static bool has_other_subject(const struct invocation *invocation)
 	       option_value(invocation, "process");
 }
 
-static int read_parameters(const struct invocation *invocation, struct connection *connection,
-			   json_t *parameters)
+int why_stay_read_parameters(const struct invocation *invocation, struct connection *connection,
+			     json_t *parameters)
 {
 	const char *cpu = option_value(invocation, "cpu");
 	struct moment at;
@@ -50,7 +48,7 @@ static int read_parameters(const struct invocation *invocation, struct connectio
 	return EXIT_SUCCESS;
 }
 
-static void print_next(const json_t *why, const struct target *target)
+void why_stay_print_next(const json_t *why, const struct target *target)
 {
 	char from[32], to[32];
 
@@ -58,26 +56,4 @@ static void print_next(const json_t *why, const struct target *target)
 		 fmax(reply_number(why, "start_ns") - EXPORT_MARGIN_NS, 0) / 1e9);
 	snprintf(to, sizeof(to), "%.3f", (reply_number(why, "end_ns") + EXPORT_MARGIN_NS) / 1e9);
 	PRINT_HINT(target, "export", "--from", from, "--to", to, "-o", "stay.pftrace");
-}
-
-int why_stay_run(const struct invocation *invocation)
-{
-	CLEANUP(connection_cleanup)
-	struct connection *connection = connection_new(&invocation->target);
-	json_auto_t *parameters = json_object();
-	json_auto_t *why = NULL;
-	int status = read_parameters(invocation, connection, parameters);
-
-	if (status)
-		return status;
-	why = connection_call(connection, "WhyStay", json_incref(parameters));
-	if (!why)
-		return EXIT_FAILURE;
-	if (invocation->json) {
-		print_json(why);
-		return EXIT_SUCCESS;
-	}
-	why_print(why);
-	print_next(why, &invocation->target);
-	return EXIT_SUCCESS;
 }
