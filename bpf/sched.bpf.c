@@ -186,7 +186,12 @@ int BPF_PROG(task_switch, bool preempted, struct task_struct *previous, struct t
 
 	if (!shared || !shared->slots.used)
 		return 0;
+	here = array_at(&runs, bpf_get_smp_processor_id());
+	if (!here)
+		return 0;
 	now_ns = bpf_ktime_get_boot_ns();
+	task = identify(previous);
+	cpu_runs_rename(here, &task);
 	watch = find_watch(shared, previous->pid);
 	if (watch)
 		switch_out(shared, watch, previous, now_ns,
@@ -194,10 +199,8 @@ int BPF_PROG(task_switch, bool preempted, struct task_struct *previous, struct t
 	watch = find_watch(shared, next->pid);
 	if (watch)
 		move(watch, next, now_ns, THREAD_RUNNING, bpf_get_smp_processor_id());
-	here = array_at(&runs, bpf_get_smp_processor_id());
 	task = identify(next);
-	if (here)
-		cpu_runs_add(here, now_ns, &task);
+	cpu_runs_add(here, now_ns, &task);
 	return 0;
 }
 

@@ -142,6 +142,15 @@ SHARED_INLINE void cpu_runs_add(struct cpu_runs *runs, uint64_t now_ns, const st
 	runs->written++;
 }
 
+/* The newest run is ending. Its thread may have called exec in it, and goes by its last name. */
+SHARED_INLINE void cpu_runs_rename(struct cpu_runs *runs, const struct task_id *task)
+{
+	struct cpu_run *run = &runs->runs[bounded(runs->written - 1, CPU_RUNS)];
+
+	if (run->task.tid == task->tid)
+		run->task = *task;
+}
+
 SHARED_INLINE uint32_t task_process(const struct task_id *task)
 {
 	return task->pid ? task->pid : task->tid;

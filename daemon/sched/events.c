@@ -201,8 +201,10 @@ static void feed_switch(struct sched_events *events, const struct trace_event *e
 
 	events->model->sight |= SEES_SWITCHES;
 	events->cpu_count = MAX(events->cpu_count, event->cpu + 1);
-	if (watch)
+	if (watch) {
+		cpu_runs_rename(&events->runs[event->cpu], &watch->task);
 		switch_out(events, watch, event);
+	}
 	watch = watch_of(events, event_number(event, TID), 0, event_text(event, NAME));
 	if (watch)
 		move(events, watch, event->time_ns, THREAD_RUNNING, event->cpu);

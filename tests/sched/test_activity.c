@@ -115,6 +115,18 @@ static void a_wait_is_behind_who_ran_most_and_not_who_ran_last(void **state)
 	assert_int_equal(sum.behind.pid, HOG);
 }
 
+static void a_thread_that_called_exec_goes_by_its_new_name(void **state)
+{
+	hand_over(0, 0, WORKER, "S", GAME);
+	hand_over(1, 0, GAME, "R+", HOG);
+	feed(50, 0, HOG, "d..2.",
+	     "sched_switch: prev_comm=md5sum prev_pid=%d prev_prio=120 prev_state=R ==> "
+	     "next_comm=t%d next_pid=%d next_prio=120",
+	     HOG, GAME, GAME);
+	assert_string_equal(ask(GAME, 0, 50).behind.name, "md5sum");
+	assert_string_equal(threads_get(environment.threads, HOG)->name, "md5sum");
+}
+
 static void a_wait_that_goes_on_is_seen(void **state)
 {
 	struct activity_sum sum;
@@ -210,6 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(each_state_has_its_time_and_the_rest_is_unknown),
 		TEST(a_wait_is_behind_who_ran_most_and_not_who_ran_last),
+		TEST(a_thread_that_called_exec_goes_by_its_new_name),
 		TEST(a_wait_that_goes_on_is_seen),
 		TEST(waiting_beside_an_idle_cpu_is_throttling_whoever_ran_before),
 		TEST(a_cpu_that_wakes_or_was_left_throttles_nobody),
