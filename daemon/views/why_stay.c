@@ -260,7 +260,10 @@ static struct owner host_of(const struct stay_story *story, const struct span_re
 	scheduled = story->host_known && story->host.tid == host.tid;
 	thread = threads_peek(threads, host.tid);
 	host.pid = (scheduled ? story->host.pid : 0) ?: thread->pid ?: UNKNOWN;
-	TEXT_SET(host.process, report->process ?: scheduled ? story->host.name : thread->name);
+	TEXT_SET(host.process, report->process	     ?:
+				       thread->vm[0] ? thread->vm :
+			       scheduled	     ? story->host.name :
+						       thread->name);
 	return host;
 }
 
