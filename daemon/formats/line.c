@@ -6,6 +6,7 @@
 
 /* The CPU column begins within this, even after a log's prefix. */
 #define PREFIX_LIMIT 400
+#define JOINED_FLAGS 5
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ESCAPE '\033'
 
@@ -50,14 +51,29 @@ static bool scan_time(const char **at, struct trace_line *parts, struct trace_ev
 	return event->time_ns <= INT64_MAX && *(*at)++ == ':';
 }
 
+/*
+ * trace-cmd puts no space before a bare time of 12 digits or more. It has five flags, but under
+ * -l it once had four, so there a fifth that is a digit may be the time's.
+ */
+static COLD const char *end_of_joined_flags(const char *flags, const struct trace_line *parts)
+{
+	bool is_sure = parts->layout == LAYOUT_FTRACE || flags[JOINED_FLAGS - 1] == '.';
+
+	return is_sure && flags[2] != 'x' && strspn(flags + JOINED_FLAGS, "0123456789") >= 12 ?
+		       flags + JOINED_FLAGS :
+		       flags;
+}
+
 /* "d.h1." or, from `trace-cmd report -R`, "-0x9". */
-static bool scan_flags(const char **at, struct trace_event *event)
+static bool scan_flags(const char **at, const struct trace_line *parts, struct trace_event *event)
 {
 	const char *flags = *at;
 
 	while ((unsigned char)**at > ' ')
 		++*at;
-	if (*at - flags < 3 || *at - flags > 8)
+	if (*at - flags > 8)
+		*at = end_of_joined_flags(flags, parts);
+	if (*at - flags < 3)
 		return false;
 	if (flags[2] == 'x')
 		event->in_interrupt = strtoul(flags + 1, NULL, 16) & EVENT_FLAGS_IN_INTERRUPT;
@@ -133,7 +149,7 @@ static bool parse_around(const char *line, const char *column, const char *at,
 			return false;
 		at = skip_spaces(at + 1);
 	}
-	if ((!is_digit(*at) && !scan_flags(&at, event)) || !scan_time(&at, parts, event))
+	if ((!is_digit(*at) && !scan_flags(&at, parts, event)) || !scan_time(&at, parts, event))
 		return false;
 	take_name(skip_extras(skip_spaces(at)), parts);
 	return line_parse_task(line, column, parts, event);

@@ -75,6 +75,9 @@ FORMS = {
     "pasted from a web page": CLEAN.replace("  ", "\xa0 ").replace(": ", ":\xa0"),
     "a colour in a value": CLEAN.replace("HLT", "\033[31mHLT\033[0m"),
     "boot clock": "# clock: boot\n" + text("{comm:>16}-{tid:<5} [003] {us}000: {name}: "),
+    "boot clock, joined to the flags": "# clock: boot\n"
+    + text("{comm:>16}-{tid:<5} [003] d..21{us}000: {name}: "),
+    "the same under -l": "# clock: boot\n" + text("{comm:>8}-{tid:<5}   3d..1.{us}000: {name}: "),
     "function tracer": CLEAN + "  a-1 [003] ..... 100.010000: dma_fence_init <-sync_pt_create\n",
 }
 
@@ -114,17 +117,44 @@ def test_atrace_z_is_read(banner):
     [
         text("{comm:>16}-{tid:<7} [003] d.... {us}000: {name}: "),
         text("{comm:>8}-{tid:<7}   3d.... {us}: {name}: "),
-        "cpus=4\n" + text("{comm:>16}-{tid:<5} [003] {us}000: {name}: "),
         "cpus=4\n"
         + "".join(
             f" web-1 [000] {n}: kvm_exit: IRQ: HSR_EC: 0x0000 (UNKNOWN), PC: 0x0\n"
             for n in range(9)
         ),
     ],
-    ids=["kernel", "latency", "trace-cmd on x86", "trace-cmd's counter"],
+    ids=["kernel", "latency", "trace-cmd's counter"],
 )
 def test_ticks_are_not_read_as_nanoseconds(ticks):
-    assert "may count ticks" in replay(ticks, 1).stderr
+    assert "seems to count ticks" in replay(ticks, 1).stderr
+
+
+@pytest.mark.parametrize("banner", ["cpus=4\n", ""])
+def test_trace_cmds_bare_times_are_read_with_a_warning_if_nothing_shows_their_clock(banner):
+    run = replay(banner + text("{comm:>16}-{tid:<5} [003] {us}000: {name}:            "))
+    assert json.loads(run.stdout)["hyp"]["kvm"]["total"]["guest_ns"] == ROUNDS * 600_000
+    assert "read as nanoseconds" in run.stderr and "x86-tsc" in run.stderr
+
+
+STATED = {
+    "vblank": [(0, "drm_vblank_event: crtc=0, seq={n}, time={ns}, high-prec=true")],
+    "timer": [(0, "hrtimer_expire_entry: hrtimer=0x1 now={ns} function=tick")],
+    "halt": [
+        (0, f"kvm_exit: {EXIT['kernel']}"),
+        (5_020_000, "kvm_vcpu_wakeup: wait time 5000000 ns, polling valid"),
+    ],
+}
+
+
+@pytest.mark.parametrize("by", STATED)
+@pytest.mark.parametrize("ghz", [1, 0.8, 1.09, 2.9])
+def test_events_that_state_nanoseconds_tell_the_boot_clock_from_the_tsc(by, ghz):
+    lines = ["cpus=1", " a-7 [000] 1000000: dma_fence_init: driver=d timeline=t context=1 seqno=1"]
+    for n, ns in enumerate(range(10**9, 2 * 10**9, 10**8)):
+        for after, event in STATED[by]:
+            lines.append(f" a-7 [000] {int((ns + after) * ghz)}: {event.format(n=n, ns=ns)}")
+    said = replay("\n".join(lines) + "\n", status=int(ghz != 1)).stderr
+    assert said == "" if ghz == 1 else "seems to count ticks" in said
 
 
 def test_time_that_goes_back_is_refused():
@@ -207,11 +237,12 @@ def test_a_misspelt_hypervisor_event_is_malformed(name):
     assert "1 malformed line, the first at line 2" in replay(lines).stderr
 
 
-@pytest.mark.parametrize("option", ["-l", "-R", "-N", "--ts-diff"])
+@pytest.mark.parametrize("option", ["-l", "-R", "-N", "--ts-diff", "--raw-ts"])
 @pytest.mark.parametrize("name", ["hyp/qemu/four-vms-kvm.dat", "fence/qemu/scheduler.dat"])
 def test_each_of_trace_cmds_reports_gives_the_figures_of_its_file(name, option):
     run = replay(subprocess.check_output(["trace-cmd", "report", "-t", option, shared(name)]))
     raw, read = snapshot(shared(name)), json.loads(run.stdout)
     assert raw["hyp"]["vcpus"] or raw["fence"]["rings"]
     assert read["hyp"]["vcpus"] == raw["hyp"]["vcpus"]
-    assert (read["fence"]["rings"], run.stderr) == (raw["fence"]["rings"], "")
+    assert read["fence"]["rings"] == raw["fence"]["rings"]
+    assert run.stderr == "" or (option == "--raw-ts" and "read as nanoseconds" in run.stderr)

@@ -6,5 +6,7 @@
 /* With this line a user vouches for nanoseconds. */
 #define BARE_TIMES_BANNER "# clock: boot"
 
-/* True only if @head, the text's start, proves it. */
-bool bare_times_are_ns(const char *head, size_t length);
+enum bare_times { BARE_UNEXAMINED, BARE_TICKS, BARE_NS, BARE_EITHER };
+
+/* By what @head, the text's start, shows. */
+enum bare_times bare_times_examine(const char *head, size_t length);

@@ -41,9 +41,9 @@ struct ftrace_lines {
 	bool joins_cpus;
 	uint64_t lost_events;
 	uint64_t first_lost_line;
-	/* The first line whose time has no unit, unless such times are known to be nanoseconds. */
-	uint64_t ticks_line;
-	bool bare_times_are_ns;
+	/* Set if the first event's time has no unit. */
+	enum bare_times bare_times;
+	uint64_t first_bare_line;
 	/* In our own files a plain loss marker is the hypervisor's alone. */
 	bool is_recording;
 	bool said_whole;
@@ -199,16 +199,13 @@ static COLD bool take_late(struct ftrace_lines *lines, const struct trace_event 
 	return false;
 }
 
-static COLD bool counts_ticks(struct ftrace_lines *lines)
+static COLD void examine_bare_times(struct ftrace_lines *lines)
 {
 	size_t length;
 	const char *head = capture_head(lines->dispatch->replay->capture, &length);
 
-	if (lines->ticks_line)
-		return true;
-	lines->bare_times_are_ns = bare_times_are_ns(head, length);
-	lines->ticks_line = lines->bare_times_are_ns ? 0 : *lines->line;
-	return lines->ticks_line;
+	lines->bare_times = bare_times_examine(head, length);
+	lines->first_bare_line = *lines->line;
 }
 
 /* False if it is wanted but fits no shape. */
@@ -253,10 +250,13 @@ static bool take_event(struct ftrace_lines *lines, struct trace_event *event)
 {
 	const struct wanted_name *wanted = find_recent(lines, lines->parts.name);
 
-	/* After times with a unit, one without is damage. */
-	if (!lines->parts.has_unit && !lines->bare_times_are_ns &&
-	    (lines->events || counts_ticks(lines)))
-		return !lines->events;
+	if (!lines->parts.has_unit) {
+		if (!lines->events && !lines->bare_times)
+			examine_bare_times(lines);
+		/* After times with a unit, one without is damage. */
+		if (lines->bare_times <= BARE_TICKS)
+			return lines->bare_times == BARE_TICKS;
+	}
 	lines->events++;
 	if (wanted && event->time_ns + ORDER_SLACK_NS < lines->latest_ns && !lines->is_recording &&
 	    !take_late(lines, event))
@@ -332,18 +332,18 @@ static bool is_out_of_order(const struct ftrace_lines *lines)
 
 bool ftrace_lines_is_refused(const struct ftrace_lines *lines)
 {
-	return lines->ticks_line || (lines->late_events > LATE_ENOUGH && is_out_of_order(lines));
+	return lines->bare_times == BARE_TICKS || (lines->late_events > LATE_ENOUGH && is_out_of_order(lines));
 }
 
 bool ftrace_lines_finish(struct ftrace_lines *lines)
 {
 	const char *name = lines->dispatch->replay->hub->capture;
 
-	if (lines->ticks_line) {
-		log_error("%s: the time at line %" PRIu64 " has no unit, so its clock may count "
-			  "ticks; give the trace.dat, or record with the clock mono. If the clock "
-			  "was boot, add a first line \"" BARE_TIMES_BANNER "\"",
-			  name, lines->ticks_line);
+	if (lines->bare_times == BARE_TICKS) {
+		log_error("%s: the time at line %" PRIu64 " has no unit, and its clock seems to "
+			  "count ticks; record with the clock mono. If the clock was boot, add a "
+			  "first line \"" BARE_TIMES_BANNER "\"",
+			  name, lines->first_bare_line);
 		return false;
 	}
 	if (is_out_of_order(lines)) {
@@ -353,6 +353,11 @@ bool ftrace_lines_finish(struct ftrace_lines *lines)
 			  name, lines->first_late_line);
 		return false;
 	}
+	if (lines->bare_times == BARE_EITHER)
+		log_warning("%s: its times have no unit, and are read as nanoseconds. That is right "
+			    "for the clock boot; with x86-tsc every duration is wrong. Give the "
+			    "trace.dat, which names its clock, or add a first line \"" BARE_TIMES_BANNER "\"",
+			    name);
 	if (lines->lost_events)
 		log_warning("%s: events out of time order count as lost: %" PRIu64
 			    ", the first at line %" PRIu64,
