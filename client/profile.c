@@ -34,19 +34,36 @@ static const struct format {
 	{ "json", "hyptracectl --file %p profile --list" },
 };
 
-/* llvm-profgen needs the symbols in the file that has the code, and wants the joined one under the
- * name that ran. */
+static void print_step(const char *command, const char *first, const char *second)
+{
+	printf("%s ", command);
+	hint_quote(stdout, first);
+	putchar(' ');
+	hint_quote(stdout, second);
+	fputs(" && ", stdout);
+}
+
+/*
+ * llvm-profgen needs the symbols in the file that has the code, and wants the joined one under
+ * the name that ran. Without -o, eu-unstrip adds the code to its second file.
+ */
 static void print_unstrip(const json_t *reply, const char *binary, char joined[PATH_MAX])
 {
+	static const char without_dynsym[] = "llvm-objcopy --allow-broken-links -R .dynsym";
+	const char *debug_file = reply_text(reply, "debug_file", "");
+
 	snprintf(joined, PATH_MAX, "unstripped/%s",
 		 basename(reply_text(reply, "about.binary", "")));
-	fputs("mkdir -p unstripped && eu-unstrip ", stdout);
-	hint_quote(stdout, binary);
-	putchar(' ');
-	hint_quote(stdout, reply_text(reply, "debug_file", ""));
-	fputs(" -o ", stdout);
+	fputs("mkdir -p unstripped && ", stdout);
+	if (json_is_true(reply_get(reply, "empty_dynsym"))) {
+		print_step(without_dynsym, binary, "unstripped/.code");
+		print_step(without_dynsym, debug_file, joined);
+		print_step("eu-unstrip", "unstripped/.code", joined);
+		return;
+	}
+	fputs("eu-unstrip -o ", stdout);
 	hint_quote(stdout, joined);
-	fputs(" && ", stdout);
+	print_step("", binary, debug_file);
 }
 
 /* llvm-profgen takes a first segment at 0 for none, and would count from the second. */

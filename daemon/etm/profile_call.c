@@ -22,6 +22,7 @@ struct profiling {
 	uint64_t evictions;
 	struct field_list warnings;
 	uint64_t base;
+	bool empty_dynsym;
 	struct field_bytes data;
 
 	struct etm *etm;
@@ -83,6 +84,8 @@ static const struct field reply_rows[] = {
 		 "The separate file that has its line tables."),
 	FIELD(struct profiling, base, ADDRESS,
 	      "The address of its first segment, if that is known."),
+	FIELD(struct profiling, empty_dynsym, BOOL,
+	      "Its table of dynamic symbols is empty, at which eu-unstrip fails."),
 	FIELD(struct profiling, data, BYTES, "The next piece of the file; it may be empty."),
 };
 const struct field_table profile_reply_fields =
@@ -355,6 +358,7 @@ static const char *write_profile(struct profiling *profiling, const struct profi
 	struct profile_warnings *examined = &profiling->examined;
 
 	profiling->base = binary->layout.text_size ? binary->layout.base : UNKNOWN;
+	profiling->empty_dynsym = binary->layout.empty_dynsym;
 	if (binary->layout.lines != LINES_SEPARATE)
 		profiling->chosen.debug_file[0] = '\0';
 	if (!profile_examine(examined, store, binary, profiling->format))

@@ -27,7 +27,9 @@ struct layout {
 	uint64_t anchor;
 	uint32_t machine; /* EM_AARCH64 and the like */
 	uint16_t lines; /* enum line_tables */
-	uint16_t dwarf5;
+	uint8_t dwarf5;
+	/* As lld leaves it in a PIE that imports nothing. eu-unstrip fails at that. */
+	uint8_t empty_dynsym;
 	/* Those that are not in use have no size. */
 	struct layout_segment segments[LAYOUT_SEGMENT_LIMIT];
 };

@@ -4,7 +4,6 @@ import gzip
 import json
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 from etm_encoder import output
@@ -58,16 +57,15 @@ def peak_megabytes(command):
 
 
 @pytest.mark.parametrize("times", [1, 10])
-def test_trace_to_profile(tmp_path, times):
+def test_trace_to_profile(perf, tmp_path, times):
     symfs, data = shared("etm/juno-cc1/symfs"), tmp_path / "perf.data"
     recording, trace = repeated(shared("etm/juno-cc1/perf.data").read_bytes(), times)
     data.write_bytes(recording)
     (tmp_path / "trace").write_bytes(trace)
-    perf = Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
     commands = [
         [BUILD / "hyptracectl", "--file", data, "--symfs", symfs, "profile"],
         [BUILD / "tests/etm/bare_decode", tmp_path / "trace", symfs / "cc1", "0x3ff000"],
-        [perf, "script", "-i", data, "--symfs", symfs, "--itrace=i1000il64", "-F", "ip,brstack"],
+        [*perf, "script", "-i", data, "--symfs", symfs, "--itrace=i1000il64", "-F", "ip,brstack"],
     ]
     assert snapshot(data, "--symfs", symfs)["etm"]["total"]["instructions"] == times * INSTRUCTIONS
     assert int(output(*commands[1])) == times * INSTRUCTIONS
@@ -90,7 +88,7 @@ def test_trace_to_profile(tmp_path, times):
     )
 
 
-def test_branch_stacks_to_profile(tmp_path):
+def test_branch_stacks_to_profile(perf, tmp_path):
     """The samples of a real LBR recording, 40 times over."""
     plain = gzip.decompress(shared("branches/test.lbr.gz").read_bytes())
     start, size = struct.unpack_from("<QQ", plain, 40)
@@ -104,11 +102,10 @@ def test_branch_stacks_to_profile(tmp_path):
     section = struct.pack("<QQ", len(plain), len(records))
     data.write_bytes(plain[:40] + section + plain[56:] + records + table)
 
-    perf = Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
     options = ["profile", "test.binary", "--format", "autofdo-offsets"]
     commands = [
         [BUILD / "hyptracectl", "--file", data, *options],
-        ["unshare", "-m", perf, "script", "-f", "-i", data, "-F", "ip,brstack"],
+        [*perf, "script", "-f", "-i", data, "-F", "ip,brstack"],
     ]
     assert f"\n4e80-4e8e:{40 * 1134}\n" in output(*commands[0])
     rounds = [[cpu_seconds(command, 1) for command in commands] for _ in range(3)]

@@ -4,6 +4,8 @@ import struct
 
 from etm_encoder import frames
 
+from support.cli import ctl
+
 PID = 4242
 TRACE_ID = 0x12
 TRACE, RESUME, PAUSE = 1, 2, 3
@@ -117,9 +119,13 @@ def record(program, path, windows, raw=True, shift=0):
     return recording.save(path)
 
 
-def autofdo(profile, base=0):
+def profile(path, *arguments, **options):
+    return ctl("--file", path, "profile", *arguments, **options)
+
+
+def autofdo(written, base=0):
     """The ranges and the branches of an AutoFDO text, each as {(from, to): count}."""
-    lines, tables = iter(profile.splitlines()), []
+    lines, tables = iter(written.splitlines()), []
     for _ in range(3):
         rows = [
             next(lines).replace("->", "-").replace(":", "-").split("-")

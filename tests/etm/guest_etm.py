@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import struct
-from pathlib import Path
 
 import etm_encoder
 import pytest
@@ -32,11 +31,6 @@ from support.vmm import Vm
 MACHINE = STANDIN
 TURNS = 100
 AS_USER = "setpriv --reuid=65534 --regid=hyptraced --clear-groups hyptracectl"
-
-
-@pytest.fixture(scope="module")
-def perf():
-    return Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
 
 
 @pytest.fixture(scope="module")
@@ -296,7 +290,7 @@ def test_a_recording_converts_later_and_perf_decodes_it_alike(perf, guest, optio
     assert stacks["often;hot_loop"] > stacks["seldom;hot_loop"] > 0
 
     ours = find(guest.ctl("--file - snapshot <etm.data")["etm"]["functions"], function="hot_loop")
-    theirs = output(perf, "script", "-i", data, "--symfs", symfs, "--itrace=i1i", "-Fevent,ip,sym")
+    theirs = output(*perf, "script", "-i", data, "--symfs", symfs, "--itrace=i1i", "-Fevent,ip,sym")
     assert len(re.findall(r"instructions.* hot_loop\b", theirs)) == ours["instructions"]
 
 

@@ -4,7 +4,6 @@ import collections
 import gzip
 import os
 import re
-from pathlib import Path
 
 import etm_encoder
 import pytest
@@ -16,18 +15,8 @@ from support.cli import ctl, snapshot
 from support.paths import BUILD, shared
 
 PROFGEN = ("llvm-profgen-19", "--format=text", "--output=code.prof")
+OBJCOPY = {"lld": "llvm-objcopy", "bfd": "aarch64-linux-gnu-objcopy"}
 TOOLS = f"{BUILD}:/usr/lib/llvm-19/bin:/usr/share/perl5/Devel/NYTProf:{os.environ['PATH']}"
-
-
-@pytest.fixture(scope="module")
-def program():
-    return etm_encoder.program()
-
-
-@pytest.fixture(scope="module")
-def perf():
-    path = Path(output(Path(__file__).with_name("fetch-perf")).strip()) / "perf"
-    return lambda *arguments: output("unshare", "-m", path, *arguments)
 
 
 @pytest.fixture
@@ -113,11 +102,11 @@ def test_the_next_command_of_each_other_format(kind, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["autofdo", "llvm-ranges", "llvm"])
-def test_branch_stacks_of_a_stripped_pie_with_a_debug_file(form, tmp_path):
-    # eu-unstrip 0.188 cannot join what lld has linked.
-    program = etm_encoder.linked("lld-pie" if form == "autofdo" else "bfd-pie")
-    output("llvm-objcopy", "--only-keep-debug", program.path, tmp_path / "hot.debug")
-    output("llvm-objcopy", "--strip-all", program.path, tmp_path / "hot")
+@pytest.mark.parametrize("kind", [kind for kind in LINKS if kind != "kernel"])
+def test_branch_stacks_of_a_stripped_binary_with_a_debug_file(kind, form, tmp_path):
+    program, objcopy = etm_encoder.linked(kind), OBJCOPY[kind.split("-")[0]]
+    output(objcopy, "--only-keep-debug", program.path, tmp_path / f"{program.path.name}.debug")
+    output(objcopy, "--strip-all", program.path, tmp_path / program.path.name)
     run_next(
         sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form
     )
@@ -154,7 +143,7 @@ def test_pprof_reads_our_instructions_and_stacks(program, tmp_path):
 
 def perf_sums(perf, path, start, end, *options):
     """Of `perf script`'s branch stacks, within a mapping and as offsets into it."""
-    lines = perf("script", "-f", "-i", path, "-F", "brstack", *options).splitlines()
+    lines = output(*perf, "script", "-f", "-i", path, "-F", "brstack", *options).splitlines()
     stacks = [
         [
             (int(a, 16) - start, int(b, 16) - start)
@@ -186,8 +175,9 @@ def test_each_range_and_branch_is_perf_scripts(perf, tmp_path, name, binary, sta
 def test_what_perf_inject_makes_of_trace_is_read_as_perf_reads_it(perf, tmp_path):
     symfs, data = shared("etm/model-ete/symfs"), tmp_path / "injected"
     cache = ("--buildid-dir", tmp_path / "cache")
-    perf(*cache, "buildid-cache", "-a", symfs / "ack_test")
-    perf(
+    output(*perf, *cache, "buildid-cache", "-a", symfs / "ack_test")
+    output(
+        *perf,
         *cache,
         "inject",
         "-f",

@@ -5,7 +5,6 @@ import gzip
 import json
 import struct
 
-import etm_encoder
 import pytest
 from branch_recording import (
     ANY_CALL,
@@ -19,26 +18,12 @@ from branch_recording import (
     taken,
     zstd,
 )
-from etm_recording import Recording, autofdo, record
+from etm_recording import Recording, autofdo, profile, record
 
-from support.cli import ctl, snapshot
+from support.cli import snapshot
 from support.paths import shared
 
 FAR = 0xAAAA00000000
-
-
-@pytest.fixture(scope="module")
-def program():
-    return etm_encoder.program()
-
-
-@pytest.fixture
-def data(tmp_path):
-    return tmp_path / "perf.data"
-
-
-def profile(path, *arguments, **options):
-    return ctl("--file", path, "profile", *arguments, **options)
 
 
 @pytest.mark.parametrize("arch", ["aarch64", "x86_64"])

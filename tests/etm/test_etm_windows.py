@@ -13,23 +13,13 @@ from pathlib import Path
 import etm_encoder
 import pytest
 from etm_encoder import frames, output
-from etm_recording import ETMV4, PAUSE, PID, TRACE_ID, Recording, autofdo, record
+from etm_recording import ETMV4, PAUSE, PID, TRACE_ID, Recording, autofdo, profile, record
 
 from support.cli import ctl, find, snapshot, spans, wait_for
 from support.paths import BUILD
 
 FAR = 0xAAAA00000000
 both_sinks = pytest.mark.parametrize("raw", [True, False], ids=["trbe", "etr"])
-
-
-@pytest.fixture(scope="module")
-def program():
-    return etm_encoder.program()
-
-
-@pytest.fixture
-def data(tmp_path):
-    return tmp_path / "perf.data"
 
 
 def started(program, raw=True):
@@ -43,12 +33,8 @@ def results(data):
     return [span["label"] for span in spans(data, "--etm") if span["kind"] == "window"]
 
 
-def profile(data, *arguments, **options):
-    return ctl("--file", data, "profile", *arguments, **options).stdout
-
-
 def folded(data):
-    lines = profile(data, "--format", "folded").splitlines()
+    lines = profile(data, "--format", "folded").stdout.splitlines()
     return {line.split()[0]: int(line.split()[1]) for line in lines}
 
 
@@ -82,7 +68,7 @@ def test_the_librarys_lister_reads_the_encoder_as_the_run(program, tmp_path):
 def test_every_instruction_branch_and_stack_is_the_runs(program, data, raw, shift):
     windows = program.windows()
     record(program, data, windows, raw, shift)
-    ranges, branches = autofdo(profile(data))
+    ranges, branches = autofdo(profile(data).stdout)
 
     ran = collections.Counter(program.pcs[i] - program.base for window in windows for i in window)
     decoded = collections.Counter()
@@ -212,7 +198,7 @@ def test_corrupt_trace_costs_its_own_window(program, data, raw):
     recording.publish()
 
     assert results(recording.save(data)) == ["joined", "corrupt", "joined"] * 10
-    assert autofdo(profile(data))[1] == program.branches(windows[::3] + windows[2::3])
+    assert autofdo(profile(data).stdout)[1] == program.branches(windows[::3] + windows[2::3])
 
 
 @both_sinks
@@ -223,7 +209,7 @@ def test_lost_records_are_counted_and_later_windows_are_whole(program, data, raw
     recording.run(program, windows[10:])
 
     assert snapshot(recording.save(data))["etm"]["total"]["lost_records"] == 7
-    assert autofdo(profile(data))[1] == program.branches(windows)
+    assert autofdo(profile(data).stdout)[1] == program.branches(windows)
 
 
 def test_random_bytes_between_windows_harm_no_other(program, data):
@@ -293,7 +279,7 @@ def test_a_pipe_of_perfs_and_a_cut_file_are_read(program, data):
     recording = started(program, False)
     recording.run(program, program.windows()[:20])
     whole = recording.save(data).read_bytes()
-    assert profile("-", stdin=recording.piped()) == profile(data)
+    assert profile("-", stdin=recording.piped()).stdout == profile(data).stdout
 
     for size in random.Random(6).sample(range(8, len(whole)), 12):
         run = ctl("--file", "-", "snapshot", stdin=whole[:size], status=None)
@@ -307,20 +293,20 @@ def test_a_pipe_of_perfs_and_a_cut_file_are_read(program, data):
 def test_profiles_of_two_hosts_merge_into_that_of_both(program, data, form):
     windows = program.windows()
     halves = [
-        profile(record(program, data, part, shift=shift), "--format", "json")
+        profile(record(program, data, part, shift=shift), "--format", "json").stdout
         for part, shift in ((windows[:70], 0), (windows[70:], FAR))
     ]
     saved = "\ufeff" + "\n".join(halves).replace("\n", "\r\n")
-    merged = profile("-", "--format", form, stdin=saved.encode())
-    assert merged == profile(record(program, data, windows), "--format", form)
+    merged = profile("-", "--format", form, stdin=saved.encode()).stdout
+    assert merged == profile(record(program, data, windows), "--format", form).stdout
 
 
 @pytest.mark.parametrize("word", ['"x"', "-1", str(1 << 32)])
 def test_a_damaged_stack_of_a_saved_profile_is_left_out_with_a_warning(program, data, word):
-    saved = profile(record(program, data, program.windows()[:9]), "--format", "json")
+    saved = profile(record(program, data, program.windows()[:9]), "--format", "json").stdout
     damaged = saved + f'["stack",1,[{word},4,8],1,"never"]\n'
     run = ctl("--file", "-", "profile", "--format", "folded", stdin=damaged.encode())
-    assert run.stdout == profile(data, "--format", "folded")
+    assert run.stdout == profile(data, "--format", "folded").stdout
     assert "1 lines are damaged" in run.stderr
 
 
@@ -333,7 +319,7 @@ def test_several_binaries_are_listed_chosen_and_written_apart(program, data, tmp
     recording.run(program, program.windows()[:4], FAR)
     recording.save(data)
 
-    listed = json.loads(profile(data, "--list"))["binaries"]
+    listed = json.loads(profile(data, "--list").stdout)["binaries"]
     assert [(row["build_id"], row["instructions"]) for row in listed] == [
         (program.build_id, 1350),
         ("ee" * 20, 600),
@@ -341,12 +327,13 @@ def test_several_binaries_are_listed_chosen_and_written_apart(program, data, tmp
     assert "--list" in ctl("--file", data, "profile", status=1).stderr
     assert "no window has caught" in ctl("--file", data, "profile", "absent", status=1).stderr
     assert (
-        "\x1b" not in profile(data, "EEEEEEEE") + ctl("--file", data, "snapshot", "--text").stdout
+        "\x1b"
+        not in profile(data, "EEEEEEEE").stdout + ctl("--file", data, "snapshot", "--text").stdout
     )
     profile(data, "--all", tmp_path / "all")
     assert (tmp_path / f"all/hot-{program.build_id[:12]}.autofdo").read_text() == profile(
         data, "hot"
-    )
+    ).stdout
 
     (tmp_path / "kept").write_text("old")
     profile(data, "absent", "-o", tmp_path / "kept", status=1)

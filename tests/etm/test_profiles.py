@@ -8,27 +8,13 @@ import subprocess
 import etm_encoder
 import pytest
 from etm_encoder import output
-from etm_recording import PID, Recording, autofdo, record
+from etm_recording import PID, Recording, autofdo, profile, record
 
 from support.cli import ctl, find, serve, snapshot
 from support.paths import shared
 
 FAR = 0xAAAA00000000
 DEMANGLED = "app::mix(int, unsigned long)"
-
-
-@pytest.fixture(scope="module")
-def program():
-    return etm_encoder.program()
-
-
-@pytest.fixture
-def data(tmp_path):
-    return tmp_path / "perf.data"
-
-
-def profile(path, *arguments, **options):
-    return ctl("--file", path, "profile", *arguments, **options)
 
 
 def ran_as(program, path, name, windows=None, build_id=None):

@@ -67,7 +67,8 @@ static void add_segments(struct binary *binary, Elf *elf, uint64_t anchor)
 	binary->layout.anchor = anchor == UNKNOWN ? 0 : anchor - binary->layout.base;
 }
 
-static bool has_section(Elf *elf, const char *wanted)
+/* 0 if the file does not hold it. */
+static uint64_t section_size(Elf *elf, const char *wanted)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
@@ -75,10 +76,14 @@ static bool has_section(Elf *elf, const char *wanted)
 
 	while (elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section)))
 		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-		    header.sh_size &&
 		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", wanted) == 0)
-			return true;
-	return false;
+			return header.sh_size;
+	return 0;
+}
+
+static bool has_section(Elf *elf, const char *wanted)
+{
+	return section_size(elf, wanted);
 }
 
 /* Only DWARF 5 keeps the names of files in a section of their own. */
@@ -99,6 +104,7 @@ static void describe(struct binary *binary, Elf *elf)
 	TEXT_SET(binary->link.name, link);
 	binary->has_symbol_table = has_section(elf, ".symtab");
 	binary->layout.machine = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+	binary->layout.empty_dynsym = section_size(elf, ".dynsym") == sizeof(Elf64_Sym);
 	binary->layout.lines = LINES_NONE;
 	note_lines(&binary->layout, elf, LINES_OWN);
 }

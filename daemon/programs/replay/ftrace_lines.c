@@ -332,7 +332,8 @@ static bool is_out_of_order(const struct ftrace_lines *lines)
 
 bool ftrace_lines_is_refused(const struct ftrace_lines *lines)
 {
-	return lines->bare_times == BARE_TICKS || (lines->late_events > LATE_ENOUGH && is_out_of_order(lines));
+	return lines->bare_times == BARE_TICKS ||
+	       (lines->late_events > LATE_ENOUGH && is_out_of_order(lines));
 }
 
 bool ftrace_lines_finish(struct ftrace_lines *lines)
@@ -354,10 +355,12 @@ bool ftrace_lines_finish(struct ftrace_lines *lines)
 		return false;
 	}
 	if (lines->bare_times == BARE_EITHER)
-		log_warning("%s: its times have no unit, and are read as nanoseconds. That is right "
-			    "for the clock boot; with x86-tsc every duration is wrong. Give the "
-			    "trace.dat, which names its clock, or add a first line \"" BARE_TIMES_BANNER "\"",
-			    name);
+		log_warning(
+			"%s: its times have no unit, and are read as nanoseconds. That is right "
+			"for the clock boot; with x86-tsc every duration is wrong. Give the "
+			"trace.dat, which names its clock, or add a first line \"" BARE_TIMES_BANNER
+			"\"",
+			name);
 	if (lines->lost_events)
 		log_warning("%s: events out of time order count as lost: %" PRIu64
 			    ", the first at line %" PRIu64,
