@@ -13,6 +13,8 @@
 #define ENTRY_LIMIT (UINT16_MAX / sizeof(struct perf_branch))
 /* A longer run with no taken branch is an interrupt or a loss between two entries. */
 #define RANGE_LIMIT_BYTES (1U << 20)
+/* AutoFDO's bound on a loop with one branch. */
+#define LOOP_LIMIT_BYTES 4096
 #define KNOWN_STEPS 16384
 #define A64_INSTRUCTION_BYTES 4
 
@@ -176,6 +178,19 @@ static const struct known_step *count_step(struct sampling *sampling, const stru
 	return known;
 }
 
+/* Skylake can give its newest entry twice, which would make a loop of all that it jumps over. */
+static bool repeats_newest(const struct sampling *sampling)
+{
+	struct perf_branch newest, next;
+
+	if (sampling->facts->arm64 || sampling->record->branch_count < 2)
+		return false;
+	newest = entry_at(sampling->record, 0);
+	next = entry_at(sampling->record, 1);
+	return newest.from == next.from && newest.to == next.to &&
+	       newest.from - newest.to > LOOP_LIMIT_BYTES;
+}
+
 /* The entries are newest first. */
 static void add_steps(struct sampling *sampling)
 {
@@ -184,12 +199,15 @@ static void add_steps(struct sampling *sampling)
 	struct step_key key = { .pid = record->pid,
 				.generation = sampling->generation,
 				.every_branch = record->every_branch };
+	size_t newest = repeats_newest(sampling);
 
 	sampling->step_count = 0;
-	for (size_t i = MIN(record->branch_count, ENTRY_LIMIT); i--;) {
+	for (size_t i = MIN(record->branch_count, ENTRY_LIMIT); i-- > newest;) {
 		struct perf_branch entry = entry_at(record, i);
 		const struct known_step *known;
 
+		if ((entry.flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+			continue;
 		key.first = key.to;
 		key.from = entry.from;
 		key.to = entry.to;

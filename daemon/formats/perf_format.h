@@ -75,6 +75,9 @@ struct perf_branch {
 
 /* perf sets it in what it makes of SPE, which samples such branches too. */
 #define BRANCH_NOT_TAKEN (1ULL << 33)
+/* AMD's LbrExtV2 also records branches that the CPU took on speculation, and then undid. */
+#define BRANCH_SPECULATION (3ULL << 24)
+#define BRANCH_WRONG_PATH (1ULL << 24)
 
 #define AUXTRACE_CS_ETM 3
 #define ETMV4_MAGIC 0x4040404040404040ULL

@@ -138,6 +138,13 @@ static int add_piped_event(struct perf_file *file, uint64_t at, const struct per
 		(struct perf_section){ attr.offset + attr.size, record->size - attr.size });
 }
 
+/* A perf that has found the kernel's file lists it by that path, and maps it by perf's name. */
+static bool is_vmlinux(const struct perf_record *record, const char *path)
+{
+	return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+	       strncmp(basename(path), "vmlinux", strlen("vmlinux")) == 0;
+}
+
 static void add_build_id(struct perf_file *file, const struct perf_record *record)
 {
 	const char *path = perf_record_text(record, 28);
@@ -146,6 +153,8 @@ static void add_build_id(struct perf_file *file, const struct perf_record *recor
 	/* Recorders write zeros for a binary that has none. */
 	if (!path || memcmp(record->body + 4, (char[BUILD_ID_BYTES]){ 0 }, BUILD_ID_BYTES) == 0)
 		return;
+	if (is_vmlinux(record, path))
+		path = "[kernel.kallsyms]";
 	build = table_get(file->builds, &(uint64_t){ hash_bytes(path, strlen(path)) }, NULL);
 	build->id = build_id_from_bytes(record->body + 4, record->misc & BUILD_ID_HAS_SIZE ?
 								  record->body[24] :

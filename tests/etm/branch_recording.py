@@ -8,7 +8,7 @@ import subprocess
 from etm_recording import PID, SAMPLE_TYPE, Recording, text
 
 ANY, ANY_CALL, CALL_STACK, HW_INDEX = 1 << 3, 1 << 4, 1 << 11, 1 << 17
-NOT_TAKEN = 1 << 33
+NOT_TAKEN, WRONG_PATH, RIGHT_PATH = 1 << 33, 1 << 24, 3 << 24
 
 
 class BranchRecording(Recording):

@@ -5,11 +5,14 @@ import gzip
 import json
 import struct
 
+import etm_encoder
 import pytest
 from branch_recording import (
     ANY_CALL,
     CALL_STACK,
     NOT_TAKEN,
+    RIGHT_PATH,
+    WRONG_PATH,
     BranchRecording,
     packed,
     packed_file,
@@ -18,7 +21,7 @@ from branch_recording import (
     taken,
     zstd,
 )
-from etm_recording import Recording, autofdo, profile, record
+from etm_recording import Recording, autofdo, profile, record, text
 
 from support.cli import snapshot
 from support.paths import shared
@@ -94,6 +97,29 @@ def test_gaps_guests_and_branches_not_taken(program, data):
     assert ranges == {(4, 16): 1}
     assert branches == {(40, 0): 1, (60, 32): 1, (8, 0): 1, (12, 24): 1}
     assert snapshot(data)["etm"]["missing_code"][0]["reason"] == "guest"
+
+
+def test_amds_wrong_paths_and_skylakes_repeated_entry_did_not_run(program, data):
+    at = program.text
+    recording = BranchRecording(arch="x86_64")
+    recording.map(program, "/gone/other", build_id="")
+    recording.branches([(at + 16, at + 64, RIGHT_PATH), (at + 8, at + 32, WRONG_PATH), (at, at + 4)])
+    recording.branches([(at + 5000, at + 100)] * 2 + [(at, at + 4990)])
+    recording.branches([(at + 220, at + 200)] * 2)
+    written = profile(recording.save(data), "--format", "autofdo-offsets").stdout
+    ranges, branches = autofdo(written, -program.offset)
+    assert ranges == {(4, 16): 1, (4990, 5000): 1, (200, 220): 1}
+    assert branches == {(0, 4): 1, (16, 64): 1, (0, 4990): 1, (5000, 100): 1, (220, 200): 2}
+
+
+def test_the_kernels_build_id_is_found_under_the_path_of_its_vmlinux(data):
+    kernel, recording = etm_encoder.linked("kernel"), BranchRecording()
+    listed = struct.pack("<i24s", -1, bytes.fromhex(kernel.build_id)) + text("/boot/vmlinux-7.3")
+    recording.records.append(recording._plain(67, listed, misc=1))
+    recording.map(kernel, build_id="")
+    recording.run(kernel, kernel.windows())
+    (row,) = json.loads(profile(recording.save(data), "--list").stdout)["binaries"]
+    assert (row["binary"], row["build_id"]) == ("vmlinux", kernel.build_id)
 
 
 def test_lbr_of_simpleperf_is_its_own_result_and_the_range_that_it_leaves_out():
