@@ -52,13 +52,15 @@ static const char *lack_of_layout(const struct store_binary *binary)
 		return NULL;
 	if (store_is_vmlinux(binary))
 		return "its link addresses are in the matching vmlinux; give --symfs the folder "
-		       "that "
-		       "holds that, or use --format autofdo or llvm-ranges";
+		       "that holds that, or use --format autofdo or llvm-ranges";
 	if (binary->kernel)
 		return "a module has no link addresses; use --format autofdo or llvm-ranges";
+	if (!binary->build_id.size)
+		return "its file is absent, so only file offsets are known. The recording has no "
+		       "build id for it, so give --symfs a folder that holds it under that whole "
+		       "path, or use --format autofdo-offsets";
 	return "its file is absent or of another build, so only file offsets are known; give "
-	       "--symfs "
-	       "the folder that holds it, or use --format autofdo-offsets";
+	       "--symfs the folder that holds it, or use --format autofdo-offsets";
 }
 
 static uint64_t file_offset_of(const struct store_binary *binary, uint32_t offset)
@@ -283,8 +285,7 @@ static const char *write_folded(struct buffer *out, const struct profile_store *
 	}
 	return count ? NULL :
 		       "it has no symbols for the code that ran; give --symfs the folder that "
-		       "holds "
-		       "it or its debug file, or use another format";
+		       "holds it or its debug file, or use another format";
 }
 
 static const char *write_json(struct buffer *out, const struct profile_store *store,

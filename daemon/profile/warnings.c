@@ -25,15 +25,14 @@ static void warn_of_lines(struct profile_warnings *warnings, const struct store_
 	if (layout->lines == LINES_NONE)
 		warn(warnings,
 		     "%.200s has no line tables, so the converter will make an empty profile; "
-		     "build "
-		     "it with -g or -gline-tables-only, and with clang -fdebug-info-for-profiling; "
-		     "or put its debug file under --symfs",
+		     "build it with -g or -gline-tables-only, and with clang "
+		     "-fdebug-info-for-profiling; or put its debug file under --symfs",
 		     binary->path);
 	else if (layout->dwarf5 && strcmp(format->name, "autofdo") == 0)
 		warn(warnings,
 		     "%.200s has DWARF 5, of which AutoFDO 0.19 makes an empty profile; build it "
-		     "with "
-		     "-gdwarf-4, or use --format autofdo-offsets with AutoFDO 0.30, or llvm-ranges",
+		     "with -gdwarf-4, or use --format autofdo-offsets with AutoFDO 0.30, or "
+		     "llvm-ranges",
 		     binary->path);
 }
 
