@@ -15,7 +15,8 @@
 	}
 
 struct rewording {
-	const char *name;
+	/* Padded with zeros, as a line's is. */
+	char name[24];
 	/* Only the kernel's own wording begins so. */
 	const char *kernel_start;
 	struct event_shape plugin;
@@ -117,8 +118,9 @@ void line_reword(struct trace_line *parts)
 {
 	if (parts->name[0] != 's' && parts->name[0] != 'k')
 		return;
-	parts->text = skip_complaints(parts->text);
+	if (parts->text[0] == 'C' || parts->text[0] == '<')
+		parts->text = skip_complaints(parts->text);
 	for (size_t i = 0; i < ARRAY_SIZE(rewordings); i++)
-		if (!strcmp(parts->name, rewordings[i].name))
+		if (!memcmp(parts->name, rewordings[i].name, sizeof(rewordings[i].name)))
 			apply(&rewordings[i], parts);
 }

@@ -28,22 +28,31 @@ size_t pattern_conversions(const struct event_shape *shape, char letters[EVENT_F
 
 static bool scan_hex(const char **at, uint64_t *number)
 {
-	size_t digits = 0;
+	/* One more than each digit's value. */
+	static const uint8_t digits[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	const char *start, *next;
+	uint64_t sum = 0;
 
 	*number = 0;
 	if (**at == '(')
 		return scan_word(at, "(nil)") || scan_word(at, "(null)") ||
 		       scan_word(at, "(____ptrval____)") || scan_word(at, "(ptrval)");
-	scan_word(at, "0x");
-	for (; isxdigit((unsigned char)**at); ++*at, digits++)
-		*number = *number << 4 | (uint64_t)((**at & 0xf) + (**at > '9' ? 9 : 0));
-	return digits && digits <= 16;
+	next = start = *at + ((*at)[0] == '0' && (*at)[1] == 'x' ? 2 : 0);
+	for (uint64_t digit; (digit = digits[(unsigned char)*next]); next++)
+		sum = (sum << 4) + digit - 1;
+	*at = next;
+	*number = sum;
+	return next > start && next - start <= 16;
 }
 
 static bool scan_signed(const char **at, uint64_t *number)
 {
-	bool negative = scan_word(at, "-");
+	bool negative = **at == '-';
 
+	*at += negative;
 	if (!scan_decimal(at, number))
 		return false;
 	if (negative)
@@ -102,7 +111,7 @@ static bool match(struct matcher *matcher, const char *pattern, const struct eve
 static const char *match_free_text(struct matcher *matcher, const char *pattern,
 				   const struct event_field *field, const char *text)
 {
-	size_t literal = strcspn(pattern, "%");
+	size_t literal = strchrnul(pattern, '%') - pattern;
 
 	if (!*pattern)
 		return text + strlen(text);
