@@ -13,19 +13,23 @@
 
 #define FORMAT_NAMES "autofdo, autofdo-offsets, llvm, llvm-ranges, bolt, pprof, folded or json"
 
+/* llvm-profgen drops a sample if a frame has no DWARF function, as the kernel's entry code has not.
+ */
+#define KERNEL_STACKS_OPTION " --ignore-stack-samples"
+
 static const struct format {
 	const char *name;
 	/*
 	 * The next command. %p is the profile, %b the binary, %d the file with its line
-	 * tables and %l one with both; %k and %r are llvm-profgen's options for a kernel and for
-	 * ranges.
+	 * tables and %l one with both; %k, %s and %r are llvm-profgen's options for a kernel, its
+	 * call stacks and ranges.
 	 */
 	const char *next;
 } formats[] = {
 	{ "autofdo", "create_llvm_prof --profiler=text --profile=%p --binary=%d --out=code.prof" },
 	{ "autofdo-offsets",
 	  "create_llvm_prof --profiler=text --profile=%p --binary=%l --out=code.prof" },
-	{ "llvm", "llvm-profgen --perfscript=%p --binary=%l%k --output=code.prof" },
+	{ "llvm", "llvm-profgen --perfscript=%p --binary=%l%k%s --output=code.prof" },
 	{ "llvm-ranges",
 	  "llvm-profgen --unsymbolized-profile=%p %r --binary=%l%k --output=code.prof" },
 	{ "bolt", "perf2bolt %b --pa -p %p -o code.fdata" },
@@ -91,6 +95,8 @@ static void print_next(const struct format *format, const json_t *reply, const c
 			hint_quote(stdout, path);
 		else if (*at == 'k')
 			fputs(kernel ? " --kernel" : "", stdout);
+		else if (*at == 's')
+			fputs(kernel ? KERNEL_STACKS_OPTION : "", stdout);
 		else if (*at == 'd')
 			hint_quote(stdout, reply_text(reply, "debug_file", binary));
 		else if (*at == 'r')

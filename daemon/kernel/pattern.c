@@ -26,13 +26,16 @@ size_t pattern_conversions(const struct event_shape *shape, char letters[EVENT_F
 	return count;
 }
 
+/* 16 or more if @byte is no digit. */
+static unsigned int hex_value(unsigned char byte)
+{
+	unsigned int digit = byte - '0', letter = (byte | 0x20) - 'a';
+
+	return digit < 10 ? digit : MIN(letter, 6) + 10;
+}
+
 static bool scan_hex(const char **at, uint64_t *number)
 {
-	/* One more than each digit's value. */
-	static const uint8_t digits[256] = {
-		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
-		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
-	};
 	const char *start, *next;
 	uint64_t sum = 0;
 
@@ -41,8 +44,8 @@ static bool scan_hex(const char **at, uint64_t *number)
 		return scan_word(at, "(nil)") || scan_word(at, "(null)") ||
 		       scan_word(at, "(____ptrval____)") || scan_word(at, "(ptrval)");
 	next = start = *at + ((*at)[0] == '0' && (*at)[1] == 'x' ? 2 : 0);
-	for (uint64_t digit; (digit = digits[(unsigned char)*next]); next++)
-		sum = (sum << 4) + digit - 1;
+	for (unsigned int digit; (digit = hex_value(*next)) < 16; next++)
+		sum = sum << 4 | digit;
 	*at = next;
 	*number = sum;
 	return next > start && next - start <= 16;

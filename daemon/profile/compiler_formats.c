@@ -144,14 +144,33 @@ static uint64_t llvm_address(const struct store_binary *binary, uint32_t offset)
 	return offset == OUTSIDE ? 0xffff00000000 : binary->layout.base + offset;
 }
 
-static void write_llvm_sample(struct buffer *out, const struct store_binary *binary,
-			      const struct stack *stack, uint64_t count)
+/*
+ * llvm-profgen drops a sample if one of the binary's frames has no line table. In a static
+ * program every stack begins with such frames, the C library's.
+ */
+static size_t depth_above_libc(struct stack *stack)
 {
-	const uint32_t *word = stack->words;
+	static const char *const roots[] = { "__libc_start_call_main", "__libc_start_main",
+					     "libc_start_main_stage2", "start_thread" };
+	const char *names[CALLCHAIN_LIMIT];
+
+	stack_unfold(stack, names);
+	for (size_t i = 1; i < stack->depth; i++)
+		for (size_t j = 0; names[i] && j < ARRAY_SIZE(roots); j++)
+			if (strcmp(names[i], roots[j]) == 0)
+				return i;
+	return stack->depth;
+}
+
+static void write_llvm_sample(struct buffer *out, const struct store_binary *binary,
+			      struct stack *stack, uint64_t count)
+{
+	const uint32_t *word = stack->words + stack->depth;
+	size_t depth = depth_above_libc(stack);
 
 	buffer_printf(out, "%" PRIu64 "\n", count);
-	for (size_t i = 0; i < stack->depth; i++)
-		buffer_printf(out, "\t%" PRIx64 "\n", llvm_address(binary, *word++));
+	for (size_t i = 0; i < depth; i++)
+		buffer_printf(out, "\t%" PRIx64 "\n", llvm_address(binary, stack->words[i]));
 	for (size_t i = 0; i < stack->branch_count; i++, word += 2)
 		buffer_printf(out, " 0x%" PRIx64 "/0x%" PRIx64 "/P/-/-/0",
 			      llvm_address(binary, word[0]), llvm_address(binary, word[1]));

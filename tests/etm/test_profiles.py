@@ -284,3 +284,14 @@ def test_a_guests_user_code_is_not_taken_for_the_vmms(program, data, told_by):
     etm = snapshot(recording.save(data))["etm"]
     assert etm["total"]["instructions"] == len(one)
     assert [row["reason"] for row in etm["missing_code"]] == ["guest"]
+
+
+def test_a_static_programs_stacks_leave_out_the_c_librarys_start_for_llvm(program, data, tmp_path):
+    def depths(*options):
+        samples = profile(data, "--format", "llvm", *options).stdout.split("/0\n")[:-1]
+        return sorted(sample.count("\t") for sample in samples)
+
+    record(program, data, [w for w in program.windows() if len(program.stacks[w.stop]) > 1])
+    renaming = "--redefine-sym=_start=__libc_start_call_main"
+    output("llvm-objcopy", renaming, program.path, tmp_path / "hot")
+    assert depths("--symfs", tmp_path) == [depth - 1 for depth in depths()] != []
