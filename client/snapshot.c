@@ -86,10 +86,11 @@ const struct verb snapshot_verb = {
 	.name = "snapshot",
 	.usage = "[--last WINDOW] [--detail] [--vm NAME | --worst N] [--hyp] [--fences] [--etm]",
 	.summary = "Every figure, since start or over the last seconds",
-	.description = "Shows how long each CPU was in the hypervisor, why and for which VM; how "
-		       "frames and GPU jobs fared; and what the instruction trace found.\n"
+	.description = "Shows how long each CPU was in the hypervisor, why and for which VM; "
+		       "where each VM's time went; how frames and GPU jobs fared; and what the "
+		       "instruction trace found.\n"
 		       "A dash, or null in JSON, is a figure that the source cannot tell. JSON "
-		       "always holds every domain and every window.",
+		       "always holds every section and every window.",
 	.options = options,
 	.run = run,
 };

@@ -81,7 +81,7 @@ static int run(const struct invocation *invocation)
 const struct verb top_verb = {
 	.name = "top",
 	.usage = "",
-	.summary = "A live view of all three domains",
+	.summary = "A live view of the hypervisor, VMs, frames and instruction trace",
 	.description = "Shows the last second with bars, and the last minute as lines of history. "
 		       "It keeps going while the daemon restarts, and leaves that time blank. Of a "
 		       "capture it shows the totals. Press q to leave. NO_COLOR turns colour off.",

@@ -97,7 +97,7 @@ static const struct option_spec options[] = {
 	{ "crtc", "INDEX", "Only frames of this CRTC." },
 	{ "device", "NAME", "Only frames of this device." },
 	{ "process", "NAME", "Only what this process, by name or number, had a part in." },
-	{ "vm", "NAME", "Explain this VM's worst recent stall instead." },
+	{ "vm", "NAME", "Explain the time that this VM lost, and its worst stall, instead." },
 	{ "stay", NULL, "Explain the longest stay in the hypervisor instead." },
 	{ "at", "TIME",
 	  "Or the longest at this time, as it is shown: 884.283046 or 14:02:11.204." },
@@ -109,7 +109,7 @@ const struct verb why_verb = {
 	.name = "why",
 	.usage = "[FRAME | CONTEXT:SEQNO] [--crtc INDEX] [--device NAME] | --vm NAME | --stay "
 		 "[--at TIME]",
-	.summary = "Which process, job or fence made a frame late",
+	.summary = "What made a frame late, a VM slow or a hypervisor stay long",
 	.description =
 		"Gives the verdict on a frame or a fence, then its critical path on a time axis: "
 		"# is work, a dot is waiting, and | is a vblank.\n"

@@ -152,12 +152,13 @@ static void print_doubts(const json_t *section, const char *window)
 
 	putchar('\n');
 	fputs(style(reply_number(all, "lost_events") > 0 ? STYLE_WARNING : STYLE_PLAIN), stdout);
-	print_paragraph("Lost: %s. Unpaired: %s. Clock steps: %s. Odd lines: %s. Resolution: %s.",
-			format_count(reply_number(all, "lost_events")).text,
-			format_count(reply_number(all, "unpaired")).text,
-			format_count(reply_number(all, "clock_steps")).text,
-			format_count(reply_number(section, "odd_lines")).text,
-			format_duration(reply_number(section, "resolution_ns")).text);
+	print_paragraph(
+		"Lost: %s. Unpaired: %s. Clock steps: %s. Malformed lines: %s. Resolution: %s.",
+		format_count(reply_number(all, "lost_events")).text,
+		format_count(reply_number(all, "unpaired")).text,
+		format_count(reply_number(all, "clock_steps")).text,
+		format_count(reply_number(section, "odd_lines")).text,
+		format_duration(reply_number(section, "resolution_ns")).text);
 	fputs(style(STYLE_PLAIN), stdout);
 	if (reply_number(section, "invalid_hypercalls") > 0)
 		print_paragraph("Hypercalls refused as invalid: %s.",
