@@ -71,6 +71,8 @@ static uint64_t add_misses(struct etm_model *model, const struct findings *findi
 		missing = table_get(model->missing, &key, NULL);
 		missing->count += miss->count;
 		missing->reason = miss_names[miss->reason];
+		if (image && (miss->reason == MISS_NOT_FOUND || miss->reason == MISS_OTHER_BUILD))
+			missing->absent = image->build_id;
 		TEXT_SET(missing->path, image ? image->path : NULL);
 		count += miss->reason == MISS_MISMATCH ? 0 : miss->count;
 	}

@@ -46,6 +46,8 @@ struct missing_code {
 	uint64_t key;
 	uint64_t count;
 	const char *reason;
+	/* The build whose file was not found, if that is the reason. */
+	struct build_id absent;
 	char path[IMAGE_PATH_BYTES];
 };
 

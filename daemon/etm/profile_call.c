@@ -352,6 +352,17 @@ static void load_slice(void *owner)
 		profiling->stage = STAGE_RENDER;
 }
 
+/* Other inputs, that need no file, may have given it a profile all the same. */
+static bool lacked_file(const struct etm *self, const struct store_binary *binary)
+{
+	const struct missing_code *missing;
+
+	TABLE_FOR_EACH(self->model->missing, missing)
+		if (missing->absent.size && build_id_equal(&missing->absent, &binary->build_id))
+			return true;
+	return false;
+}
+
 static const char *write_profile(struct profiling *profiling, const struct profile_store *store,
 				 const struct store_binary *binary)
 {
@@ -364,6 +375,8 @@ static const char *write_profile(struct profiling *profiling, const struct profi
 	if (!profile_examine(examined, store, binary, profiling->format))
 		return "it is empty: its input was cut, or all its counts were pushed out of "
 		       "memory";
+	if (!profiling->etm->environment->live && lacked_file(profiling->etm, binary))
+		profile_warn_of_absence(examined, binary);
 	profiling->warnings = (struct field_list){ examined->items, examined->count };
 	return profiling->format->write(&profiling->text, store, binary);
 }

@@ -62,6 +62,14 @@ static void warn_of_losses(struct profile_warnings *warnings, const struct profi
 		     "names may be left out; name it by its build id");
 }
 
+void profile_warn_of_absence(struct profile_warnings *warnings, const struct store_binary *binary)
+{
+	warn(warnings,
+	     "some trace of %.200s is left out, as the file that ran is absent or of another "
+	     "build; give --symfs the folder that holds it",
+	     binary->path);
+}
+
 bool profile_examine(struct profile_warnings *warnings, const struct profile_store *store,
 		     const struct store_binary *binary, const struct profile_format *format)
 {

@@ -3,7 +3,7 @@
 
 #include "profile/compiler_formats.h"
 
-#define PROFILE_WARNING_LIMIT 6
+#define PROFILE_WARNING_LIMIT 7
 
 struct profile_warning {
 	char text[512];
@@ -17,6 +17,9 @@ struct profile_warnings {
 	size_t count;
 	struct profile_warning items[PROFILE_WARNING_LIMIT];
 };
+
+/* For a binary of which some trace could not be decoded, for want of its file. */
+void profile_warn_of_absence(struct profile_warnings *warnings, const struct store_binary *binary);
 
 /* False if nothing at all is left of @binary's profile. */
 bool profile_examine(struct profile_warnings *warnings, const struct profile_store *store,

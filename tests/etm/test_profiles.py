@@ -175,6 +175,24 @@ def test_no_input_is_dropped_or_doubled_in_silence(hosts):
     assert "counted twice" in profile("-", stdin=(folder / "c.json").read_bytes() * 2).stderr
 
 
+def test_trace_that_cannot_be_decoded_is_not_left_out_of_a_merge_in_silence(program, hosts):
+    folder, whole = hosts
+    ran_as(program, folder / "elsewhere.data", "/gone/hot")
+    run = profile(folder)
+    assert run.stdout == whole and "hot is left out" in run.stderr and "--symfs" in run.stderr
+    run = profile(folder, "--symfs", program.path.parent)
+    assert run.stdout != whole and run.stderr == ""
+
+
+def test_dwarf_5_is_warned_of_for_the_autofdo_that_cannot_read_it(data, tmp_path):
+    program = etm_encoder.Program(
+        tmp_path / "hot", [*etm_encoder.LINK, "-gdwarf-5"], etm_encoder.program()
+    )
+    record(program, data, program.windows())
+    assert "-gdwarf-4" in profile(data).stderr
+    assert profile(data, "--format", "autofdo-offsets").stderr == ""
+
+
 @pytest.mark.parametrize("options", [".", "-S .", "-s .", "-sc .", "--tab -a ."])
 def test_what_jq_has_reformatted_reads_the_same(hosts, options):
     saved = hosts[0] / "c.json"
