@@ -50,9 +50,11 @@ int perf_file_open(int fd, struct perf_file **out, char *error, size_t error_siz
 	if (!result && !file->facts.cpu_count && !file->facts.branch_stacks &&
 	    !file->facts.tracepoints) {
 		file->error =
-			"it holds no tracepoints, no ETMv4 or ETE trace and no branch stacks; record "
+			"it holds no tracepoints, no ETMv4 or ETE trace and no branch stacks; "
+			"record "
 			"with `perf kvm stat record`, `hyptracectl record --etm`, `perf record -e "
-			"cs_etm//` or `perf record -b`, or pass SPE through `perf inject --itrace=il`";
+			"cs_etm//` or `perf record -b`, or pass SPE through `perf inject "
+			"--itrace=il`";
 		result = -ENODATA;
 	}
 	if (result) {

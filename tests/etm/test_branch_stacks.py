@@ -103,7 +103,9 @@ def test_amds_wrong_paths_and_skylakes_repeated_entry_did_not_run(program, data)
     at = program.text
     recording = BranchRecording(arch="x86_64")
     recording.map(program, "/gone/other", build_id="")
-    recording.branches([(at + 16, at + 64, RIGHT_PATH), (at + 8, at + 32, WRONG_PATH), (at, at + 4)])
+    recording.branches(
+        [(at + 16, at + 64, RIGHT_PATH), (at + 8, at + 32, WRONG_PATH), (at, at + 4)]
+    )
     recording.branches([(at + 5000, at + 100)] * 2 + [(at, at + 4990)])
     recording.branches([(at + 220, at + 200)] * 2)
     written = profile(recording.save(data), "--format", "autofdo-offsets").stdout
