@@ -79,7 +79,11 @@ class Job:
         return self._read(".status").endswith("\n")
 
     def wait(self, timeout=180, check=True):
-        wait_for(self.done, timeout, f"the end of `{self.script}`")
+        try:
+            wait_for(self.done, timeout, f"the end of `{self.script}`")
+        except AssertionError:
+            self.guest.end_if_hung()
+            raise
         self.status = int(self._read(".status"))
         assert not check or self.status == 0, (
             f"`{self.script}` gave {self.status}:\n{self.stdout[-2000:]}{self.stderr[-4000:]}"
@@ -108,6 +112,15 @@ class Guest:
     def check_alive(self):
         self.check_faults()
         assert self.process.poll() is None, f"the guest ended:\n{self.console()[-4000:]}"
+
+    def end_if_hung(self):
+        """Else each later command would wait out its own time limit."""
+        self.check_alive()
+        try:
+            wait_for(self.start("true").done, 20)
+        except AssertionError:
+            self.process.terminate()
+            raise AssertionError(f"the guest hangs:\n{self.console()[-8000:]}") from None
 
     def becomes_ready(self):
         deadline = time.monotonic() + READY_S
