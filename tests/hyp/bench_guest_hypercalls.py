@@ -3,8 +3,10 @@
 from hyp.hypercalls_guest import ALWAYS, probes_of
 from support import bench
 from support.guest import cpu_reading
+from support.machine import PROTECTED, STOCK
 from support.vmload import loads
 
+MACHINE = STOCK.but(append=PROTECTED)
 PAGES = 2000
 
 

@@ -55,3 +55,21 @@ def test_the_configuration_can_forbid_probes_or_keep_them(guest):
         find(guest.ctl("snapshot")["hyp"]["hypercalls"], name="__pkvm_init_vm")["total"]["calls"]
         == 1
     )
+
+
+@pytest.mark.matrix
+def test_without_probes_the_scheduler_tells_who_made_a_call(guest):
+    """The scheduler is followed only while a VM runs or a screen is drawn, so web runs beside."""
+    guest.restart(EVERY_EVENT)
+    made, *whys = guest.run("""
+        taskset -p 1 $$ >/dev/null
+        vmload --name web --cpu 2 --seconds 60 --halt-us 100000 >/dev/null & sleep 1
+        taskset -c 1 vmload --name db --exits 1; sleep 0.5
+        timeout 1 hyptracectl stream --hyp --history --min 0 --reason hvc >/tmp/stays || true
+        for at in $(jq 'select(.cpu == 1) | .start_ns / 1e9 + 1e-9' /tmp/stays | head -4); do
+            hyptracectl why --at "$(printf %.9f "$at")" --cpu 1 | jq -c .
+        done
+        kill $!""").splitlines()
+    [load] = loads(made)
+    causes = [json.loads(why)["cause"] for why in whys]
+    assert [(cause["pid"], cause["process"]) for cause in causes] == [(load["pid"], "db")] * 4
