@@ -157,7 +157,11 @@ def test_descriptors_run_out(guest):
 def test_memory_runs_out(guest):
     guest.restart(EMULATED)
     first = guest.ctl("status")["daemon"]["run_id"]
-    guest.run("echo 4096 > /sys/fs/cgroup/system.slice/hyptraced.service/memory.max")
+    # Left in place, the limit also meets systemd's next child, which shares init's memory and so
+    # cannot be killed. The cgroup may have gone by the second write.
+    guest.run("""
+        cd /sys/fs/cgroup/system.slice/hyptraced.service
+        echo 4096 > memory.max; echo max > memory.max || true""")
     wait_for(lambda: "oom-kill" in guest.journal())
     guest.run("systemctl restart hyptraced")
     assert assert_counts_again(guest)["daemon"]["run_id"] != first
