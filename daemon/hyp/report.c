@@ -6,6 +6,9 @@
 #include "common/text.h"
 #include "core/memory.h"
 
+#define RATE_LEAST_STAYS 10
+#define RATE_LEAST_COVERAGE 0.01
+
 struct hyp_reporter {
 	const struct hyp_model *model;
 	struct hyp_report report;
@@ -80,6 +83,13 @@ static void read_cpu(const struct hyp_model *model, const struct hyp_cpu *cpu,
 			window_overlap_ns(window, model->settled_ns, open);
 }
 
+/* A CPU that was seen only for the length of one stay does not make 50,000 a second. */
+static bool has_rate(const struct hyp_residency *cpu)
+{
+	return cpu->covered_ns &&
+	       (cpu->sums.stays >= RATE_LEAST_STAYS || cpu->coverage >= RATE_LEAST_COVERAGE);
+}
+
 static void report_cpu(struct hyp_reporter *reporter, const struct hyp_cpu *cpu,
 		       struct hyp_cpu_report *out, uint64_t whole_ns[WINDOW_COUNT])
 {
@@ -98,10 +108,14 @@ static void report_cpu(struct hyp_reporter *reporter, const struct hyp_cpu *cpu,
 		whole_ns[window] += own_ns;
 		own->sums = sums[window];
 		derive_residency(model, own, own_ns);
-		own->stays_per_second = ratio(own->sums.stays, own->covered_ns) * NS_PER_S;
+		own->stays_per_second =
+			has_rate(own) ? ratio(own->sums.stays, own->covered_ns) * NS_PER_S : NAN;
 		own->lengths =
 			window == WINDOW_TOTAL ? quantiles_of(model, &cpu->lengths) : no_quantiles;
-		all->stays_per_second += own->covered_ns ? own->stays_per_second : 0;
+		if (has_rate(own))
+			all->stays_per_second += own->stays_per_second;
+		else if (own_ns)
+			all->stays_per_second += ratio(own->sums.stays, own_ns) * NS_PER_S;
 	}
 }
 

@@ -122,6 +122,14 @@ def test_a_time_that_was_lost_is_null_not_zero(hyp):
     assert pick(found["last_10s"], "coverage", "hyp_share", "stays_per_second") == (0, None, None)
 
 
+def test_a_cpu_that_was_seen_for_one_stay_has_no_rate(hyp):
+    steady = [line for us in range(0, 10_000_001, 100_000) for line in (enter(us), leave(us + 5))]
+    glimpse = ["CPU:1 [LOST 9 EVENTS]\n", enter(10_000_000, cpu=1), leave(10_000_020, cpu=1)]
+    found = hyp(*steady, *glimpse)
+    assert find(found["cpus"], cpu=1)["total"]["stays_per_second"] is None
+    assert found["total"]["stays_per_second"] == pytest.approx(102 / 10, rel=0.01)
+
+
 def test_android_takes_the_reason_from_inside_the_stay(hyp):
     inner = [
         "host_hcall id=43 invalid=0",
