@@ -50,6 +50,8 @@ static const struct source sources[] = {
 	{ "lost", "hyp.vms", "name", .count = "vcpus", .times = { "total.lost_ns" },
 	  .longest = "total.max_wait_ns", .wall = "total.wall_ns",
 	  .proof = "hyp.kvm.total.lost_ns" },
+	{ "disk", "hyp.vms", "name", .count = "vcpus", .times = { "whole.total.disk_wait_ns" },
+	  .wall = "total.wall_ns", .proof = "hyp.kvm.total.lost_ns" },
 	{ "ring", "fence.rings", "ring", "device", .count = "total.done",
 	  .times = { "total.executing_ns" }, .quantiles = "total.executing",
 	  .proof = "fence.total.signaled", .coverage = "fence.total.coverage" },

@@ -206,8 +206,8 @@ const struct verb diff_verb = {
 	.summary = "Tell whether B is worse than A, and where",
 	.description =
 		"A and B are captures, or snapshots saved as JSON. Reasons of stays and "
-		"exits, VMs and the time that they lost, rings and missed vblanks are "
-		"ranked by the time that B adds. "
+		"exits, VMs and the time that they lost or waited for a disk, rings and missed "
+		"vblanks are ranked by the time that B adds. "
 		"Each is called slower, more often, or within noise.\n"
 		"Two profiles are compared by each function's share, which is never called a "
 		"regression.\n"

@@ -186,6 +186,26 @@ static const char *print_victims(const struct rows *vms)
 	return worst;
 }
 
+/* Their time is in the column of halts, where it would pass for an idle guest's. */
+static const char *print_disk_waits(const struct rows *vms, const char *window)
+{
+	const char *first = NULL;
+	size_t lines = 0;
+
+	for (const struct row *vm = vms->items; vm < vms->items + vms->count; vm++) {
+		double share = known(reply_get(reply_get(vm->vm, "whole"), window), "disk_wait_share");
+
+		if (share < NOTABLE_LOSS || lines++ >= VICTIM_LINES)
+			continue;
+		first = first ?: name_of(vm->vm);
+		print_paragraph("%s was halted for %s of its time while its VMM waited for disk I/O.",
+				name_of(vm->vm), format_share(share).text);
+	}
+	if (lines > VICTIM_LINES)
+		print_paragraph("%zu more waited for a disk.", lines - VICTIM_LINES);
+	return first;
+}
+
 static void print_standing(const json_t *vms)
 {
 	json_t *vm;
@@ -248,7 +268,7 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 {
 	const json_t *kvm = reply_get(section, "kvm");
 	struct rows vms, vcpus, exits;
-	const char *victim;
+	const char *victim, *waiter;
 
 	if (!json_is_object(kvm))
 		return;
@@ -258,6 +278,7 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 
 	putchar('\n');
 	victim = print_victims(&vms);
+	waiter = print_disk_waits(&vms, look->window);
 	print_standing(reply_get(section, "vms"));
 	print_verdict(&vms, &exits, reply_get(kvm, look->window));
 	print_rows(&vms, look->detail ? SIZE_MAX : VM_ROWS, "VM|>VCPUS" STATES, add_vm);
@@ -266,8 +287,8 @@ void print_vms(const json_t *section, const struct snapshot_look *look)
 		   "VM|EXIT|>COUNT|>PER S|>TIME|>P50|>P99|>MAX", add_exit);
 	if (vms.count)
 		print_doubts(kvm, &vms, look->window);
-	if (victim)
-		PRINT_HINT(look->target, "why", "--vm", victim);
+	if (victim || waiter)
+		PRINT_HINT(look->target, "why", "--vm", victim ?: waiter);
 	free(vms.items);
 	free(vcpus.items);
 	free(exits.items);

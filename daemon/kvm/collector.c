@@ -254,6 +254,7 @@ static void list_dormant(struct kvm *kvm, const struct report_request *request)
 
 		*thread = *threads_peek(kvm->environment->threads, dormant[i].pid);
 		if (!kvm_is_called(request->vm, thread->vm, dormant[i].pid, 0) ||
+		    kvm_model_runs(kvm->model, dormant[i].pid) ||
 		    (request->worst && lists->vm_count >= request->worst))
 			continue;
 		kvm_vm_of_thread(vm, thread);

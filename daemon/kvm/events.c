@@ -335,7 +335,7 @@ static void feed_naming(struct kvm_events *events, const struct trace_event *eve
 
 	if (!thread)
 		return;
-	thread->vcpu->pid = event_number(event, PID);
+	kvm_model_set_pid(events->model, thread->vcpu, event_number(event, PID));
 	thread->vcpu->number = number > UINT32_MAX ? thread->vcpu->number : number;
 	threads_note(threads, thread->tid, thread->vcpu->pid, "");
 	threads_note_vm(threads, kvm_vcpu_vm(thread->vcpu), event_text(event, WORD),

@@ -184,6 +184,9 @@ static const struct field whole_window_rows[] = {
 	      .metric = "memory_pressure_seconds_total"),
 	FIELD(struct whole_window, io_pressure_share, REAL, "io_pressure_ns over the time read."),
 	FIELD(struct whole_window, memory_pressure_share, REAL, "The same for memory."),
+	FIELD(struct whole_window, disk_wait_ns, NUMBER,
+	      "Of its vCPUs' halted_ns: while the VMM waited for I/O, as inferred from that."),
+	FIELD(struct whole_window, disk_wait_share, REAL, "disk_wait_ns over their wall_ns."),
 };
 static const struct field_table whole_window_fields =
 	FIELD_TABLE("WholeVmFigures", struct whole_window, whole_window_rows);

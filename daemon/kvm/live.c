@@ -10,7 +10,7 @@
 #include "kvm/slots.h"
 #include "kvm_shared.h"
 
-/* Reports that come faster than this share one reading of many vCPUs. */
+/* Reports and new VMs that come faster than this share one reading of many vCPUs. */
 #define SAMPLE_NS_PER_VCPU (100 * NS_PER_US)
 
 struct kvm_live {
@@ -191,15 +191,6 @@ void kvm_live_start(struct kvm_live *live, uint32_t vcpu_limit)
 	sched_programs(live->environment->sched, live->slot_count);
 }
 
-void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
-{
-	if (live->slots) {
-		kvm_live_tick(live, now_ns);
-		live->model->gaps++;
-	}
-	unload(live);
-}
-
 /* Returns when the next sample is due. */
 static uint64_t sample(struct kvm_live *live, uint64_t now_ns)
 {
@@ -214,19 +205,38 @@ static uint64_t sample(struct kvm_live *live, uint64_t now_ns)
 	return vcpus ? now_ns - now_ns % NS_PER_S + NS_PER_S : NEVER;
 }
 
+void kvm_live_stop(struct kvm_live *live, uint64_t now_ns)
+{
+	if (live->slots) {
+		sample(live, now_ns);
+		recorded_drain(&live->recorded, now_ns);
+		live->model->gaps++;
+	}
+	unload(live);
+}
+
+/* Until when the last sample will do. A window needs one from after its end. */
+static uint64_t fresh_until_ns(const struct kvm_model *model)
+{
+	uint64_t last_ns = model->observed.to_ns;
+
+	return last_ns + MIN((model->vcpu_count - model->ended_count) * SAMPLE_NS_PER_VCPU,
+			     NS_PER_S - last_ns % NS_PER_S);
+}
+
 void kvm_live_sample(struct kvm_live *live, uint64_t now_ns)
 {
-	const struct kvm_model *model = live->model;
-	uint64_t fresh_ns = (model->vcpu_count - model->ended_count) * SAMPLE_NS_PER_VCPU;
-
-	if (live->slots && now_ns >= model->observed.to_ns + fresh_ns)
+	if (live->slots && now_ns >= fresh_until_ns(live->model))
 		sample(live, now_ns);
 }
 
 uint64_t kvm_live_tick(struct kvm_live *live, uint64_t now_ns)
 {
-	uint64_t sample_ns = live->slots ? sample(live, now_ns) : NEVER;
-	uint64_t recorded_ns = recorded_drain(&live->recorded, now_ns);
+	uint64_t sample_ns = live->slots ? fresh_until_ns(live->model) : NEVER;
+	uint64_t recorded_ns;
 
+	if (now_ns >= sample_ns)
+		sample_ns = sample(live, now_ns);
+	recorded_ns = recorded_drain(&live->recorded, now_ns);
 	return MIN(sample_ns, recorded_ns);
 }

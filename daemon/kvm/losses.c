@@ -58,17 +58,11 @@ static void add_blocks(struct vm_loss *out, const struct vm_figures *vm)
 	}
 }
 
-/* A guest that waits for its disk halts, so only the cgroup's pressure tells. */
 static void add_disk(struct vm_loss *out, const struct vm_figures *vm)
 {
-	const struct kvm_window *figures = &vm->windows[out->window];
-	double share = vm->whole ? vm->whole[out->window].io_pressure_share : NAN;
-	uint64_t ns = share > 0 ? (uint64_t)(share * (double)figures->wall_ns) : 0;
-	struct loss *loss;
+	struct loss *loss = add_loss(out, CAUSE_DISK, "disk",
+				     vm->whole ? vm->whole[out->window].disk_wait_ns : 0);
 
-	/* Reading swap is I/O too. */
-	ns = MIN(less(ns, figures->times[SUM_MEMORY]), figures->times[SUM_HALTED]);
-	loss = add_loss(out, CAUSE_DISK, "disk", ns);
 	TEXT_SET(loss->words, "halted while its VMM waited for disk I/O");
 	TEXT_SET(loss->cgroup, vm->cgroup);
 }
@@ -115,7 +109,7 @@ static bool is_bad(const struct vm_figures *vm, enum window window)
 
 	return figures->lost_share >= BAD_SHARE ||
 	       ratio(figures->times[SUM_PAUSED], figures->wall_ns) >= BAD_SHARE ||
-	       (vm->whole && vm->whole[window].io_pressure_share >= BAD_SHARE);
+	       (vm->whole && vm->whole[window].disk_wait_share >= BAD_SHARE);
 }
 
 /* A VM that is younger than the window has its running second counted too. */

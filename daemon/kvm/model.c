@@ -6,7 +6,16 @@
 
 #include "common/text.h"
 #include "core/memory.h"
+#include "core/table.h"
 #include "kvm/span_kinds.h"
+
+/* What a number stands for, as a thread's and as a process's. */
+struct id {
+	uint32_t number;
+	uint32_t kept_vcpus;
+	uint32_t running_vcpus;
+	struct kvm_vcpu *vcpu;
+};
 
 /* Unlike memory_reserve(), this may fail: it runs long after the start. */
 static void *map_pages(size_t bytes)
@@ -36,6 +45,7 @@ struct kvm_model *kvm_model_new(size_t ended_limit)
 	struct kvm_model *model = memory_reserve(sizeof(*model));
 
 	model->ended_limit = MIN(ended_limit, KVM_ENDED_LIMIT);
+	model->ids = table_new(2 * ARRAY_SIZE(model->vcpus), sizeof(uint32_t), sizeof(struct id));
 	model->resolution_ns = 1;
 	model->observed.from_ns = NEVER;
 	rolling_init(&model->rolling, model->rows, sizeof(struct vcpu_row), 2);
@@ -51,6 +61,7 @@ void kvm_model_free(struct kvm_model *model)
 		munmap(model->vcpus[i], sizeof(struct kvm_vcpu));
 	for (size_t i = 0; i < model->reason_count; i++)
 		munmap(model->reasons[i], sizeof(struct kvm_reason));
+	table_free(model->ids);
 	memory_release(model, sizeof(*model));
 }
 
@@ -64,12 +75,63 @@ unsigned int kvm_model_reason(struct kvm_model *model, const char *name)
 	return add_reason(model, map_pages(sizeof(struct kvm_reason)), name);
 }
 
+static struct id look_up(const struct kvm_model *model, uint32_t number)
+{
+	const struct id *id = table_find(model->ids, &number);
+
+	return id ? *id : (struct id){ 0 };
+}
+
+static struct id *id_of(struct kvm_model *model, uint32_t number)
+{
+	return table_get(model->ids, &number, NULL);
+}
+
 struct kvm_vcpu *kvm_model_find(const struct kvm_model *model, uint32_t tid)
 {
-	for (size_t i = model->vcpu_count; i-- > 0;)
-		if (model->vcpus[i]->tid == tid)
-			return model->vcpus[i];
-	return NULL;
+	return look_up(model, tid).vcpu;
+}
+
+bool kvm_model_runs(const struct kvm_model *model, uint32_t pid)
+{
+	return look_up(model, pid).running_vcpus;
+}
+
+bool kvm_model_has(const struct kvm_model *model, uint32_t pid)
+{
+	return look_up(model, pid).kept_vcpus;
+}
+
+static void drop_if_unused(struct kvm_model *model, struct id *id)
+{
+	if (!id->vcpu && !id->kept_vcpus)
+		table_remove(model->ids, id);
+}
+
+/* Counts @vcpu in with its process, or with a @step of -1, out. */
+static void count_in(struct kvm_model *model, const struct kvm_vcpu *vcpu, int step)
+{
+	struct id *process = id_of(model, vcpu->pid);
+
+	process->kept_vcpus += step;
+	process->running_vcpus += vcpu->ended_ns == NEVER ? step : 0;
+	drop_if_unused(model, process);
+}
+
+void kvm_model_set_pid(struct kvm_model *model, struct kvm_vcpu *vcpu, uint32_t pid)
+{
+	count_in(model, vcpu, -1);
+	vcpu->pid = pid;
+	count_in(model, vcpu, 1);
+}
+
+static void free_vcpu(struct kvm_model *model, struct kvm_vcpu *vcpu)
+{
+	if (kvm_model_find(model, vcpu->tid) == vcpu)
+		id_of(model, vcpu->tid)->vcpu = NULL;
+	drop_if_unused(model, id_of(model, vcpu->tid));
+	count_in(model, vcpu, -1);
+	munmap(vcpu, sizeof(*vcpu));
 }
 
 /* Forgets the ended vCPUs of @vm, or if that is 0, @one alone. */
@@ -84,7 +146,7 @@ static void forget(struct kvm_model *model, uint32_t vm, const struct kvm_vcpu *
 			model->vcpus[kept++] = vcpu;
 			continue;
 		}
-		munmap(vcpu, sizeof(*vcpu));
+		free_vcpu(model, vcpu);
 		model->ended_count--;
 		model->forgotten_vcpus++;
 	}
@@ -103,6 +165,8 @@ static struct kvm_vcpu *add_vcpu(struct kvm_model *model, uint32_t tid, uint32_t
 	vcpu->tid = tid;
 	vcpu->pid = pid;
 	vcpu->number = UNKNOWN;
+	id_of(model, tid)->vcpu = vcpu;
+	id_of(model, pid)->kept_vcpus++;
 	rolling_init(&vcpu->rolling, vcpu->rows, sizeof(struct vcpu_row), 2);
 	return model->vcpus[model->vcpu_count++] = vcpu;
 }
@@ -133,6 +197,7 @@ struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t
 		return NULL;
 	vcpu->began_ns = vcpu->sampled_ns ? vcpu->began_ns : now_ns;
 	vcpu->ended_ns = NEVER;
+	id_of(model, pid)->running_vcpus++;
 	model->named = UNKNOWN;
 	vcpu->sampled_ns = now_ns;
 	model->observed.from_ns = MIN(model->observed.from_ns, now_ns);
@@ -145,28 +210,13 @@ void kvm_model_end(struct kvm_model *model, struct kvm_vcpu *vcpu)
 
 	vcpu->hold.since_ns = 0;
 	vcpu->ended_ns = vcpu->sampled_ns;
+	id_of(model, vcpu->pid)->running_vcpus--;
 	if (++model->ended_count <= model->ended_limit)
 		return;
 	for (size_t i = 0; i < model->vcpu_count; i++)
 		if (model->vcpus[i]->ended_ns < oldest->ended_ns)
 			oldest = model->vcpus[i];
 	forget(model, kvm_vcpu_vm(oldest), NULL);
-}
-
-bool kvm_model_runs(const struct kvm_model *model, uint32_t pid)
-{
-	for (size_t i = 0; i < model->vcpu_count; i++)
-		if (model->vcpus[i]->pid == pid && model->vcpus[i]->ended_ns == NEVER)
-			return true;
-	return false;
-}
-
-bool kvm_model_has(const struct kvm_model *model, uint32_t pid)
-{
-	for (size_t i = 0; i < model->vcpu_count; i++)
-		if (model->vcpus[i]->pid == pid)
-			return true;
-	return false;
 }
 
 bool kvm_vcpu_name(struct kvm_vcpu *vcpu, const struct thread *thread)

@@ -119,6 +119,7 @@ struct kvm_model {
 	size_t reason_count;
 	size_t vcpu_count;
 	struct kvm_reason *reasons[KVM_REASON_LIMIT];
+	struct table *ids;
 	/* In the order in which they came. */
 	struct kvm_vcpu *vcpus[KVM_VCPU_LIMIT + KVM_ENDED_LIMIT + 1];
 };
@@ -137,6 +138,9 @@ struct kvm_vcpu *kvm_model_find(const struct kvm_model *model, uint32_t tid);
  */
 struct kvm_vcpu *kvm_model_begin(struct kvm_model *model, uint32_t tid, uint32_t pid,
 				 uint64_t now_ns);
+
+/* A capture may tell a vCPU's process only after its first event. */
+void kvm_model_set_pid(struct kvm_model *model, struct kvm_vcpu *vcpu, uint32_t pid);
 
 /* True if a vCPU of this process has not ended. */
 bool kvm_model_runs(const struct kvm_model *model, uint32_t pid);

@@ -1,5 +1,6 @@
 #include "kvm/report.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/order.h"
@@ -293,6 +294,20 @@ static void name_vm(struct vm_figures *vm, const struct candidate *chosen)
 	pod_from_cgroup(vm->pod, vm->cgroup);
 }
 
+/* A guest that waits for its disk halts, so only the cgroup's pressure tells. */
+static void infer_disk_wait(struct whole_window *whole, const struct kvm_window *vcpus)
+{
+	whole->disk_wait_ns = UNKNOWN;
+	if (!isnan(whole->io_pressure_share)) {
+		uint64_t ns = (uint64_t)(whole->io_pressure_share * (double)vcpus->wall_ns);
+
+		/* Reading swap is I/O too. */
+		whole->disk_wait_ns =
+			MIN(less(ns, vcpus->times[SUM_MEMORY]), vcpus->times[SUM_HALTED]);
+	}
+	whole->disk_wait_share = ratio(whole->disk_wait_ns, vcpus->wall_ns);
+}
+
 /* Fills the next VM of @lists, and its vCPUs. */
 static void fill_vm(struct kvm_report *report, struct kvm_lists *lists,
 		    const struct kvm_model *model, const struct kvm_choice *choice)
@@ -321,6 +336,8 @@ static void fill_vm(struct kvm_report *report, struct kvm_lists *lists,
 	       vm->waited_behind.count * sizeof(*vm->culprit_items));
 	if (whole_read(choice->whole, vm->pid, now_ns, vm->whole_windows))
 		vm->whole = vm->whole_windows;
+	for (size_t i = 0; vm->whole && i < WINDOW_COUNT; i++)
+		infer_disk_wait(&vm->whole_windows[i], &vm->windows[i]);
 }
 
 static bool make_room(struct buffer *buffer, size_t bytes)

@@ -130,9 +130,8 @@ size_t vmm_find_all(struct dormant_vm vms[DORMANT_LIMIT])
 		char name[32] = "";
 
 		file_read(name, sizeof(name), "/proc/%u/comm", pid);
-		vms[count] =
-			(struct dormant_vm){ pid, vmm_is_named(name, "") ? count_vcpus(pid) : 0 };
-		count += vms[count].vcpus > 0;
+		if (vmm_is_named(name, ""))
+			vms[count++] = (struct dormant_vm){ pid, count_vcpus(pid) };
 	}
 	return count;
 }

@@ -16,5 +16,5 @@ struct vmm_reading {
 /* Of @pid's threads other than the @count in @vcpus. */
 struct vmm_reading vmm_read(uint32_t pid, const char *cgroup, const uint32_t *vcpus, size_t count);
 
-/* Every process of a VMM that we know, if it has threads that are named as vCPUs. */
+/* Every process of a VMM that we know, with how many of its threads are named as vCPUs. */
 size_t vmm_find_all(struct dormant_vm vms[DORMANT_LIMIT]);

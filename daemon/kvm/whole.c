@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/clock.h"
+#include "common/order.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "core/table.h"
@@ -11,6 +13,7 @@
 
 #define ROUND_NS (2 * NS_PER_S)
 #define ROUND_LIMIT 128
+#define LONGEST_SEARCH_DELAY_NS (64 * NS_PER_S)
 
 struct row {
 	uint64_t threads_cpu_ns;
@@ -37,6 +40,11 @@ struct turn {
 	struct vmm_reading reading;
 };
 
+struct member {
+	uint32_t pid;
+	const struct kvm_vcpu *vcpu;
+};
+
 struct whole {
 	const struct environment *environment;
 	const struct kvm_model *model;
@@ -49,9 +57,11 @@ struct whole {
 	size_t turn_count;
 	struct turn turns[ROUND_LIMIT];
 	uint32_t tids[KVM_VCPU_LIMIT];
+	struct member members[KVM_VCPU_LIMIT];
 
 	struct work search;
 	uint64_t search_ns;
+	uint64_t search_delay_ns;
 	size_t found_count, dormant_count;
 	struct dormant_vm found[DORMANT_LIMIT], dormant[DORMANT_LIMIT];
 };
@@ -107,43 +117,39 @@ static void take_round(void *self)
 	}
 }
 
-/* The running VM with the lowest pid past the last; 0 if there is none. */
-static uint32_t next_pid(const struct kvm_model *model, uint32_t last)
+static int by_pid(const void *left, const void *right)
 {
-	uint32_t next = 0;
-
-	for (size_t i = 0; i < model->vcpu_count; i++) {
-		const struct kvm_vcpu *vcpu = model->vcpus[i];
-
-		if (vcpu->ended_ns == NEVER && vcpu->pid > last && (!next || vcpu->pid < next))
-			next = vcpu->pid;
-	}
-	return next;
+	return order(((const struct member *)left)->pid, ((const struct member *)right)->pid);
 }
 
-static void add_turn(struct whole *whole, uint32_t pid)
+/* The running vCPUs of the processes past @last_pid, in their order. */
+static size_t list_members(struct whole *whole, uint32_t last_pid)
 {
-	struct turn *turn = &whole->turns[whole->turn_count++];
 	const struct kvm_model *model = whole->model;
+	size_t count = 0;
 
-	*turn = (struct turn){ pid, turn > whole->turns ? turn[-1].first_tid + turn[-1].vcpus : 0 };
-	for (size_t i = 0; i < model->vcpu_count; i++) {
-		if (model->vcpus[i]->pid != pid || model->vcpus[i]->ended_ns != NEVER)
-			continue;
-		whole->tids[turn->first_tid + turn->vcpus++] = model->vcpus[i]->tid;
-		TEXT_SET(turn->cgroup, model->vcpus[i]->vm.cgroup);
-	}
+	for (size_t i = 0; i < model->vcpu_count; i++)
+		if (model->vcpus[i]->ended_ns == NEVER && model->vcpus[i]->pid > last_pid)
+			whole->members[count++] =
+				(struct member){ model->vcpus[i]->pid, model->vcpus[i] };
+	qsort(whole->members, count, sizeof(*whole->members), by_pid);
+	return count;
 }
 
 static void begin_round(struct whole *whole)
 {
+	size_t count = list_members(whole, whole->last_pid) ?: list_members(whole, 0);
+
 	whole->turn_count = 0;
-	if (!next_pid(whole->model, whole->last_pid))
-		whole->last_pid = 0;
-	for (uint32_t pid; whole->turn_count < whole->round_size &&
-			   (pid = next_pid(whole->model, whole->last_pid));
-	     whole->last_pid = pid)
-		add_turn(whole, pid);
+	for (size_t i = 0; i < count && whole->turn_count < whole->round_size;) {
+		struct turn *turn = &whole->turns[whole->turn_count++];
+
+		*turn = (struct turn){ whole->members[i].pid, i };
+		TEXT_SET(turn->cgroup, whole->members[i].vcpu->vm.cgroup);
+		for (; i < count && whole->members[i].pid == turn->pid; i++, turn->vcpus++)
+			whole->tids[i] = whole->members[i].vcpu->tid;
+		whole->last_pid = turn->pid;
+	}
 	if (whole->turn_count)
 		worker_give(whole->environment->worker, &whole->round);
 }
@@ -155,22 +161,34 @@ static void search(void *self)
 	whole->found_count = vmm_find_all(whole->found);
 }
 
+/* A VMM makes its vCPUs after the VM, and long after if it first fills the VM's memory. */
 static void take_found(void *self)
 {
 	struct whole *whole = self;
+	bool unfinished = false;
 
 	whole->dormant_count = 0;
 	for (size_t i = 0; i < whole->found_count; i++) {
 		if (kvm_model_runs(whole->model, whole->found[i].pid))
 			continue;
+		unfinished |= !whole->found[i].vcpus;
+		if (!whole->found[i].vcpus)
+			continue;
 		proc_name_vm(whole->environment, whole->found[i].pid);
 		whole->dormant[whole->dormant_count++] = whole->found[i];
 	}
+	if (unfinished && whole->search_ns == NEVER &&
+	    whole->search_delay_ns < LONGEST_SEARCH_DELAY_NS) {
+		whole->search_delay_ns *= 2;
+		whole->search_ns = clock_now_ns() + whole->search_delay_ns;
+	}
+	if (whole->search_ns != NEVER)
+		environment_wake(whole->environment, "kvm", 0);
 }
 
-/* A VMM makes its vCPUs a moment after the VM. */
 void whole_look_for_vms(struct whole *whole, uint64_t now_ns)
 {
+	whole->search_delay_ns = NS_PER_S;
 	whole->search_ns = MIN(whole->search_ns, now_ns + NS_PER_S);
 }
 

@@ -15,6 +15,9 @@ struct whole_window {
 	uint64_t memory_pressure_ns;
 	double io_pressure_share;
 	double memory_pressure_share;
+	/* Left to the caller of whole_read(), as they need the vCPUs' figures. */
+	uint64_t disk_wait_ns;
+	double disk_wait_share;
 };
 
 /* It has threads that are named as vCPUs, and none has run since we began to look. */
@@ -23,7 +26,7 @@ struct dormant_vm {
 	uint32_t vcpus;
 };
 
-#define DORMANT_LIMIT 1024
+#define DORMANT_LIMIT KVM_VCPU_LIMIT
 
 struct whole;
 

@@ -49,7 +49,7 @@ static void name_item(const struct field_table *table, const void *item, char *n
 			continue;
 		if (is_text && field_text(field, item))
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "",
-				 field->name, field_text(field, item));
+				 field->label ?: field->name, field_text(field, item));
 		else if (!isnan(field_number(field, item)))
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %.0f", used ? ", " : "",
 				 field->name, field_number(field, item));

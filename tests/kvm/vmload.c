@@ -28,7 +28,8 @@ static const char usage[] =
 	"  --halt-us N    a halt on the guest's timer, in each round\n"
 	"  --vmm-us N     CPU time in the VMM, between rounds\n"
 	"  --period-us N  begin each round on a grid of the clock, however long they take\n"
-	"  --vms N        so many VMs, one after another, with a line for each\n";
+	"  --vms N        so many VMs, one after another, with a line for each\n"
+	"  --together     run those at once\n";
 
 struct load {
 	struct guest_plan plan;
@@ -39,6 +40,7 @@ struct load {
 	uint64_t vmm_ns;
 	uint64_t period_ns;
 	uint64_t vms;
+	bool together;
 	int vcpu;
 	struct kvm_run *run;
 };
@@ -207,6 +209,8 @@ static void take_option(struct load *load, int option, const char *value)
 		load->period_ns = number * NS_PER_US;
 	else if (option == 'm')
 		load->vms = number;
+	else if (option == 't')
+		load->together = true;
 	else
 		exit(fputs(usage, stderr) < 0 ? 1 : 2);
 }
@@ -219,7 +223,8 @@ int main(int argc, char **argv)
 		{ "protected", 0, NULL, 'p' }, { "spins", 1, NULL, 'l' },
 		{ "pages", 1, NULL, 'g' },     { "halt-us", 1, NULL, 'h' },
 		{ "vmm-us", 1, NULL, 'v' },    { "vms", 1, NULL, 'm' },
-		{ "period-us", 1, NULL, 'P' }, { 0 },
+		{ "period-us", 1, NULL, 'P' }, { "together", 0, NULL, 't' },
+		{ 0 },
 	};
 	struct load load = { .name = "vmload", .cpu = -1, .exits = 100, .vms = 1 };
 	int option;
@@ -235,7 +240,8 @@ int main(int argc, char **argv)
 
 		if (!child)
 			break;
-		waitpid(child, NULL, 0);
+		if (!load.together)
+			waitpid(child, NULL, 0);
 	}
 	run_vm(&load);
 	return 0;
