@@ -183,8 +183,10 @@ static bool make_room(struct connection *connection)
 	input = capacity <= REPLY_LIMIT_BYTES ? realloc(connection->input, capacity) : NULL;
 	if (!input) {
 		disconnect(connection);
-		return report(connection,
-			      "the reply is larger than 64 MiB; is that socket hyptraced's?");
+		return report(
+			connection,
+			"the reply is larger than 64 MiB; on a host of many VMs use `snapshot "
+			"--worst N`, and else check that the socket is hyptraced's");
 	}
 	connection->input = input;
 	connection->capacity = capacity;

@@ -175,10 +175,11 @@ static const char *print_victims(const struct rows *vms)
 		if (known(vm->figures, "lost_share") < NOTABLE_LOSS || lines++ >= VICTIM_LINES)
 			continue;
 		worst = worst ?: name_of(vm->vm);
-		print_paragraph("%s lost %s of its time, mostly %s%s.", name_of(vm->vm),
-				format_share(known(vm->figures, "lost_share")).text,
-				was_mostly_blocked(vm->figures) ? "" : "waiting ",
-				vm_lost_to(vm->figures));
+		print_paragraph(
+			"%s%s lost %s of its time, mostly %s%s.", name_of(vm->vm),
+			json_is_true(reply_get(vm->vm, "ended")) ? ", which has ended," : "",
+			format_share(known(vm->figures, "lost_share")).text,
+			was_mostly_blocked(vm->figures) ? "" : "waiting ", vm_lost_to(vm->figures));
 	}
 	if (lines > VICTIM_LINES)
 		print_paragraph("%zu more lost over %s.", lines - VICTIM_LINES,
@@ -193,13 +194,15 @@ static const char *print_disk_waits(const struct rows *vms, const char *window)
 	size_t lines = 0;
 
 	for (const struct row *vm = vms->items; vm < vms->items + vms->count; vm++) {
-		double share = known(reply_get(reply_get(vm->vm, "whole"), window), "disk_wait_share");
+		double share =
+			known(reply_get(reply_get(vm->vm, "whole"), window), "disk_wait_share");
 
 		if (share < NOTABLE_LOSS || lines++ >= VICTIM_LINES)
 			continue;
 		first = first ?: name_of(vm->vm);
-		print_paragraph("%s was halted for %s of its time while its VMM waited for disk I/O.",
-				name_of(vm->vm), format_share(share).text);
+		print_paragraph(
+			"%s was halted for %s of its time while its VMM waited for disk I/O.",
+			name_of(vm->vm), format_share(share).text);
 	}
 	if (lines > VICTIM_LINES)
 		print_paragraph("%zu more waited for a disk.", lines - VICTIM_LINES);

@@ -30,14 +30,30 @@ bool buffer_grow(struct buffer *buffer, size_t more)
 
 void buffer_add_number(struct buffer *buffer, uint64_t number)
 {
-	char digits[20];
-	size_t first = sizeof(digits);
+	/* Twice the longest, so that the copy is of one size, and needs no call. */
+	char digits[40] = "";
+	const size_t longest = sizeof(digits) / 2;
+	size_t first = longest;
 
-	do {
+	if (buffer->capacity - buffer->length <= longest && !buffer_grow(buffer, longest))
+		return;
+	if (number < 10) {
+		buffer->data[buffer->length++] = (char)('0' + number);
+		return;
+	}
+	for (; number; number /= 10)
 		digits[--first] = (char)('0' + number % 10);
-		number /= 10;
-	} while (number);
-	buffer_add(buffer, digits + first, sizeof(digits) - first);
+	memcpy(buffer->data + buffer->length, digits + first, longest);
+	buffer->length += longest - first;
+}
+
+void buffer_add_billionths(struct buffer *buffer, uint64_t billionths)
+{
+	buffer_add_number(buffer, billionths / NS_PER_S);
+	/* The 1 keeps the leading zeros, and its place is the point's. */
+	buffer_add_number(buffer, NS_PER_S + billionths % NS_PER_S);
+	if (!buffer->failed)
+		buffer->data[buffer->length - strlen(".123456789")] = '.';
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

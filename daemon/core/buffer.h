@@ -47,6 +47,8 @@ static inline void buffer_add_char(struct buffer *buffer, char byte)
 }
 
 void buffer_add_number(struct buffer *buffer, uint64_t number);
+/* With all nine decimals. */
+void buffer_add_billionths(struct buffer *buffer, uint64_t billionths);
 PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* The contents as a string, borrowed until the next change. */

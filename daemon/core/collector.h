@@ -84,6 +84,12 @@ struct machine_change {
 	const char *module;
 };
 
+/* A few VMs, in the order of their numbers. */
+struct vm_page {
+	/* In: those past this number are listed. Out: the last, or 0 if no more follow. */
+	uint32_t after;
+};
+
 struct report_request {
 	uint64_t now_ns;
 	bool detail;
@@ -92,8 +98,14 @@ struct report_request {
 	const char *vm;
 	size_t worst;
 	bool running_only;
+	/* Not with @worst. NULL lists them all. */
+	struct vm_page *page;
 	/* Leaves their lists of exits empty, which is most of the work. */
 	bool without_exits;
+	/* Only their windows of up to 10 s will be read, which spares most of the rest. */
+	bool recent_only;
+	/* The order of the @worst does not matter. */
+	bool any_order;
 };
 
 /* All run on the loop's thread. Those marked optional may be NULL. */

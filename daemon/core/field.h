@@ -30,6 +30,7 @@ enum field_flag {
 	FIELD_ROOT_ONLY = 1 << 0, /* left out for other users */
 	FIELD_DETAIL = 1 << 1, /* left out unless detail is asked for */
 	FIELD_LABEL = 1 << 2, /* names its list item, in metrics and in health rules */
+	FIELD_PAGED = 1 << 3, /* a list that may hold only the first page of its items */
 };
 
 struct field_list {

@@ -5,10 +5,22 @@
 
 #include "common/text.h"
 
+static size_t count_plain(const char *text, size_t length)
+{
+	/* Printable ASCII, less the quote and the backslash. */
+	static const bool plain[256] = { [' ' ... '!'] = 1, ['#' ... '['] = 1, [']' ... '~'] = 1 };
+	size_t count = 0;
+
+	while (count < length && plain[(unsigned char)text[count]])
+		count++;
+	return count;
+}
+
 static void write_escaped(struct buffer *out, const char *text, size_t length)
 {
 	for (size_t at = 0; at < length;) {
-		size_t count = text_printable(text + at, length - at);
+		size_t count = count_plain(text + at, length - at) ?:
+				       text_printable(text + at, length - at);
 
 		if (text[at] == '"' || text[at] == '\\')
 			buffer_add_char(out, '\\');
@@ -47,21 +59,20 @@ static void write_lines(struct buffer *out, const char *text)
 static void write_real(struct buffer *out, double value)
 {
 	uint64_t billionths;
-	char decimals[9];
-	size_t length = sizeof(decimals);
 
 	if (value < 0 || value >= 1e9) {
 		buffer_printf(out, "%.9e", value);
 		return;
 	}
 	billionths = (uint64_t)llround(value * 1e9);
-	for (size_t i = sizeof(decimals); i-- > 0; billionths /= 10)
-		decimals[i] = (char)('0' + billionths % 10);
-	while (length > 1 && decimals[length - 1] == '0')
-		length--;
-	buffer_add_number(out, billionths);
-	buffer_add_char(out, '.');
-	buffer_add(out, decimals, length);
+	if (billionths % NS_PER_S == 0) {
+		buffer_add_number(out, billionths / NS_PER_S);
+		buffer_add_string(out, ".0");
+		return;
+	}
+	buffer_add_billionths(out, billionths);
+	while (!out->failed && out->data[out->length - 1] == '0')
+		out->length--;
 }
 
 static void write_base64(struct buffer *out, const struct field_bytes *bytes)
@@ -118,6 +129,8 @@ static void write_list(struct buffer *out, const struct field *field, const void
 			buffer_add_char(out, ',');
 		json_write(out, field->table, item, shown);
 	}
+	if (field->flags & shown & FIELD_PAGED)
+		buffer_add_char(out, JSON_GAP);
 	buffer_add_char(out, ']');
 }
 
@@ -203,26 +216,38 @@ static bool write_value(struct buffer *out, const struct field *field, const voi
 	}
 }
 
+/* Half of a snapshot is keys, so each is written with one look for room. */
+static void write_key(struct buffer *out, char before, const char *name)
+{
+	size_t length = strlen(name), size = length + strlen(",\"\":");
+	char *at;
+
+	if (out->capacity - out->length <= size && !buffer_grow(out, size))
+		return;
+	at = out->data + out->length;
+	out->length += size;
+	at[0] = before;
+	at[1] = at[size - 2] = '"';
+	at[size - 1] = ':';
+	memcpy(at + 2, name, length); /* NOLINT(bugprone-not-null-terminated-result) */
+}
+
 void json_write(struct buffer *out, const struct field_table *table, const void *object,
 		unsigned int shown)
 {
 	unsigned int hidden = (FIELD_ROOT_ONLY | FIELD_DETAIL) & ~shown;
-	bool first = true;
+	const struct field *end = table->fields + table->count;
+	char before = '{';
 
-	buffer_add_char(out, '{');
-	for (size_t i = 0; i < table->count; i++) {
-		const struct field *field = &table->fields[i];
-
+	for (const struct field *field = table->fields; field < end; field++) {
 		if (field->flags & hidden || field->type == FIELD_HISTOGRAM)
 			continue;
-		if (!first)
-			buffer_add_char(out, ',');
-		first = false;
-		buffer_add_char(out, '"');
-		buffer_add_string(out, field->name);
-		buffer_add_string(out, "\":");
+		write_key(out, before, field->name);
+		before = ',';
 		if (!write_value(out, field, object, shown))
 			buffer_add_string(out, "null");
 	}
+	if (before == '{')
+		buffer_add_char(out, '{');
 	buffer_add_char(out, '}');
 }

@@ -7,7 +7,13 @@
 #include "core/buffer.h"
 #include "core/field.h"
 
-/* @shown has FIELD_ROOT_ONLY and FIELD_DETAIL set if such fields are wanted. */
+/* No JSON of ours holds this byte. */
+#define JSON_GAP '\1'
+
+/*
+ * @shown has FIELD_ROOT_ONLY and FIELD_DETAIL set if such fields are wanted. With
+ * FIELD_PAGED, such a list has a JSON_GAP where the rest of its items belong.
+ */
 void json_write(struct buffer *out, const struct field_table *table, const void *object,
 		unsigned int shown);
 

@@ -27,6 +27,8 @@ struct call {
 	bool root;
 	/* Set by the method to have its FIELD_DETAIL fields written. */
 	bool detail;
+	/* Set by the method if the FIELD_PAGED lists of its last reply go on; see page(). */
+	bool paged;
 	/* A replay has reached its end, so a stream must give its last reply. */
 	bool ended;
 	char error[400];
@@ -51,6 +53,12 @@ struct method {
 	int (*call)(void *self, struct call *call);
 	/* After CALL_MORE or CALL_WAIT, and only while the client keeps up. */
 	int (*next)(void *self, struct call *call);
+	/*
+	 * Gives more items of the reply's FIELD_PAGED list number @list, as the client takes
+	 * them: none at the list's end. Sets *@table to describe them.
+	 */
+	struct field_list (*page)(void *self, struct call *call, size_t list,
+				  const struct field_table **table);
 	/* Optional. Runs once after call(), however the call ends. */
 	void (*close)(void *self, struct call *call);
 };

@@ -20,15 +20,25 @@ void rolling_init(struct rolling *rolling, void *rows, size_t row_bytes, unsigne
 	};
 }
 
-void rolling_merge_row(const struct rolling *rolling, void *into, const void *from)
+inline void rolling_merge_row(const struct rolling *rolling, void *into, const void *from)
 {
+	const size_t columns = rolling->columns, sums = columns - rolling->maxima;
 	const uint64_t *source = from;
 	uint64_t *target = into;
-	uint32_t column = 0;
+	size_t column = 0;
 
-	for (; column < rolling->columns - rolling->maxima; column++)
+	/* A report of many VMs spends most of its time here, and -O2 makes no vectors of a loop. */
+	for (; column + 2 <= sums; column += 2) {
+		uint64_t __attribute__((vector_size(16))) sum, more;
+
+		memcpy(&sum, target + column, sizeof(sum));
+		memcpy(&more, source + column, sizeof(more));
+		sum += more;
+		memcpy(target + column, &sum, sizeof(sum));
+	}
+	for (; column < sums; column++)
 		target[column] += source[column];
-	for (; column < rolling->columns; column++)
+	for (; column < columns; column++)
 		target[column] = MAX(target[column], source[column]);
 }
 
@@ -106,7 +116,8 @@ void rolling_spread(struct rolling *rolling, const void *row, struct interval sp
 		middle[i] = MAX(middle[i], values[i]);
 }
 
-void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows)
+void rolling_read_within(const struct rolling *rolling, uint64_t now_ns, enum window widest,
+			 void *rows)
 {
 	uint64_t *out[WINDOW_COUNT];
 
@@ -116,13 +127,19 @@ void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows)
 
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
 		uint64_t second = rolling->seconds[slot];
+		enum window window = window_of_second(second, now_ns);
 
-		if (second % WINDOW_SLOTS == slot)
-			rolling_merge_row(rolling, out[window_of_second(second, now_ns)],
-					  row_of(rolling, slot));
+		if (second % WINDOW_SLOTS == slot &&
+		    (widest == WINDOW_TOTAL || (window != WINDOW_TOTAL && window <= widest)))
+			rolling_merge_row(rolling, out[window], row_of(rolling, slot));
 	}
 	rolling_merge_row(rolling, out[WINDOW_10S], out[WINDOW_1S]);
 	rolling_merge_row(rolling, out[WINDOW_60S], out[WINDOW_10S]);
 	rolling_merge_row(rolling, out[WINDOW_TOTAL], out[WINDOW_60S]);
 	rolling_merge_row(rolling, out[WINDOW_TOTAL], row_of(rolling, RETIRED));
+}
+
+void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows)
+{
+	rolling_read_within(rolling, now_ns, WINDOW_TOTAL, rows);
 }

@@ -61,5 +61,9 @@ void rolling_spread(struct rolling *rolling, const void *row, struct interval sp
 /* Fills @rows, an array of WINDOW_COUNT. */
 void rolling_read(const struct rolling *rolling, uint64_t now_ns, void *rows);
 
+/* The same, but only @widest and the windows within it are right. */
+void rolling_read_within(const struct rolling *rolling, uint64_t now_ns, enum window widest,
+			 void *rows);
+
 /* Adds the row @from, of this one's shape, to @into. */
 void rolling_merge_row(const struct rolling *rolling, void *into, const void *from);

@@ -1,5 +1,7 @@
 #include "ipc/http.h"
 
+#include "core/json.h"
+
 #define JSON "application/json"
 #define TEXT "text/plain; charset=utf-8"
 
@@ -29,10 +31,12 @@ struct request {
 static void respond(const struct request *request, const char *status, const char *content_type,
 		    const char *body, struct buffer *out)
 {
-	buffer_printf(out,
-		      "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-		      "Allow: GET, HEAD\r\nCache-Control: no-store\r\nConnection: close\r\n\r\n",
-		      status, content_type, strlen(body));
+	buffer_printf(out, "HTTP/1.1 %s\r\nContent-Type: %s\r\n", status, content_type);
+	/* A paged body ends with the connection. */
+	if (!strchr(body, JSON_GAP))
+		buffer_printf(out, "Content-Length: %zu\r\n", strlen(body));
+	buffer_add_string(
+		out, "Allow: GET, HEAD\r\nCache-Control: no-store\r\nConnection: close\r\n\r\n");
 	if (strcmp(request->verb, "HEAD") != 0)
 		buffer_add_string(out, body);
 }
@@ -98,7 +102,7 @@ static bool get(struct session *session, const struct request *request, struct b
 	else
 		respond(request, "500 Internal Server Error", TEXT,
 			"The daemon is out of memory; try again.\n", out);
-	session_end_call(session);
+	session_finish_call(session, out);
 	return true;
 }
 

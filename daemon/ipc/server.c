@@ -188,6 +188,12 @@ static bool step(struct client *client)
 	struct buffer *out = &client->server->scratch;
 	const char *bytes;
 
+	if (session_is_paging(&client->session)) {
+		client->postponed = is_full(client->server);
+		if (!client->postponed)
+			session_write_page(&client->session, out);
+		return !client->postponed;
+	}
 	if (session_is_busy(&client->session))
 		return varlink_continue(&client->session, out);
 	if (client->session.closing || (client->at_end && !length)) {
@@ -198,7 +204,8 @@ static bool step(struct client *client)
 	length = bytes ? session_serve(&client->session, bytes, length, client->at_end, out) : 0;
 	/* Only calls that change nothing have a large reply at once, so it can be made again. */
 	if (is_full(client->server) && out->length > SERVER_SMALL_REPLY_BYTES &&
-	    !session_is_busy(&client->session)) {
+	    (!session_is_busy(&client->session) || session_is_paging(&client->session))) {
+		session_end_call(&client->session);
 		client->postponed = true;
 		client->session.closing = false;
 		buffer_free(out);

@@ -66,16 +66,57 @@ int session_continue_call(struct session *session)
 	return session->endpoint.method->next(session->endpoint.self, &session->call);
 }
 
+static unsigned int shown_to(const struct session *session)
+{
+	return (session->root ? FIELD_ROOT_ONLY : 0) | (session->call.detail ? FIELD_DETAIL : 0) |
+	       (session->call.paged ? FIELD_PAGED : 0);
+}
+
 void session_write_reply(const struct session *session, struct buffer *out)
 {
 	const struct field_table *table = methods_reply_fields(&session->endpoint);
 
 	if (table && session->call.reply)
-		json_write(out, table, session->call.reply,
-			   (session->root ? FIELD_ROOT_ONLY : 0) |
-				   (session->call.detail ? FIELD_DETAIL : 0));
+		json_write(out, table, session->call.reply, shown_to(session));
 	else
 		buffer_add_string(out, "{}");
+}
+
+void session_finish_call(struct session *session, struct buffer *out)
+{
+	const char *gap = session->call.paged && out->length ?
+				  memchr(out->data, JSON_GAP, out->length) :
+				  NULL;
+
+	buffer_reset(&session->rest);
+	if (gap) {
+		buffer_add(&session->rest, gap, out->data + out->length - gap);
+		out->length = gap - out->data;
+		out->failed |= session->rest.failed;
+	}
+	if (!session_is_paging(session))
+		session_end_call(session);
+}
+
+void session_write_page(struct session *session, struct buffer *out)
+{
+	const struct endpoint *endpoint = &session->endpoint;
+	const struct field_table *table;
+	struct field_list page;
+
+	if (session->refresh)
+		session->refresh(session->owner);
+	page = endpoint->method->page(endpoint->self, &session->call, session->gap, &table);
+	for (size_t i = 0; i < page.count; i++) {
+		buffer_add_char(out, ',');
+		json_write(out, table, (const char *)page.items + i * table->size,
+			   shown_to(session));
+	}
+	if (page.count)
+		return;
+	session->gap++;
+	buffer_add(out, session->rest.data + 1, session->rest.length - 1);
+	session_finish_call(session, out);
 }
 
 void session_end_call(struct session *session)
@@ -85,6 +126,8 @@ void session_end_call(struct session *session)
 	if (method && method->close)
 		method->close(session->endpoint.self, &session->call);
 	session->endpoint.method = NULL;
+	buffer_free(&session->rest);
+	session->gap = 0;
 	free(TAKE_PTR(session->parameters));
 	json_decref(TAKE_PTR(session->request));
 }

@@ -34,6 +34,9 @@ struct session {
 	void *parameters;
 	char terminator;
 	bool oneway;
+	/* Of a paged reply: its text from the gap that is being filled, and that gap's number. */
+	struct buffer rest;
+	size_t gap;
 };
 
 /*
@@ -60,6 +63,17 @@ bool session_may_call(struct session *session, const struct endpoint *endpoint);
 int session_begin_call(struct session *session, const struct endpoint *endpoint, void *parameters);
 int session_continue_call(struct session *session);
 void session_write_reply(const struct session *session, struct buffer *out);
+
+/* After the last reply, which ends @out: ends the call, or takes back what follows a gap. */
+void session_finish_call(struct session *session, struct buffer *out);
+
+static inline bool session_is_paging(const struct session *session)
+{
+	return session->rest.length;
+}
+
+/* Writes the next piece of that reply, and ends the call with the last. */
+void session_write_page(struct session *session, struct buffer *out);
 
 /* Does nothing if there is no call. */
 void session_end_call(struct session *session);

@@ -61,7 +61,7 @@ static void write_result(struct session *session, int result, struct buffer *out
 		buffer_add_char(out, session->terminator);
 	}
 	if (result != CALL_MORE && result != CALL_WAIT)
-		session_end_call(session);
+		session_finish_call(session, out);
 }
 
 bool varlink_continue(struct session *session, struct buffer *out)

@@ -264,6 +264,11 @@ static void list_dormant(struct kvm *kvm, const struct report_request *request)
 	}
 }
 
+static bool is_first_page(const struct report_request *request)
+{
+	return !request->page || !request->page->after;
+}
+
 /* Leaves room for @traced vCPUs more. */
 static void list_running(struct kvm *kvm, const struct report_request *request, size_t traced)
 {
@@ -271,10 +276,10 @@ static void list_running(struct kvm *kvm, const struct report_request *request, 
 	const struct kvm_choice choice = { request, request->detail || kvm->events,
 					   traced + dormant, kvm->whole };
 
-	if (kvm->events)
-		kvm_events_sample(kvm->events, request->now_ns);
-	else
+	if (kvm->live)
 		kvm_live_sample(kvm->live, request->now_ns);
+	else if (is_first_page(request))
+		kvm_events_sample(kvm->events, request->now_ns);
 	kvm->lists = kvm_report_fill(kvm->report, kvm->model, &choice);
 }
 
@@ -288,11 +293,14 @@ static const struct kvm_lists *list_vms(struct kvm *kvm, const struct report_req
 static const void *report(void *self, const struct report_request *request)
 {
 	struct kvm *kvm = self;
-	size_t traced = request->vm || request->worst ? 0 : traced_limit(kvm, request->detail);
+	bool first = is_first_page(request);
+	size_t traced =
+		!first || request->vm || request->worst ? 0 : traced_limit(kvm, request->detail);
 
 	list_running(kvm, request, traced);
 	traced_add(&kvm->lists, kvm->environment, kvm->model, traced);
-	list_dormant(kvm, request);
+	if (first)
+		list_dormant(kvm, request);
 	kvm->lists.machine->status = kvm->status;
 	if (kvm->model->observed.from_ns == NEVER)
 		kvm->lists.machine = NULL;

@@ -183,14 +183,15 @@ static struct culprit_figures figures_of(const struct culprit_name *who)
 					 who->pid ?: UNKNOWN };
 }
 
-void culprit_sums_read(struct culprit_sums *sums, const struct culprits *culprits, uint64_t now_ns)
+void culprit_sums_read(struct culprit_sums *sums, const struct culprits *culprits, uint64_t now_ns,
+		       enum window widest)
 {
 	uint64_t read[WINDOW_COUNT][BEHIND_ROWS];
 
 	sums->count = 0;
 	if (!culprits->rolling.rows)
 		return;
-	rolling_read(&culprits->rolling, now_ns, read);
+	rolling_read_within(&culprits->rolling, now_ns, widest, read);
 	for (size_t i = 0; i < BEHIND_ROWS; i++) {
 		struct culprit_figures *row = &sums->rows[sums->count];
 

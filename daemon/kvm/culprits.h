@@ -53,7 +53,8 @@ struct culprit_sums {
 };
 
 /* The rows borrow from @culprits, and the longest wait since start comes first. */
-void culprit_sums_read(struct culprit_sums *sums, const struct culprits *culprits, uint64_t now_ns);
+void culprit_sums_read(struct culprit_sums *sums, const struct culprits *culprits, uint64_t now_ns,
+		       enum window widest);
 void culprit_sums_add(struct culprit_sums *sums, const struct culprit_sums *more);
 
 /* NULL if nobody was waited for in @window. */

@@ -30,14 +30,17 @@ static void add_tally(struct kvm_sums *sums, const struct exit_tally *tally, uin
 	sums->reason_count += reason->rows[WINDOW_TOTAL].count > 0;
 }
 
-void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu, bool with_exits,
-		      uint64_t now_ns)
+void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu,
+		      const struct report_request *request)
 {
+	enum window widest = request->recent_only ? WINDOW_10S : WINDOW_TOTAL;
+	uint64_t now_ns = request->now_ns;
+
 	sums->lifetime = (struct interval){ vcpu->began_ns, vcpu->sampled_ns };
 	sums->reason_count = 0;
-	rolling_read(&vcpu->rolling, now_ns, sums->rows);
-	culprit_sums_read(&sums->culprits, &vcpu->culprits, now_ns);
-	for (size_t i = 0; with_exits && i < vcpu->exit_count; i++)
+	rolling_read_within(&vcpu->rolling, now_ns, widest, sums->rows);
+	culprit_sums_read(&sums->culprits, &vcpu->culprits, now_ns, widest);
+	for (size_t i = 0; !request->without_exits && i < vcpu->exit_count; i++)
 		add_tally(sums, &vcpu->exits[i].tally, now_ns);
 }
 

@@ -1,7 +1,7 @@
 /* figures.h: the KVM model's sums as they are reported, for a vCPU, a VM or the machine. */
 #pragma once
 
-#include "core/stays.h"
+#include "core/collector.h"
 #include "kvm/model.h"
 
 /* UNKNOWN or NAN where the source cannot tell. */
@@ -58,8 +58,8 @@ struct kvm_sums {
 };
 
 void kvm_sums_clear(struct kvm_sums *sums);
-void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu, bool with_exits,
-		      uint64_t now_ns);
+void kvm_sums_of_vcpu(struct kvm_sums *sums, const struct kvm_vcpu *vcpu,
+		      const struct report_request *request);
 void kvm_sums_of_machine(struct kvm_sums *sums, const struct kvm_model *model, uint64_t now_ns);
 void kvm_sums_add(struct kvm_sums *sums, const struct kvm_sums *more);
 

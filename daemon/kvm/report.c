@@ -10,6 +10,8 @@
 /* A snapshot must stay small while VMs come and go. */
 #define LISTED_ENDED_VCPUS 16
 #define LISTED_ENDED_NS (300 * NS_PER_S)
+/* A page ends with the VM that reaches this. */
+#define PAGE_VCPUS 64
 
 struct kvm_report {
 	struct kvm_figures machine;
@@ -163,7 +165,7 @@ static uint64_t recently_lost_ns(const struct kvm_vcpu *vcpu, bool all, uint64_t
 }
 
 /* A VM is listed whole or not at all. */
-static bool weigh(struct candidate *vm, const struct kvm_choice *choice, uint64_t from_ns)
+static bool is_wanted(struct candidate *vm, const struct kvm_choice *choice, uint64_t from_ns)
 {
 	const struct report_request *request = choice->request;
 	bool recent = false, called = false;
@@ -175,8 +177,6 @@ static bool weigh(struct candidate *vm, const struct kvm_choice *choice, uint64_
 		vm->ended &= vcpu->ended_ns != NEVER;
 		recent |= vcpu->ended_ns >= from_ns;
 		called |= kvm_is_called(request->vm, vcpu->vm.name, vcpu->pid, vcpu->tid);
-		if (request->worst)
-			vm->lost_ns += recently_lost_ns(vcpu, choice->all, request->now_ns);
 	}
 	return recent && called && !(vm->ended && request->running_only);
 }
@@ -187,6 +187,15 @@ static int by_loss(const void *left, const void *right)
 
 	return order(other->lost_ns, one->lost_ns) ?:
 						     order(one->vcpus[0]->tid, other->vcpus[0]->tid);
+}
+
+static void rank(struct candidate *vms, size_t count, const struct kvm_choice *choice)
+{
+	for (struct candidate *vm = vms; vm < vms + count; vm++)
+		for (size_t i = 0; i < vm->count; i++)
+			vm->lost_ns += recently_lost_ns(vm->vcpus[i], choice->all,
+							choice->request->now_ns);
+	qsort(vms, count, sizeof(*vms), by_loss);
 }
 
 static void choose(struct kvm_report *report, const struct kvm_model *model,
@@ -201,11 +210,32 @@ static void choose(struct kvm_report *report, const struct kvm_model *model,
 	for (size_t first = 0, length; first < model->vcpu_count; first += length) {
 		length = vm_length(report->sorted + first, model->vcpu_count - first);
 		report->candidates[count] = (struct candidate){ report->sorted + first, length };
-		count += weigh(&report->candidates[count], choice, from_ns);
+		count += is_wanted(&report->candidates[count], choice, from_ns);
 	}
-	if (request->worst)
-		qsort(report->candidates, count, sizeof(struct candidate), by_loss);
+	if (request->worst && (count > request->worst || !request->any_order))
+		rank(report->candidates, count, choice);
 	report->candidate_count = MIN(count, request->worst ?: count);
+}
+
+static size_t count_chosen_vcpus(const struct kvm_report *report)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < report->candidate_count; i++)
+		count += report->candidates[i].count;
+	return count;
+}
+
+static void keep_page(struct kvm_report *report, struct vm_page *page)
+{
+	const struct candidate *vm = report->candidates, *end = vm + report->candidate_count;
+
+	while (vm < end && page->after && kvm_vcpu_vm(vm->vcpus[0]) <= page->after)
+		vm++;
+	report->candidate_count = 0;
+	for (size_t vcpus = 0; vm < end && vcpus < PAGE_VCPUS; vcpus += vm++->count)
+		report->candidates[report->candidate_count++] = *vm;
+	page->after = vm < end ? kvm_vcpu_vm(vm[-1].vcpus[0]) : 0;
 }
 
 static struct field_list fill_exits(struct kvm_report *report, const struct kvm_sums *sums,
@@ -233,7 +263,7 @@ static void fill_vcpu(struct kvm_report *report, struct vcpu_figures *out,
 				      .cgroup = vcpu->vm.cgroup,
 				      .ended = vcpu->ended_ns != NEVER,
 				      .hold = vcpu->hold };
-	kvm_sums_of_vcpu(&report->sums, vcpu, !request->without_exits, now_ns);
+	kvm_sums_of_vcpu(&report->sums, vcpu, request);
 	kvm_figures_fill(out->windows, &report->sums, model->sight, now_ns);
 	out->exits = fill_exits(report, &report->sums, model, now_ns);
 }
@@ -371,11 +401,18 @@ struct kvm_lists kvm_report_fill(struct kvm_report *report, const struct kvm_mod
 	struct kvm_lists lists = { &report->machine };
 
 	choose(report, model, choice);
-	if (make_lists(report, &lists, choice->spare))
-		while (lists.vm_count < report->candidate_count)
-			fill_vm(report, &lists, model, choice);
+	lists.unlisted_vcpus = model->vcpu_count - count_chosen_vcpus(report);
+	if (choice->request->page)
+		keep_page(report, choice->request->page);
+	if (!make_lists(report, &lists, choice->spare)) {
+		lists.unlisted_vcpus = model->vcpu_count;
+		report->candidate_count = 0;
+		if (choice->request->page)
+			choice->request->page->after = 0;
+	}
+	while (lists.vm_count < report->candidate_count)
+		fill_vm(report, &lists, model, choice);
 	fill_machine(report, model, choice->request->now_ns);
-	lists.unlisted_vcpus = model->vcpu_count - lists.vcpu_count;
 	lists.forgotten_vcpus = model->forgotten_vcpus;
 	return lists;
 }

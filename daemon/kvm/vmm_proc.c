@@ -79,16 +79,23 @@ static uint64_t read_pressure(const char *cgroup, const char *resource)
 	return total ? strtoull(total + strlen("total="), NULL, 10) * NS_PER_US : UNKNOWN;
 }
 
-/* libvirt spreads a VM over cgroups below its scope. Any other must hold the VMM alone. */
-static bool find_own_cgroup(char own[CGROUP_BYTES], uint32_t pid, const char *cgroup)
+/* libvirt spreads a VM over cgroups below its own: a scope, or without machined, this suffix. */
+static const char *end_of_libvirts(const char *cgroup)
 {
 	const char *machine = strstr(cgroup, "/machine-");
-	const char *scope = machine ? strstr(machine, ".scope") : NULL;
+	const char *suffix = machine ? strstr(machine, ".scope") : strstr(cgroup, ".libvirt-qemu");
+
+	return suffix ? strchrnul(suffix, '/') : NULL;
+}
+
+/* Any other must hold the VMM alone. */
+static bool find_own_cgroup(char own[CGROUP_BYTES], uint32_t pid, const char *cgroup)
+{
+	const char *end = end_of_libvirts(cgroup);
 	char processes[32] = "", *rest;
 
-	text_copy(own, CGROUP_BYTES, cgroup,
-		  scope ? (size_t)(scope - cgroup) + strlen(".scope") : strlen(cgroup));
-	if (scope)
+	text_copy(own, CGROUP_BYTES, cgroup, end ? (size_t)(end - cgroup) : strlen(cgroup));
+	if (end)
 		return true;
 	file_read(processes, sizeof(processes), CGROUPS "%s/cgroup.procs", own);
 	return strtoul(processes, &rest, 10) == pid && !*rest;

@@ -51,8 +51,8 @@ static void name_item(const struct field_table *table, const void *item, char *n
 			snprintf(name + used, ITEM_BYTES - used, "%s%s %s", used ? ", " : "",
 				 field->label ?: field->name, field_text(field, item));
 		else if (!isnan(field_number(field, item)))
-			snprintf(name + used, ITEM_BYTES - used, "%s%s %.0f", used ? ", " : "",
-				 field->name, field_number(field, item));
+			snprintf(name + used, ITEM_BYTES - used, "%s%s %lld", used ? ", " : "",
+				 field->name, llround(field_number(field, item)));
 	}
 }
 

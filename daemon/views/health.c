@@ -320,11 +320,21 @@ static bool watches_exits(const struct rules *rules)
 	return false;
 }
 
+static bool watches_older_vm_figures(const struct rules *rules)
+{
+	for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+		if ((strstr(rule->field, ".vms") || strstr(rule->field, ".vcpus")) &&
+		    !strstr(rule->field, ".last_1s.") && !strstr(rule->field, ".last_10s."))
+			return true;
+	return false;
+}
+
 static void judge_all(struct health_view *view)
 {
 	const void *snapshot = snapshot_take(
 		view->snapshot,
-		(struct report_request){ .without_exits = !watches_exits(view->rules) });
+		(struct report_request){ .without_exits = !watches_exits(view->rules),
+					 .recent_only = !watches_older_vm_figures(view->rules) });
 	enum verdict before[RULE_LIMIT] = { 0 }, worst = VERDICT_OK;
 	const char *summary = "no rule is broken";
 	size_t count = 0;

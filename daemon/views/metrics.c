@@ -83,7 +83,8 @@ static int call_metrics(void *self, struct call *call)
 	struct metrics_view *view = self;
 	const struct report_request request = { .worst = VM_LIMIT,
 						.running_only = view->hub->environment.live,
-						.without_exits = true };
+						.without_exits = true,
+						.any_order = true };
 	struct snapshot_view *snapshot = hub_view(view->hub, "snapshot");
 
 	buffer_reset(&view->text);

@@ -17,7 +17,14 @@ struct writer {
 	const void *root;
 	const struct metric *metric;
 	struct buffer labels;
-	uint64_t seen[METRIC_SERIES_LIMIT];
+	/* The last outermost list, which most metrics walk again, and its items' labels. */
+	const void *listed;
+	struct buffer listed_labels;
+	bool in_list;
+	/* The metric's field is in nanoseconds. */
+	bool is_ns;
+	/* The hashes of this metric's labels, each at the first free place from its own. */
+	uint64_t seen[2 * METRIC_SERIES_LIMIT];
 	size_t series;
 	uint64_t omitted;
 };
@@ -65,7 +72,10 @@ static void add_label(struct buffer *out, const char *name, const char *value)
 	char clean[256];
 
 	text_clean(clean, sizeof(clean), value, strlen(value));
-	buffer_printf(out, "%s%s=\"", out->length ? "," : "", name);
+	if (out->length)
+		buffer_add_char(out, ',');
+	buffer_add_string(out, name);
+	buffer_add_string(out, "=\"");
 	for (const char *at = clean; *at; at++) {
 		if (*at == '"' || *at == '\\')
 			buffer_add_char(out, '\\');
@@ -97,19 +107,22 @@ static void add_labels(struct buffer *out, const struct field_table *table, cons
 static bool begin_series(struct writer *writer)
 {
 	const struct metric *metric = writer->metric;
-	uint64_t hash = hash_bytes(writer->labels.data, writer->labels.length);
-	size_t i = 0;
+	uint64_t hash = hash_bytes(writer->labels.data, writer->labels.length) ?: 1;
+	size_t place = hash % ARRAY_SIZE(writer->seen);
 
-	while (i < writer->series && writer->seen[i] != hash)
-		i++;
-	if (i < writer->series || i == METRIC_SERIES_LIMIT) {
+	if (!writer->series)
+		memset(writer->seen, 0, sizeof(writer->seen));
+	while (writer->seen[place] && writer->seen[place] != hash)
+		place = (place + 1) % ARRAY_SIZE(writer->seen);
+	if (writer->seen[place] || writer->series == METRIC_SERIES_LIMIT) {
 		writer->omitted++;
 		return false;
 	}
 	if (!writer->series)
 		buffer_printf(writer->out, "# HELP %s %s\n# TYPE %s %s\n", metric->name,
 			      metric->path[metric->depth - 1]->help, metric->name, metric->type);
-	writer->seen[writer->series++] = hash;
+	writer->seen[place] = hash;
+	writer->series++;
 	return true;
 }
 
@@ -117,8 +130,11 @@ static void write_name(struct writer *writer, const char *suffix)
 {
 	buffer_add_string(writer->out, writer->metric->name);
 	buffer_add_string(writer->out, suffix);
-	if (writer->labels.length)
-		buffer_printf(writer->out, "{%s}", buffer_string(&writer->labels));
+	if (writer->labels.length) {
+		buffer_add_char(writer->out, '{');
+		buffer_add(writer->out, writer->labels.data, writer->labels.length);
+		buffer_add_char(writer->out, '}');
+	}
 	buffer_add_char(writer->out, ' ');
 }
 
@@ -126,7 +142,7 @@ static void write_number(struct writer *writer, const char *suffix, uint64_t val
 {
 	write_name(writer, suffix);
 	if (is_ns)
-		buffer_printf(writer->out, "%llu.%09llu", value / NS_PER_S, value % NS_PER_S);
+		buffer_add_billionths(writer->out, value);
 	else
 		buffer_add_number(writer->out, value);
 	buffer_add_char(writer->out, '\n');
@@ -168,11 +184,46 @@ static void write_sample(struct writer *writer, const struct field *field, const
 	} else if (!isfinite(field_number(field, object)) || !begin_series(writer)) {
 		return;
 	} else if (field->type == FIELD_NUMBER) {
-		write_number(writer, "", *(const uint64_t *)value, ends_with(field->name, "_ns"));
+		write_number(writer, "", *(const uint64_t *)value, writer->is_ns);
 	} else {
 		write_name(writer, "");
 		buffer_printf(writer->out, "%.9g\n", field_number(field, object));
 	}
+}
+
+static void remember_labels(struct writer *writer, const struct field *field, const void *object)
+{
+	const void *item;
+
+	writer->listed = field_value(field, object);
+	writer->listed_labels.length = 0;
+	for (size_t i = 0; (item = field_item(field, object, i)); i++) {
+		add_labels(&writer->labels, field->table, item);
+		buffer_add(&writer->listed_labels, buffer_string(&writer->labels),
+			   writer->labels.length + 1);
+		writer->labels.length = 0;
+	}
+}
+
+static void descend(struct writer *writer, size_t depth, const void *object);
+
+static void descend_outermost(struct writer *writer, size_t depth, const void *object)
+{
+	const struct field *field = writer->metric->path[depth];
+	const char *labels;
+	const void *item;
+
+	if (writer->listed != field_value(field, object))
+		remember_labels(writer, field, object);
+	labels = buffer_string(&writer->listed_labels);
+	writer->in_list = true;
+	for (size_t i = 0; !writer->listed_labels.failed && (item = field_item(field, object, i));
+	     i++, labels += strlen(labels) + 1) {
+		buffer_add_string(&writer->labels, labels);
+		descend(writer, depth + 1, item);
+		writer->labels.length = 0;
+	}
+	writer->in_list = false;
 }
 
 static void descend(struct writer *writer, size_t depth, const void *object)
@@ -187,6 +238,8 @@ static void descend(struct writer *writer, size_t depth, const void *object)
 		write_sample(writer, field, object);
 	} else if (field->type != FIELD_LIST) {
 		descend(writer, depth + 1, field_child(field, object));
+	} else if (!writer->in_list) {
+		descend_outermost(writer, depth, object);
 	} else {
 		for (size_t i = 0; (item = field_item(field, object, i)); i++) {
 			add_labels(&writer->labels, field->table, item);
@@ -202,6 +255,7 @@ static void write_metric(void *owner, const struct metric *metric)
 
 	writer->metric = metric;
 	writer->series = 0;
+	writer->is_ns = ends_with(metric->path[metric->depth - 1]->name, "_ns");
 	descend(writer, 0, writer->root);
 	writer->metric = NULL;
 }
@@ -212,7 +266,8 @@ uint64_t prometheus_write(struct buffer *out, const struct field_table *table, c
 	struct writer writer = { .out = out, .root = object };
 
 	prometheus_for_each(table, prefix, write_metric, &writer);
-	out->failed |= writer.labels.failed;
+	out->failed |= writer.labels.failed || writer.listed_labels.failed;
+	buffer_free(&writer.listed_labels);
 	buffer_free(&writer.labels);
 	return writer.omitted;
 }

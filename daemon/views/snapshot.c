@@ -88,19 +88,68 @@ static const struct field parameter_rows[] = {
 static const struct field_table parameter_fields =
 	FIELD_TABLE("SnapshotParameters", struct parameters, parameter_rows);
 
-static int call_snapshot(void *self, struct call *call)
+/* Each paged list goes on from where the first page ended. */
+struct paging {
+	struct vm_page first, next;
+	size_t list;
+};
+
+static struct report_request request_of(const struct call *call, struct vm_page *page)
 {
 	const struct parameters *parameters = call->parameters;
+	size_t worst = parameters->worst == UNKNOWN ? 0 : parameters->worst;
 
-	call->detail = parameters->detail;
-	call->reply = snapshot_take(
-		self, (struct report_request){
-			      .detail = parameters->detail,
-			      .root = call->root,
-			      .vm = parameters->vm[0] ? parameters->vm : NULL,
-			      .worst = parameters->worst == UNKNOWN ? 0 : parameters->worst,
-		      });
+	return (struct report_request){ .detail = parameters->detail,
+					.root = call->root,
+					.vm = parameters->vm[0] ? parameters->vm : NULL,
+					.worst = worst,
+					.page = worst ? NULL : page };
+}
+
+static int call_snapshot(void *self, struct call *call)
+{
+	struct paging *paging = call->state = calloc(1, sizeof(*paging));
+	const struct report_request request = request_of(call, paging ? &paging->first : NULL);
+
+	call->detail = request.detail;
+	call->reply = snapshot_take(self, request);
+	call->paged = paging && paging->first.after;
+	if (call->paged)
+		paging->next = paging->first;
 	return CALL_DONE;
+}
+
+static const struct field *find_paged(const struct field_table *table, size_t list)
+{
+	const struct field *field = table->fields;
+
+	while (!(field->flags & FIELD_PAGED) || list--)
+		field++;
+	return field;
+}
+
+static struct field_list next_page(void *self, struct call *call, size_t list,
+				   const struct field_table **table)
+{
+	const struct hub *hub = ((const struct snapshot_view *)self)->hub;
+	const struct collector *kvm = hub_find_collector(hub, "kvm");
+	const struct field *field = find_paged(kvm->ops->report_fields, list);
+	struct paging *paging = call->state;
+	struct report_request request = request_of(call, &paging->next);
+
+	if (list != paging->list)
+		*paging = (struct paging){ paging->first, paging->first, list };
+	if (!paging->next.after)
+		return (struct field_list){ 0 };
+	request.now_ns = hub->now_ns;
+	*table = field->table;
+	return *(const struct field_list *)field_value(field,
+						       kvm->ops->report(kvm->self, &request));
+}
+
+static void close_snapshot(void *self, struct call *call)
+{
+	free(call->state);
 }
 
 static const struct field_table *describe(void *self)
@@ -110,7 +159,7 @@ static const struct field_table *describe(void *self)
 
 static const struct method methods[] = {
 	{ "Snapshot", "Every figure of every collector, as of now.", &parameter_fields,
-	  .describe = describe, .call = call_snapshot },
+	  .describe = describe, .call = call_snapshot, .page = next_page, .close = close_snapshot },
 	{ 0 },
 };
 

@@ -1,12 +1,14 @@
 """Who took a VM's time, in constructed captures and in those of real guests."""
 
+import contextlib
 import json
+import socket
 import subprocess
 
 import pytest
 
 from kvm.kvm_text import FAULT, HVC, IRQ, SIGNAL, TO_VMM, WFI, Host
-from support.cli import ctl, find, snapshot
+from support.cli import ctl, find, serve, snapshot
 from support.paths import SOURCE, shared
 
 MS = 1_000_000
@@ -131,6 +133,49 @@ def test_past_4096_vcpus_the_sums_are_null_with_a_warning(count, tmp_path):
     assert hyp["kvm"]["total"]["guest_ns"] == (4096 * MS if count == 4096 else None)
     assert ("more than 4096 vCPUs" in run.stderr) == (count > 4096)
     assert (len(hyp["vms"]), hyp["vcpus_unlisted"]) == (3, 4093)
+
+
+def many_vms(path, count):
+    """VM number i has i % 3 + 1 vCPUs, each of which runs for i + 1 ms."""
+    host = Host(None)
+    for i in range(count):
+        for tid in range(10 * i + 11, 10 * i + 12 + i % 3):
+            host.on_cpu = ("CPU 0/KVM", tid, 10 * i + 10)
+            host.run(i + 1).log(IRQ)
+    return host.save(path)
+
+
+@pytest.mark.parametrize("count", [32, 33, 34, 500])
+def test_a_snapshot_of_many_pages_is_whole_and_equals_one_made_at_once(count, tmp_path):
+    with serve(many_vms(tmp_path / "t", count)) as server:
+        whole = server.call("Snapshot", worst=count)["parameters"]["hyp"]
+        request = b'{"method":"io.hyptraced.Snapshot"}\0'
+        *replies, rest = server.exchange(request * 2).split(b"\0")
+        head, body = server.exchange(b"GET /snapshot HTTP/1.1\r\n\r\n").split(b"\r\n\r\n")
+        assert server.exchange(b"HEAD /snapshot HTTP/1.1\r\n\r\n") == head + b"\r\n\r\n"
+        assert server.exchange(b'{"method":"io.hyptraced.Snapshot","oneway":true}\0') == b""
+    assert (len(replies), rest, b"Content-Length" in head) == (2, b"", count <= 33)
+    for paged in [json.loads(body), *(json.loads(reply)["parameters"] for reply in replies)]:
+        assert paged["hyp"] == whole
+    assert [vm["total"]["guest_ns"] for vm in whole["vms"]] == [
+        (i % 3 + 1) * (i + 1) * MS for i in range(count)
+    ]
+
+
+def test_readers_of_pages_take_turns_and_one_may_leave(tmp_path):
+    with serve(many_vms(tmp_path / "t", 500)) as server, contextlib.ExitStack() as stack:
+        leaver, *clients = (stack.enter_context(server.connect()) for _ in range(4))
+        for client in (leaver, *clients):
+            client.sendall(b'{"method":"io.hyptraced.Snapshot"}\n')
+            client.shutdown(socket.SHUT_WR)
+        leaver.recv(1000)
+        leaver.close()
+        replies = [b""] * len(clients)
+        while any(pieces := [client.recv(50_000) for client in clients]):
+            replies = [reply + piece for reply, piece in zip(replies, pieces, strict=True)]
+    for reply in replies:
+        pids = [vm["pid"] for vm in json.loads(reply)["parameters"]["hyp"]["vms"]]
+        assert pids == list(range(10, 5010, 10))
 
 
 def test_real_guests_name_each_other():

@@ -218,12 +218,18 @@ static void take_option(struct load *load, int option, const char *value)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "name", 1, NULL, 'n' },      { "cpu", 1, NULL, 'c' },
-		{ "exits", 1, NULL, 'e' },     { "seconds", 1, NULL, 's' },
-		{ "protected", 0, NULL, 'p' }, { "spins", 1, NULL, 'l' },
-		{ "pages", 1, NULL, 'g' },     { "halt-us", 1, NULL, 'h' },
-		{ "vmm-us", 1, NULL, 'v' },    { "vms", 1, NULL, 'm' },
-		{ "period-us", 1, NULL, 'P' }, { "together", 0, NULL, 't' },
+		{ "name", 1, NULL, 'n' },
+		{ "cpu", 1, NULL, 'c' },
+		{ "exits", 1, NULL, 'e' },
+		{ "seconds", 1, NULL, 's' },
+		{ "protected", 0, NULL, 'p' },
+		{ "spins", 1, NULL, 'l' },
+		{ "pages", 1, NULL, 'g' },
+		{ "halt-us", 1, NULL, 'h' },
+		{ "vmm-us", 1, NULL, 'v' },
+		{ "vms", 1, NULL, 'm' },
+		{ "period-us", 1, NULL, 'P' },
+		{ "together", 0, NULL, 't' },
 		{ 0 },
 	};
 	struct load load = { .name = "vmload", .cpu = -1, .exits = 100, .vms = 1 };
