@@ -103,12 +103,17 @@ static void draw_vms(struct panel *panel, int rows)
 	json_array_foreach(top, i, item) {
 		draw_bar(reply_text(item, "name", "VM"), STYLE_GOOD,
 			 figure(panel, item, "guest_share"));
-		screen_text(STYLE_PLAIN, "guest   %7s exits/s  lost %s",
-			    format_rate(figure(panel, item, "exits_per_second")).text,
-			    format_share(figure(panel, item, "lost_share")).text);
-		if (figure(panel, item, "lost_share") >= NOTABLE_LOSS)
-			screen_text(STYLE_WARNING, " %s",
+		/* A line has no room for both the exits and the culprit. */
+		if (figure(panel, item, "lost_share") >= NOTABLE_LOSS) {
+			screen_text(STYLE_PLAIN, "guest  ");
+			screen_text(STYLE_WARNING, "lost %s %s",
+				    format_share(figure(panel, item, "lost_share")).text,
 				    vm_lost_to(reply_get(item, panel->window)));
+		} else {
+			screen_text(STYLE_PLAIN, "guest   %7s exits/s  lost %s",
+				    format_rate(figure(panel, item, "exits_per_second")).text,
+				    format_share(figure(panel, item, "lost_share")).text);
+		}
 		end_row(panel);
 	}
 }

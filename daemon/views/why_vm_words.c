@@ -139,7 +139,7 @@ static const char *remedy_for(const struct cause *cause, const struct vm_loss *l
 			       "if nobody meant it, resume it (virsh resume, the monitor's cont)." :
 			       "thaw it (systemctl thaw, cgroup.freeze, kill -CONT).";
 	if (is_kind(cause, CAUSE_VM) && cause->owner.pid == loss->pid)
-		return "give it a CPU for each busy vCPU, or fewer vCPUs.";
+		return "give it a CPU for each busy vCPU and one for its VMM, or fewer vCPUs.";
 	for (size_t i = 0; i < ARRAY_SIZE(remedies); i++)
 		if (is_kind(cause, remedies[i].kind))
 			return remedies[i].remedy;
