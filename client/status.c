@@ -79,6 +79,7 @@ void print_origin(const json_t *reply)
 
 static void print_source(const json_t *source, const json_t *collector)
 {
+	bool is_told = json_equal(reply_get(source, "reason"), reply_get(collector, "reason"));
 	double events = reply_number(source, "events");
 	char head[96];
 
@@ -89,8 +90,9 @@ static void print_source(const json_t *source, const json_t *collector)
 			 format_count(events).text);
 	if (reply_text(source, "provider", NULL) || events > 0) {
 		print_wrapped(head, 41, reply_text(source, "provider", ""));
-		print_notes(source, "      ", "      Remedy: ");
-	} else if (json_equal(reply_get(source, "reason"), reply_get(collector, "reason"))) {
+		if (!is_told || !reply_text(source, "reason", NULL))
+			print_notes(source, "      ", "      Remedy: ");
+	} else if (is_told) {
 		printf("  %-18s %s\n", reply_text(source, "source", "?"),
 		       reply_text(source, "state", "?"));
 	} else {

@@ -4,14 +4,16 @@ import collections
 import gzip
 import os
 import re
+import struct
 
 import etm_encoder
 import pytest
-from branch_recording import sample, sums
+from branch_recording import BranchRecording, sample, sums
 from etm_encoder import COMPILE, LINKS, SOURCE, output
-from etm_recording import autofdo, record
+from etm_recording import autofdo, record, text
 
 from support.cli import ctl, snapshot
+from support.machine import PKVM
 from support.paths import BUILD, shared
 
 PROFGEN = ("llvm-profgen-19", "--format=text", "--output=code.prof")
@@ -111,6 +113,32 @@ def test_branch_stacks_of_a_stripped_binary_with_a_debug_file(kind, form, tmp_pa
         sample(program, tmp_path / "perf.data", program.windows(), program.shift), tmp_path, form
     )
     assert_clang_takes_it(as_text(tmp_path), tmp_path)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("form", ["llvm", "llvm-ranges"])
+def test_a_saved_profile_of_a_real_kernel_is_placed_by_its_vmlinux(form, data):
+    """Its stack begins in the entry code, as all do, and KASLR has moved it."""
+    build, shift = PKVM.kernel_folder() / "build", 0x1234 << 21
+    symbols = re.findall(r"(\w+) . (\w+)", (build / "System.map").read_text())
+    start = {name: int(at, 16) + shift for at, name in symbols}
+    code = output("llvm-objdump", "--disassemble-symbols=__arch_clear_user", build / "vmlinux")
+    branches = [
+        (int(source, 16) + shift, int(target, 16) + shift)
+        for source, target in re.findall(r"^(\w+):.*\tb\.\w+\t0x(\w+)", code, re.M)
+    ]
+    loop = next(branch for branch in branches if branch[1] < branch[0])
+    build_id = re.search(r"Build ID: (\w+)", output("llvm-readelf", "-n", build / "vmlinux"))[1]
+
+    recording = BranchRecording()
+    place = (start["_text"], start["_etext"] - start["_text"], start["_text"])
+    body = struct.pack("<iiQQQI20sII", -1, -1, *place, 20, bytes.fromhex(build_id), 5, 2)
+    recording.add(10, body + text("[kernel.kallsyms]_text"), 0x4001)
+    recording.branches([loop] * 32, [loop[1], start["el0t_64_sync"] + 8], misc=1)
+    saved = data.with_name("saved.json")
+    ctl("--file", recording.save(data), "profile", "--format", "json", "-o", saved)
+    run_next(saved, build, form)
+    assert list(+totals(as_text(data.parent))) == ["__arch_clear_user"]
 
 
 def test_pprof_reads_our_instructions_and_stacks(program, tmp_path):

@@ -4,6 +4,8 @@ import collections
 import gzip
 import json
 import struct
+import tarfile
+from pathlib import Path
 
 import etm_encoder
 import pytest
@@ -157,6 +159,14 @@ def test_a_compressed_pipe_that_is_cut_says_so(program, data):
     assert profile(recording.save(data)).stdout == plain
     data.write_bytes(data.read_bytes()[:-300])
     assert "cut short" in profile(data).stderr
+
+
+def test_trace_that_a_real_perf_has_compressed_is_decoded(tmp_path):
+    """By `perf record -z -e cs_etm//u -a` on the stand-in: 100 turns of spin's 6 instructions."""
+    with tarfile.open(Path(__file__).with_name("perf-z.tar.gz")) as archive:
+        archive.extractall(tmp_path)
+    run = profile(tmp_path / "z.data", "--symfs", tmp_path / "symfs", "--format", "folded")
+    assert run.stdout == "hot_loop 600\n"
 
 
 def test_trace_that_simpleperf_has_compressed_is_decoded(program, data):
