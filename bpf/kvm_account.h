@@ -70,6 +70,7 @@ struct vcpu_clock {
 	uint32_t phase;
 	uint32_t flags;
 	uint32_t halting_rows;
+	/* If it is set before the first event, the waits from then on count. */
 	struct moment since;
 	uint64_t sums[SUM_COUNT];
 };
@@ -136,12 +137,11 @@ SHARED_INLINE struct moment account_open_part(const struct vcpu_clock *clock,
 	return part;
 }
 
-/* What a sleep in the open phase is, if the thread was not stopped. */
+/* What a sleep in the open phase is, if the thread was not stopped. See account_unasked(). */
 SHARED_INLINE enum vcpu_sum account_sleep_kind(const struct vcpu_clock *clock,
 					       const struct moment *part)
 {
-	bool lasting = part->ns + part->waited_ns + part->slept_ns >= ACCOUNT_UNDECIDED_NS &&
-		       !part->blocked_ns;
+	bool lasting = part->ns + part->waited_ns + part->slept_ns >= ACCOUNT_UNDECIDED_NS;
 
 	if (clock->phase == PHASE_VMM && clock->flags & EXIT_INTERRUPTED && lasting)
 		return SUM_PAUSED;
@@ -155,23 +155,34 @@ SHARED_INLINE enum vcpu_sum account_sleep_kind(const struct vcpu_clock *clock,
 	return lasting ? SUM_OFFLINE : SUM_IN_KERNEL;
 }
 
+/* An uninterruptible sleep is no pause, also if it follows one, as a fault on resuming does. */
+SHARED_INLINE enum vcpu_sum account_unasked(enum vcpu_sum kind)
+{
+	return kind == SUM_PAUSED ? SUM_IN_VMM : kind == SUM_OFFLINE ? SUM_IN_KERNEL : kind;
+}
+
 /* Adds @part to the sums of the open phase, and returns what the open exit cost in it. */
 SHARED_INLINE uint64_t account_add_part(struct vcpu_clock *clock, const struct moment *part)
 {
 	uint64_t asleep_ns = part->slept_ns - part->stopped_ns;
 	enum vcpu_sum kind;
 
-	if (clock->phase == PHASE_UNKNOWN)
+	if (clock->phase == PHASE_UNKNOWN) {
+		clock->sums[SUM_WAIT] += clock->since.ns ? part->waited_ns : 0;
 		return 0;
+	}
 	clock->sums[bounded(clock->phase - PHASE_GUEST, 4)] += part->ns;
 	clock->sums[SUM_WAIT] += part->waited_ns;
 	if (!part->slept_ns)
 		return part->ns;
 	kind = account_sleep_kind(clock, part);
 	clock->sums[SUM_FROZEN] += part->stopped_ns;
-	clock->sums[bounded(kind, 16)] += asleep_ns;
+	clock->sums[bounded(kind, 16)] += asleep_ns - part->blocked_ns;
+	clock->sums[bounded(account_unasked(kind), 16)] += part->blocked_ns;
 	clock->sums[SUM_BLOCKED] += kind == SUM_HALTED ? part->stopped_ns : part->slept_ns;
-	return part->ns + (kind == SUM_HALTED || kind >= SUM_PAUSED ? 0 : asleep_ns);
+	if (kind == SUM_HALTED)
+		return part->ns;
+	return part->ns + (kind >= SUM_PAUSED ? part->blocked_ns : asleep_ns);
 }
 
 SHARED_ONCE int account_turn(struct vcpu_account *account, const struct moment *now,
@@ -313,6 +324,11 @@ SHARED_INLINE void account_halt(struct vcpu_account *account, const struct momen
 	if (clock->phase != PHASE_UNKNOWN) {
 		clock->sums[bounded(slept && !off_ns ? SUM_HALTED : SUM_POLL, 8)] += on_cpu_ns;
 		clock->since.ns += on_cpu_ns;
+	} else if (clock->since.ns && slept) {
+		uint64_t seen_ns = part.ns + off_ns;
+
+		clock->sums[SUM_HALTED] +=
+			less(seen_ns < halt_ns ? seen_ns : halt_ns, part.waited_ns);
 	}
 	/*
 	 * A hypercall can halt too; its first long sleep was already given out as offline.

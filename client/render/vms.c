@@ -253,7 +253,7 @@ static void print_doubts(const json_t *kvm, const struct rows *vms, const char *
 	putchar('\n');
 	print_paragraph("This is the host's view, not time at EL2: guest time includes the world "
 			"switch.%s%s Gaps: %s. Unpaired: %s.",
-			isnan(reply_number(reply_get(kvm, window), "wait_ns")) ?
+			isnan(reply_number(vms->items->figures, "wait_ns")) ?
 				" Time under \"-\" was not traced, and lies in the other columns." :
 				"",
 			ended ? " * marks a VM that has ended." : "",

@@ -182,6 +182,7 @@ void kvm_events_gap(struct kvm_events *events, uint64_t time_ns)
 	sched_gap(events->environment->sched, time_ns);
 	TABLE_FOR_EACH(events->threads, thread) {
 		thread->account->clock.phase = PHASE_UNKNOWN;
+		thread->account->clock.since.ns = 0;
 		thread->account->clock.flags = 0;
 		thread->account->open_row = 0;
 		/* What was given out of the open phase stays, so the sums go on from there. */
@@ -219,6 +220,8 @@ static struct followed_vcpu *get_thread(struct kvm_events *events, uint32_t tid,
 	}
 	thread->account = memory_new(1, sizeof(*thread->account));
 	thread->watch = sched_follow(events->environment->sched, tid);
+	/* A recording names its vCPUs at its start, and one that starves has no event of KVM's. */
+	thread->account->clock.since = thread_moment(&thread->watch->clock, events->now_ns);
 	thread->watch->vcpu = true;
 	thread->watch->least_ns = events->limits->long_wait_ns;
 	name_vcpu(events, thread->vcpu, comm);

@@ -24,10 +24,12 @@ static struct vcpu_hold find_hold(const struct vcpu_clock *clock, const struct t
 
 	if (thread->state != THREAD_WAITING)
 		hold = (struct vcpu_hold){ account_sleep_kind(clock, part), thread->since.ns };
+	if (thread->state == THREAD_BLOCKED)
+		hold.sum = account_unasked(hold.sum);
 	if (thread->state == THREAD_STOPPED)
 		hold.sum = SUM_FROZEN;
 	if (thread->state < THREAD_WAITING || thread->state == THREAD_GONE ||
-	    clock->phase == PHASE_UNKNOWN || hold.sum == SUM_HALTED ||
+	    (clock->phase == PHASE_UNKNOWN && hold.sum != SUM_WAIT) || hold.sum == SUM_HALTED ||
 	    now_ns < hold.since_ns + ACCOUNT_UNDECIDED_NS)
 		hold.since_ns = 0;
 	return hold;

@@ -45,6 +45,18 @@ def test_a_sleep_has_its_cause(events, state, field, kind, tmp_path):
         assert "lost no time" in ctl("--file", path, "why", "--vm", "web", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "events, asked, unasked",
+    [([WFI, SIGNAL], "paused_ns", "vmm_blocked_ns"), ([HVC], "offline_ns", "kernel_blocked_ns")],
+)
+def test_a_fault_on_resuming_leaves_the_pause_a_pause(events, asked, unasked, tmp_path):
+    host = Host().run(500).log(*events).sleep("S", 12_000).sleep("D", 30).run(1).log(IRQ)
+    total = snapshot(host.save(tmp_path / "t"))["hyp"]["vms"][0]["total"]
+    assert (total[asked], total["blocked_ns"]) == (12_000 * MS, 12_030 * MS)
+    assert total[unasked] == total["lost_ns"] == total["max_exit_ns"] == 30 * MS
+    ctl("--file", tmp_path / "t", "check")
+
+
 def test_most_of_the_time_comes_before_the_worst_stall(tmp_path):
     host = Host().run(1).log(IRQ).wait(("backup", 8, 300))
     for _ in range(50):
@@ -60,6 +72,21 @@ def test_a_stall_that_goes_on_is_seen(tmp_path):
     reply = why(host.save(tmp_path / "t"))
     assert (reply["cause"]["name"], reply["lost_ns"], reply["span"]) == ("hog", 5000 * MS, None)
     assert "waiting for a CPU for 5.00s" in find(reply["evidence"], topic="now")["text"]
+
+
+def test_a_named_vcpu_starves_before_its_first_event_of_kvms(tmp_path):
+    host = Host()
+    host.on_cpu = ("swapper/0", 0, 0)
+    host.switch("R", ("hog", 9, 9), 100).wake().ms += 400
+    host.switch("R", host.vcpu).log("kvm_vcpu_wakeup: wait time 900000000 ns, polling valid")
+    path = host.run(1).log(IRQ).save(tmp_path / "t")
+    total = snapshot(path)["hyp"]["vms"][0]["total"]
+    assert (total["halted_ns"], total["wait_ns"], total["wall_ns"]) == (
+        100 * MS,
+        400 * MS,
+        501 * MS,
+    )
+    assert why(path)["cause"]["name"] == "hog"
 
 
 def test_waiting_beside_an_idle_cpu_is_its_limit(tmp_path):
