@@ -121,13 +121,27 @@ SHARED_ONCE int take_slot(void)
 	return 1;
 }
 
+/* An exit to the VMM comes here five times, and a hash lookup would be a fifth of its cost. */
 SHARED_INLINE struct watch *find_own_watch(void)
 {
+	struct kvm_control *shared = get_control();
 	uint32_t tid = bpf_get_current_pid_tgid();
-	uint32_t *index = bpf_map_lookup_elem(&watch_of_tid, &tid);
-	struct watch *watch = index ? bpf_map_lookup_elem(&watches, index) : NULL;
+	struct watch *watch;
+	uint32_t *index;
+	uint16_t *hint;
 
-	return watch && watch->vcpu ? watch : NULL;
+	if (!shared)
+		return NULL;
+	hint = &shared->watch_hints[bounded(tid, SLOT_LIMIT)];
+	watch = array_at(&watches, *hint - 1);
+	if (watch && watch->task.tid == tid && watch->vcpu && watch->clock.state != THREAD_GONE)
+		return watch;
+	index = bpf_map_lookup_elem(&watch_of_tid, &(uint32_t){ tid });
+	watch = index ? bpf_map_lookup_elem(&watches, index) : NULL;
+	if (!watch || !watch->vcpu)
+		return NULL;
+	*hint = *index + 1;
+	return watch;
 }
 
 /* The calling vCPU's slot, and the present moment. */

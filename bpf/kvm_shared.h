@@ -16,6 +16,8 @@ struct kvm_control {
 	uint64_t untracked_exits;
 	uint64_t lost_notices;
 	struct slot_table slots;
+	/* By the low bits of a thread's id: the watch that it had last, plus 1. */
+	uint16_t watch_hints[SLOT_LIMIT];
 };
 
 /* A value of the map "slots". */

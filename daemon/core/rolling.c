@@ -88,8 +88,9 @@ static void spread(struct rolling *rolling, size_t column, const uint64_t *amoun
 		for (size_t i = 0; i < count; i++) {
 			unsigned __int128 amount = amounts[i];
 
+			/* Most are 0, and these divisions are calls. */
 			row[i] +=
-				next_ns - done_ns == length_ns ?
+				!amount || next_ns - done_ns == length_ns ?
 					amount :
 					amount * next_ns / length_ns - amount * done_ns / length_ns;
 		}
