@@ -1,5 +1,6 @@
 """A real QEMU guest on Debian's kernel, with the default configuration."""
 
+from kvm.kvm_guest import warm
 from support.cli import find
 from support.machine import STOCK
 from support.vmm import Vm
@@ -9,6 +10,7 @@ MACHINE = STOCK
 
 def test_two_healthy_vms_are_counted_exactly_and_raise_nothing(guest):
     guest.restart()
+    warm(guest)
     with Vm(guest, "web") as web, Vm(guest, "db", period_us=4000) as db:
         # Long enough for the rules that wait 10 s.
         guest.run("for _ in $(seq 15); do sleep 1; hyptracectl check; done")

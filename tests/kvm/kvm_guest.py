@@ -8,6 +8,13 @@ def source(reply, name):
     return find([one for each in reply["collectors"] for one in each["sources"]], source=name)
 
 
+def warm(guest):
+    """Reads what the scenarios run, as the guest's clock goes on while it waits for its disk."""
+    guest.run("""
+        programs=$(type -P /usr/bin/qemu-system-* socat awk chrt timeout dash sleep cut paste cp)
+        cat $programs $(ldd $programs | grep -o '/[^ ]* (' | cut -d' ' -f1 | sort -u) >/dev/null""")
+
+
 def ended(guest, *runs):
     """The hyp section once these runs have ended, and then each one's vCPU."""
 

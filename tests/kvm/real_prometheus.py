@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -14,9 +15,21 @@ from support.paths import SOURCE
 
 
 def dashboard_queries():
-    panels = json.loads((SOURCE / "conf/dashboard.json").read_text())["panels"]
+    """Those of its panels, and what fills its menus; each must give the labels that it shows."""
+    dashboard = json.loads((SOURCE / "conf/dashboard.json").read_text())
     values = {"$instance": ".*", "$vm": ".*", "$__rate_interval": "1m"}
-    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    asked = [
+        (target["expr"], re.findall(r"{{(\w+)}}", target["legendFormat"]))
+        for panel in dashboard["panels"]
+        for target in panel["targets"]
+    ]
+    for menu in dashboard["templating"]["list"]:
+        if menu["type"] == "query":
+            metric, label = re.fullmatch(r"label_values\((.*), (\w+)\)", menu["query"]).groups()
+            asked.append((metric, [label]))
+    queries = [
+        f"({query}) unless on ({label}) vector(1)" for query, labels in asked for label in labels
+    ]
     for name, value in values.items():
         queries = [query.replace(name, value) for query in queries]
     return queries

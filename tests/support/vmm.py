@@ -64,7 +64,9 @@ def _amd64_halting(period_us):
     return _amd64_firmware(code + bytes.fromhex("fb f4 ebfd"))  # sti; 1: hlt; jmp 1b
 
 
-SPINNING = {"arm64": struct.pack("<I", 0x14000000), "amd64": _amd64_firmware(b"\xeb\xfe")}
+# 255 times nop, and a branch back: the emulator is many times faster in long blocks.
+NOPS = struct.pack("<256I", *[0xD503201F] * 255, 0x17FFFF01)
+SPINNING = {"arm64": NOPS, "amd64": _amd64_firmware(b"\xeb\xfe")}
 HALTING = {"arm64": _arm64_halting, "amd64": _amd64_halting}
 
 
