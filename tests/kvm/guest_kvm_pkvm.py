@@ -6,7 +6,7 @@ import pytest
 
 from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find, snapshot, wait_for
-from support.guest import EVERY_EVENT
+from support.guest import DAEMON_PID, EVERY_EVENT
 from support.vmload import loads
 
 
@@ -23,7 +23,7 @@ def stream(guest):
 
 def test_the_hosts_view_and_the_hypervisors_agree(guest):
     guest.restart(EVERY_EVENT)
-    assert source(guest.ctl("status"), "hypervisor_nanoseconds")["state"] == "flowing"
+    guest.until(lambda r: source(r, "hypervisor_nanoseconds")["state"] == "flowing", "status")
     spans = stream(guest)
     (load,) = loads(guest.run("vmload --cpu 1 --exits 300 --vmm-us 2000; sleep 1"))
     hyp, vcpu = ended(guest, load)
@@ -31,6 +31,9 @@ def test_the_hosts_view_and_the_hypervisors_agree(guest):
     assert vcpu["total"]["traced_exits"] == vcpu["total"]["guest_exits"]
     assert exit_counts(vcpu)["DABT_LOW"] == 300
     assert vcpu["total"]["traced_guest_ns"] < vcpu["total"]["guest_ns"]
+    # A stream is in order, so the spans of a later VM show that this one's have all come.
+    (later,) = loads(guest.run("vmload --exits 2 --vmm-us 2000"))
+    wait_for(lambda: any(s["kind"] == "long_exit" and s["pid"] == later["tid"] for s in spans()))
     long_exits = [s for s in spans() if s["kind"] == "long_exit" and s["pid"] == load["tid"]]
     assert sum(s["label"] == "DABT_LOW" and s["cpu"] == 1 for s in long_exits) == 299
     assert {s["process"] for s in long_exits} == {"vmload"}
@@ -43,11 +46,13 @@ def test_the_el2_counter_follows_the_traced_share(guest):
 
     def spent(script):
         before = totals()
-        guest.run(f"{script}; sleep 1.5")
+        guest.run(f"taskset -pc 1 $$; {script}; sleep 1.5")
         return [after - earlier for after, earlier in zip(totals(), before, strict=True)]
 
     guest.run("""
         for state in 0 1 0 1 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done""")
+    # The CPUs share one clock, so what another one does would count into a stay of this one.
+    guest.run(f"taskset -apc 1 {DAEMON_PID}")
     unplugged = totals()[0]
     wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
@@ -61,7 +66,8 @@ def test_the_el2_counter_follows_the_traced_share(guest):
 
 def test_a_recording_replays_to_the_same_counts_and_name(guest):
     instance = "/sys/kernel/tracing/instances/hyptraced-kvm"
-    load = "exec -a firecracker vmload --exits 40 --halt-us 3000 -- --id fn-7 > load"
+    load = """exec -a firecracker vmload --seconds 600 --halt-us 3000 -- --id fn-7 > load &
+        sleep 0.1; until hyptracectl snapshot | grep -q fn-7; do sleep 0.1; done; kill $!; wait"""
     (load,) = loads(guest.run(f"hyptracectl record -o vm.txt -- bash -c '{load}' >&2; cat load"))
     _, live = ended(guest, load)
     replayed = find(snapshot(guest.share / "vm.txt")["hyp"]["vcpus"], tid=load["tid"])
