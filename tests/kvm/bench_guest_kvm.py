@@ -14,6 +14,7 @@ EVENTS = (
     "-e kvm:kvm_entry -e kvm:kvm_exit -e kvm:kvm_userspace_exit -e kvm:kvm_vcpu_wakeup "
     "-e sched:sched_switch -e sched:sched_wakeup -e syscalls:sys_enter_ioctl -f 'cmd == 0xae80'"
 )
+RELEASE_INSTRUCTIONS = 2455
 RING = "-b 16384"
 # Before, the measured command, and after.
 WAYS = {
@@ -33,10 +34,7 @@ WAYS = {
 }
 
 
-def instructions(guest, way, exits):
-    before, command, after = (
-        part.format(load=f"vmload --exits {exits}", exits=exits) for part in WAYS[way]
-    )
+def instructions(guest, before, command, after):
     return int(
         guest.run(
             f"""
@@ -51,10 +49,14 @@ def instructions(guest, way, exits):
     )
 
 
+def with_exits(way, exits):
+    return (part.format(load=f"vmload --exits {exits}", exits=exits) for part in WAYS[way])
+
+
 def test_instructions_for_each_exit(guest):
     guest.configure(EVERY_EVENT)
     guest.run("vmload; trace-cmd list -e kvm_exit; hyptracectl --version")
-    cost = {way: [instructions(guest, way, exits) for exits in SIZES] for way in WAYS}
+    cost = {way: [instructions(guest, *with_exits(way, n)) for n in SIZES] for way in WAYS}
 
     base = cost.pop("nothing")
     print(
@@ -70,3 +72,28 @@ def test_instructions_for_each_exit(guest):
         report(
             "KVM accounting, for each exit", way, target, margin["hyptraced"], margin[way], "insn"
         )
+    bound = 1.15 * RELEASE_INSTRUCTIONS
+    report("KVM accounting, for each exit", "bound", 1, margin["hyptraced"], bound, "insn")
+
+
+def test_instructions_for_each_switch_with_no_vcpu_in_it(guest):
+    """Two processes pass a byte to and fro: two switches, each with a wake-up, for each loop."""
+
+    def each_switch(before):
+        guest.run(before)
+        few, many = (
+            instructions(guest, "true", f"perf bench sched pipe -l {loops}", "true")
+            for loops in SIZES
+        )
+        return (many - few) / (2 * (SIZES[1] - SIZES[0]))
+
+    base = each_switch("perf bench sched pipe -l 1")
+    idle = each_switch("systemctl start hyptraced") - base
+    vm = "systemd-run -q -u idle vmload --seconds 600 --halt-us 2000000; sleep 2"
+    watching = each_switch(vm) - base
+    guest.run("systemctl stop idle hyptraced")
+    traced = each_switch(f"trace-cmd start {RING} {EVENTS}") - base
+    guest.run("trace-cmd reset")
+    print(f"\nA switch and its wake-up take {base:.0f} instructions, with the pipe's.")
+    report("a switch, with no VM on the host", "ftrace, never read", 1, idle, traced, "insn")
+    report("a switch, beside a VM", "ftrace, never read", 1, watching, traced, "insn")
