@@ -18,6 +18,7 @@ struct open_commit {
 struct awaited_flip {
 	__u32 commit;
 	__u32 crtc;
+	__u32 found; /* by a search, and not yet told */
 };
 
 struct fence_shared shared;
@@ -87,9 +88,11 @@ static __always_inline void send(struct fence_record *record, __u32 kind, __u64 
 	record->kind = kind;
 	record->time_ns = bpf_ktime_get_boot_ns();
 	record->cpu = bpf_get_smp_processor_id();
-	record->tid = (__u32)thread;
-	record->tgid = thread >> 32;
-	bpf_get_current_comm(record->comm, sizeof(record->comm));
+	if (!record->tid) {
+		record->tid = (__u32)thread;
+		record->tgid = thread >> 32;
+		bpf_get_current_comm(record->comm, sizeof(record->comm));
+	}
 	if (bpf_ringbuf_output(&records, record, bytes, 0))
 		__sync_fetch_and_add(vital ? &shared.lost_vital : &shared.lost, 1);
 }
@@ -113,6 +116,19 @@ static __always_inline bool is_signaled(struct dma_fence *fence)
 	if (bpf_core_enum_value_exists(enum dma_fence_flag_bits, DMA_FENCE_FLAG_SIGNALED_BIT))
 		bit = bpf_core_enum_value(enum dma_fence_flag_bits, DMA_FENCE_FLAG_SIGNALED_BIT);
 	return BPF_CORE_READ(fence, flags) >> bit & 1;
+}
+
+static __always_inline bool is_address(__u64 word)
+{
+	return (__s64)word < 0 && word % sizeof(word) == 0;
+}
+
+static __always_inline __u64 word_at(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
 }
 
 #include "fence_pending.h"
@@ -199,6 +215,17 @@ static __always_inline bool is_poll(__u64 callback)
 	return BPF_CORE_READ(sync, file, private_data) == sync;
 }
 
+static __always_inline bool is_eventfd_wait(struct dma_fence *fence, __u64 callback)
+{
+	struct syncobj_eventfd_entry *entry;
+
+	if (!bpf_core_type_exists(struct syncobj_eventfd_entry))
+		return false;
+	entry = CONTAINER(callback, struct syncobj_eventfd_entry, fence_cb);
+	return BPF_CORE_READ(entry, fence) == fence &&
+	       BPF_CORE_READ(entry, node.next) == &entry->node;
+}
+
 static __always_inline bool is_syncobj_wait(struct dma_fence *fence, __u64 callback)
 {
 	if (bpf_core_type_exists(struct syncobj_wait_entry)) {
@@ -209,20 +236,22 @@ static __always_inline bool is_syncobj_wait(struct dma_fence *fence, __u64 callb
 		    (__u64)BPF_CORE_READ(entry, task) == bpf_get_current_task())
 			return true;
 	}
-	if (bpf_core_type_exists(struct syncobj_eventfd_entry)) {
-		struct syncobj_eventfd_entry *entry =
-			CONTAINER(callback, struct syncobj_eventfd_entry, fence_cb);
+	return is_eventfd_wait(fence, callback);
+}
 
-		return BPF_CORE_READ(entry, fence) == fence &&
-		       BPF_CORE_READ(entry, node.next) == &entry->node;
-	}
-	return false;
+/* Out of line, so that its record is not on the stack while jobs are looked for. */
+__noinline int send_callback(__u64 fence, __u32 kind, __u32 sort)
+{
+	struct fence_record record = { .value = sort };
+
+	set_fence(&record, (void *)fence);
+	send(&record, kind, NO_DEVICE_BYTES);
+	return 0;
 }
 
 static __always_inline void on_callback(const __u64 *args, __u32 kind, enum fence_waiter sort)
 {
 	struct dma_fence *fence = (void *)args[0];
-	struct fence_record record = { .value = sort };
 
 	if (is_signaled(fence) ||
 	    !(sort == WAITER_POLL ? is_poll(args[1]) : is_syncobj_wait(fence, args[1])))
@@ -231,8 +260,7 @@ static __always_inline void on_callback(const __u64 *args, __u32 kind, enum fenc
 		wait_begins(fence, sort);
 	else
 		wait_ends(fence);
-	set_fence(&record, fence);
-	send(&record, kind, NO_DEVICE_BYTES);
+	send_callback(args[0], kind, sort);
 }
 
 #define on_poll(args) on_callback(args, RECORD_CALLBACK_ADDED, WAITER_POLL)
@@ -262,6 +290,8 @@ static __always_inline void on_push_job(const __u64 *args)
 	struct fence_pending *entry = pending_get(fence);
 	struct fence_record record = { .value = BPF_CORE_READ(job, sched, timeout) };
 
+	if (!shared.has_jobs)
+		shared.has_jobs = true;
 	if (entry)
 		entry->timeout_jiffies = record.value ?: 1;
 	set_fence(&record, fence);
@@ -298,3 +328,4 @@ ON_ENTRY(push_job, drm_sched_entity_push_job, 1, on_push_job)
 ON_ENTRY(timeout, drm_sched_job_timedout, 1, on_timeout)
 
 #include "fence_display.h"
+#include "fence_search_drm.h"

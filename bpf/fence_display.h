@@ -40,6 +40,12 @@ static __always_inline void on_commit_end(int result)
 	bpf_map_delete_elem(&open_commits, &thread);
 }
 
+/* Odd, so that it is never 0. */
+static __always_inline __u32 next_commit_number(void)
+{
+	return __sync_fetch_and_add(&shared.last_commit, 2) + 1;
+}
+
 static __always_inline __u32 commit_flags(struct drm_crtc_state *crtc)
 {
 	__u32 flags = BPF_CORE_READ(crtc, active) ? 0 : COMMIT_BLANK;
@@ -204,8 +210,7 @@ static __always_inline void on_swap(const __u64 *args)
 	struct drm_device *drm = READ_STATE(args[0], dev);
 	__u64 thread = bpf_get_current_pid_tgid();
 	struct open_commit *commit = bpf_map_lookup_elem(&open_commits, &thread);
-	/* Odd, so that it is never 0. */
-	__u32 number = __sync_fetch_and_add(&shared.last_commit, 2) + 1;
+	__u32 number = next_commit_number();
 	int crtcs = BPF_CORE_READ(drm, mode_config.num_crtc);
 	int planes = BPF_CORE_READ(drm, mode_config.num_total_plane);
 	__u64 begin_ns = commit ? commit->begin_ns : bpf_ktime_get_boot_ns();

@@ -3,6 +3,8 @@
 
 #include "kernel.h"
 
+#include "shared.h"
+
 struct list_head {
 	struct list_head *next;
 } RELOCATED;
@@ -91,6 +93,7 @@ struct dma_fence {
 	const struct dma_fence_ops *ops;
 	struct list_head cb_list;
 	struct kref refcount;
+	__s64 timestamp;
 	__u64 context;
 	__u64 seqno;
 	unsigned long flags;
@@ -104,7 +107,13 @@ struct dma_fence_cb {
 struct dma_fence_chain {
 	struct dma_fence base;
 	struct dma_fence *prev;
+	__u64 prev_seqno;
 	struct dma_fence *fence;
+} RELOCATED;
+
+struct dma_fence_array {
+	unsigned int num_fences;
+	struct dma_fence **fences;
 } RELOCATED;
 
 struct sync_file {
@@ -146,7 +155,9 @@ struct drm_gpu_scheduler {
 } RELOCATED;
 
 struct drm_sched_fence {
+	struct dma_fence scheduled;
 	struct dma_fence finished;
+	struct drm_gpu_scheduler *sched;
 } RELOCATED;
 
 struct drm_sched_job {
@@ -180,7 +191,43 @@ struct drm_device {
 } RELOCATED;
 
 struct drm_crtc {
+	struct drm_device *dev;
 	unsigned int index;
+	struct drm_crtc_state *state;
+} RELOCATED;
+
+struct completion {
+	unsigned int done;
+} RELOCATED;
+
+struct drm_crtc_commit {
+	struct drm_crtc *crtc;
+	struct completion flip_done;
+} RELOCATED;
+
+struct xarray {
+	void *xa_head;
+} RELOCATED;
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[];
+} RELOCATED;
+
+struct idr {
+	struct xarray idr_rt;
+} RELOCATED;
+
+struct drm_syncobj {
+	struct dma_fence *fence;
+} RELOCATED;
+
+/* It has one of the two tables. */
+struct drm_file {
+	struct xarray syncobj_xa;
+	struct idr syncobj_idr;
+	struct file *filp;
+	struct list_head pending_event_list;
 } RELOCATED;
 
 struct drm_connector_state {
@@ -207,7 +254,9 @@ struct drm_event {
 } RELOCATED;
 
 struct drm_pending_event {
+	struct completion *completion;
 	struct drm_event *event;
+	struct list_head pending_link;
 } RELOCATED;
 
 struct drm_pending_vblank_event {
@@ -247,6 +296,7 @@ struct drm_crtc_state {
 	bool async_flip;
 	bool vrr_enabled;
 	struct drm_pending_vblank_event *event;
+	struct drm_crtc_commit *commit;
 } RELOCATED;
 
 struct drm_plane_state {

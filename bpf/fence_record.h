@@ -32,6 +32,7 @@ enum fence_commit_flag {
 	COMMIT_BLANK = 1 << 1,
 	COMMIT_NO_FIXED_PERIOD = 1 << 2,
 	COMMIT_CURSOR = 1 << 3,
+	COMMIT_FOUND = 1 << 7,
 };
 
 /* How a fence is waited for. The first two are callbacks. */
@@ -65,6 +66,7 @@ struct fence_record {
 #define NO_NAME_BYTES offsetof(struct fence_record, name)
 
 #define PENDING_LIMIT 4096
+#define PENDING_JOBS 4
 /* A thread that waits in a loop with a timeout is back sooner than this. */
 #define WAIT_AGAIN_NS 500000000
 
@@ -84,7 +86,11 @@ struct fence_pending {
 	char comm[16];
 	/* A commit needs it or it has timed out, so its signal is never shed. */
 	uint32_t vital;
-	uint32_t found; /* its wait began before the hooks */
+	/* Its wait, or its time on the ring, began before the hooks. */
+	uint32_t found;
+	/* Of an array or a chain: the last few jobs that were met in it. */
+	uint64_t job_count;
+	uint64_t jobs[PENDING_JOBS];
 };
 
 /* The object's .bss. */
@@ -96,4 +102,8 @@ struct fence_shared {
 	uint32_t paused;
 	/* The daemon changes it to be told of every screen again. */
 	uint32_t screen_round;
+	uint32_t has_jobs;
+	/* The daemon counts the searches that are over; and one has met a wait, job or flip. */
+	uint32_t searches;
+	uint32_t found;
 };

@@ -9,8 +9,6 @@
 /* The frames of a wait lie next to the scheduler's. */
 #define STACK_WORDS 128
 #define CALLBACK_LIMIT 64
-/* What an array has for its error until it signals. */
-#define ARRAY_PENDING_ERROR 1
 
 /* dma_fence_default_wait() and i915 have this; neither type is in every kernel's BTF. */
 struct sleeper {
@@ -28,19 +26,6 @@ struct stack_search {
 	__u64 fence;
 	__u32 waiter;
 };
-
-static __always_inline bool is_address(__u64 word)
-{
-	return (__s64)word < 0 && word % sizeof(word) == 0;
-}
-
-static __always_inline __u64 word_at(__u64 address)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
 
 static __always_inline bool is_awaited_fence(struct dma_fence *fence)
 {
@@ -98,21 +83,22 @@ static __always_inline __u64 asleep_ns(struct task_struct *task)
 	return length_ns > 0 && BPF_CORE_READ(task, __state) ? length_ns : 0;
 }
 
-/* A file is met once for each process that holds it, and a thread only once. */
-static __always_inline void add_found(__u64 fence, struct task_struct *task, __u32 waiter,
-				      __u64 age_ns)
+/* A file is met once for each process that holds it, and a sleeping thread only once. */
+__noinline int add_found(__u64 fence, __u64 thread, __u32 waiter, __u64 age_ns)
 {
-	struct fence_pending *entry = fence ? pending_get((void *)fence) : NULL;
+	struct fence_pending *entry = pending_get((void *)fence);
+	struct task_struct *task = (void *)thread;
+	bool by_file = waiter == WAITER_POLL || !age_ns;
 
-	if (!entry || (entry->waiters > 0 && (!entry->found || waiter == WAITER_POLL)) ||
+	if (!entry || (entry->waiters > 0 && (!entry->found || by_file)) ||
 	    __sync_fetch_and_add(&entry->waiters, 1) > 0)
-		return;
-	entry->found = true;
-	entry->since_ns -= age_ns < entry->since_ns ? age_ns : 0;
+		return 0;
+	mark_found(entry, age_ns);
 	entry->waiter = waiter;
 	entry->tid = BPF_CORE_READ(task, pid);
 	entry->tgid = BPF_CORE_READ(task, tgid);
 	BPF_CORE_READ_STR_INTO(&entry->comm, task, comm);
+	return 0;
 }
 
 static __always_inline bool try_address(struct stack_search *search, __u64 address)
@@ -160,7 +146,10 @@ int find_sleepers(void *ctx)
 	search.stack = BPF_CORE_READ(task, thread.sp);
 #endif
 	bpf_loop(STACK_WORDS, try_stack_word, &search, 0);
-	add_found(search.fence, task, search.waiter, asleep_ns(task));
+	if (search.fence) {
+		add_found(search.fence, search.task, search.waiter, asleep_ns(task));
+		note_jobs(search.fence);
+	}
 	return 0;
 }
 
@@ -172,13 +161,14 @@ static __always_inline void try_poll(struct task_struct *holder, struct wait_que
 	struct wait_queue_entry *waiter = CONTAINER(first, struct wait_queue_entry, entry);
 	struct poll_wqueues *call;
 	struct task_struct *poller;
+	__u64 fence = first == &queue->head ? 0 : fence_of_callback(callback);
 
-	if (first == &queue->head)
+	if (!fence)
 		return;
 	call = BPF_CORE_READ(waiter, private);
 	poller = call ? BPF_CORE_READ(call, polling_task) : NULL;
-	add_found(fence_of_callback(callback), poller ?: holder, WAITER_POLL,
-		  poller ? asleep_ns(poller) : 0);
+	add_found(fence, (__u64)(poller ?: holder), WAITER_POLL, poller ? asleep_ns(poller) : 0);
+	note_jobs(fence);
 }
 
 SEC("iter/task_file")

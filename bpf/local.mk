@@ -2,7 +2,7 @@
 bpf_objects = bpf/fence.bpf.o bpf/hyp.bpf.o bpf/kvm.bpf.o bpf/sched.bpf.o
 bpf_headers = bpf/kernel.h bpf/shared.h \
 	bpf/fence_record.h bpf/fence_kernel.h bpf/fence_display.h \
-	bpf/fence_pending.h bpf/fence_search.h \
+	bpf/fence_pending.h bpf/fence_search.h bpf/fence_search_drm.h \
 	bpf/hyp_shared.h \
 	bpf/kvm_account.h bpf/kvm_shared.h \
 	bpf/sched_maps.h bpf/sched_shared.h bpf/sched_state.h

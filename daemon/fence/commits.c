@@ -181,12 +181,17 @@ void commits_drop_before(struct fence_model *model, uint64_t time_ns)
 			remove_commit(model, crtc, 0, "lost track");
 }
 
-/* Until a device has shown a flip, the hook may be silent there; a pending fence is proof. */
+/*
+ * Until a device has shown a flip, the hook may be silent there; a pending fence is proof,
+ * and so is the search at a start.
+ */
 static bool would_see_flip(const struct fence_model *model, const struct crtc *crtc,
 			   const struct commit *commit)
 {
 	const struct crtc *other;
 
+	if (commit->flags & FACT_FOUND)
+		return true;
 	TABLE_FOR_EACH(model->crtcs, other)
 		if ((other->hooked || other->hook_silent) &&
 		    strcmp(other->key.device, crtc->key.device) == 0)
@@ -274,6 +279,8 @@ struct stuck_counts commits_count_stuck(const struct fence_model *model)
 		counts.hung += commit->stuck && !commit->doubted;
 		counts.were_stuck += commit->stuck && commit->doubted;
 		counts.in_doubt += commit->doubted && due_ns(model, commit) <= model->now_ns;
+		counts.in_doubt += commit->flags & FACT_FOUND && !commit->stuck &&
+				   !commit->doubted && due_ns(model, commit) != NEVER;
 	}
 	return counts;
 }

@@ -19,7 +19,7 @@ struct engine_names {
 
 _Static_assert(+COMMIT_MODESET == +FACT_MODESET && +COMMIT_BLANK == +FACT_BLANK &&
 		       +COMMIT_NO_FIXED_PERIOD == +FACT_NO_FIXED_PERIOD &&
-		       +COMMIT_CURSOR == +FACT_CURSOR_ONLY,
+		       +COMMIT_CURSOR == +FACT_CURSOR_ONLY && +COMMIT_FOUND == +FACT_FOUND,
 	       "a record's flags are a fact's");
 
 static const struct {
@@ -137,9 +137,12 @@ static bool read_particulars(const struct trace_event *event, struct fact *fact)
 	case EVENT_ATOMIC_COMMIT:
 		return read_commit_flags(event_number(event, SLOT_FLAGS), fact);
 	case EVENT_COMMIT:
-		fact->flags |=
-			event_number(event, SLOT_FLAGS) &
-			(FACT_MODESET | FACT_BLANK | FACT_NO_FIXED_PERIOD | FACT_CURSOR_ONLY);
+		fact->flags |= event_number(event, SLOT_FLAGS) &
+			       (FACT_MODESET | FACT_BLANK | FACT_NO_FIXED_PERIOD |
+				FACT_CURSOR_ONLY | FACT_FOUND);
+		return true;
+	case EVENT_PENDING:
+		fact->flags |= event_number(event, SLOT_FLAGS) == 1 ? FACT_FOUND : 0;
 		return true;
 	case EVENT_PROCESS:
 		fact->tgid = fact->value;

@@ -61,6 +61,8 @@ enum fact_flag {
 	/* The driver may signal long after the work is complete, as i915 does. */
 	FACT_LAZY = 1 << 5,
 	FACT_IN_INTERRUPT = 1 << 6,
+	/* By the search at a start, so it may be older than it seems. BPF's word too. */
+	FACT_FOUND = 1 << 7,
 };
 
 enum wait_kind {

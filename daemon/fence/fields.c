@@ -330,8 +330,8 @@ static const struct field report[] = {
 	      "Those that are stuck only by a running job whose timeout is unknown.",
 	      .metric = "long_jobs"),
 	FIELD(struct fence_report, in_doubt, NUMBER,
-	      "Fences, jobs and flips that may be stuck: a gap may have hidden their end, or in "
-	      "the last minute a table had no room.",
+	      "Fences, jobs and flips that may be stuck: a gap may have hidden their end, they "
+	      "are older than the daemon, or in the last minute a table had no room.",
 	      .metric = "in_doubt"),
 	FIELD(struct fence_report, watched, NUMBER, "Jobs and waited-for fences now pending.",
 	      .metric = "pending"),

@@ -6,6 +6,8 @@
 #define CONTEXT_LIMIT 4096
 /* An array signals from an irq_work on the CPU where its last member did. */
 #define MEMBER_TO_ARRAY_NS (10 * NS_PER_MS)
+/* For the two events that every fence has: their calls cost as much as their work. */
+#define EACH_FENCE __attribute__((flatten))
 
 static const struct {
 	const char *name;
@@ -28,10 +30,14 @@ static void let_go(struct fence_model *model, struct fence *fence)
 
 static void evict(void *owner, void *entry)
 {
-	outcome_settle_now(owner, entry);
-	stuck_evict(owner, entry);
-	waits_forget(owner, entry);
-	let_go(owner, entry);
+	struct fence *fence = entry;
+
+	if (fence->flags & FENCE_UNSETTLED || fence->watched_ns || fence->wait_slots) {
+		outcome_settle_now(owner, fence);
+		stuck_evict(owner, fence);
+		waits_forget(owner, fence);
+	}
+	let_go(owner, fence);
 }
 
 void graph_init(struct fence_model *model)
@@ -89,8 +95,8 @@ struct context *graph_context(struct fence_model *model, uint64_t id)
 	return model->last_context;
 }
 
-static void name_context(struct fence_model *model, struct context *context,
-			 const struct fact *fact)
+static COLD void name_context(struct fence_model *model, struct context *context,
+			      const struct fact *fact)
 {
 	context->timeline =
 		named_rows_get(&model->timelines, fact->timeline, fact->driver, 0, fact->time_ns);
@@ -193,8 +199,8 @@ bool graph_is_overtaken(const struct fence_model *model, const struct fence *fen
 	       seq_distance(fence_seqno(fence->id), context->signaled_seqno) > 0;
 }
 
-static void find_last_member(struct fence_model *model, struct fence *container,
-			     const struct fact *fact)
+static COLD void find_last_member(struct fence_model *model, struct fence *container,
+				  const struct fact *fact)
 {
 	const struct fence *last = graph_find(model, model->cpus[fact->cpu].last_signal);
 	uint64_t latest_ns = 0;
@@ -250,8 +256,10 @@ void graph_end(struct fence_model *model, struct fence *fence, const struct fact
 	}
 	if (fence->flags & (FENCE_JOB | FENCE_LISTENED))
 		model->recent_signals[model->recent_signal_count++ % RECENT_SIGNALS] = fence->id;
-	waits_end_callbacks(model, fence, fact->time_ns);
-	stuck_clear(model, fence, fact->time_ns);
+	if (fence->wait_slots)
+		waits_end_callbacks(model, fence, fact->time_ns);
+	if (fence->watched_ns)
+		stuck_clear(model, fence, fact->time_ns);
 	let_go(model, fence);
 }
 
@@ -262,10 +270,11 @@ void graph_abandon(struct fence_model *model, struct fence *fence, uint64_t time
 	let_go(model, fence);
 }
 
-void graph_on_init(struct fence_model *model, const struct fact *fact)
+EACH_FENCE void graph_on_init(struct fence_model *model, const struct fact *fact)
 {
 	struct fence *fence = graph_named(model, fact);
-	struct fence_thread *thread = thread_of(model, fact);
+	struct actor actor = actor_of(model, fact);
+	struct fence_thread *thread = actor.tid ? model->last_thread : thread_of(model, fact);
 
 	/* The number is in use again: a wrap, or two sw_sync fences for one point. */
 	if (fact->kind == FACT_INIT && !fence_is_pending(fence)) {
@@ -276,7 +285,7 @@ void graph_on_init(struct fence_model *model, const struct fact *fact)
 	fence->flags |= FENCE_BORN;
 	fence->born_ns = fact->time_ns;
 	if (!(fence->flags & FENCE_JOB))
-		fence->owner = actor_of(model, fact);
+		fence->owner = actor;
 	if (fence->flags & FENCE_INTERNAL)
 		thread->next_job = fence->id;
 	else if (thread->running_job)
@@ -305,7 +314,7 @@ static void count_on_timeline(const struct fence *fence, uint64_t time_ns)
 	}
 }
 
-void graph_on_signaled(struct fence_model *model, const struct fact *fact)
+EACH_FENCE void graph_on_signaled(struct fence_model *model, const struct fact *fact)
 {
 	struct context *context;
 	struct fence *fence;

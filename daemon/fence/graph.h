@@ -50,6 +50,7 @@ enum fence_flag {
 	FENCE_DOUBTED = 1 << 17, /* it is watched, but a gap may have hidden its end */
 	FENCE_LISTED = 1 << 18, /* by the check that is under way */
 	FENCE_LONG = 1 << 19, /* stuck, but only by a job that its driver may well allow */
+	FENCE_UNDATED = 1 << 20, /* found at a start, and may be past its limit already */
 };
 
 /* A time or an id of 0 is one that was not seen. */
@@ -85,7 +86,7 @@ struct fence {
 	uint64_t ahead; /* the job before it on the ring */
 	uint64_t submitted_ns; /* the same for every job of one submission */
 	uint64_t fill_bytes;
-	uint64_t timeout_ns; /* its scheduler's */
+	uint64_t timeout_ns; /* its scheduler's; of an array or a chain, its jobs' longest */
 
 	struct edge edges[FENCE_EDGES];
 };

@@ -26,8 +26,14 @@
 	"error destroy wait_end wait find_sleepers find_polls array_create array_init " \
 	"chain_begin chain_end poll poll_end"
 #define CHECK_BATCH 128
+/* What a healthy machine had under way at the search is over by then. */
+#define SEARCH_AGAIN_US 250000
 
 _Static_assert(EVENT_FLIP - EVENT_ERROR == RECORD_FLIP, "records and events are in one order");
+
+/* The last is a second look, which is taken only if the others have found something. */
+static const char *const searches[] = { "find_sleepers", "find_polls", "find_in_drm",
+					"find_in_drm" };
 
 struct hooks {
 	struct hooks_config config;
@@ -41,7 +47,7 @@ struct hooks {
 	uint64_t jiffy_ns;
 	/* The search for waits older than the hooks, and its iterators. */
 	struct work search;
-	int iterators[2];
+	int iterators[ARRAY_SIZE(searches)];
 	bool searched;
 	/* A commit from before its flip could be seen would look stuck for good. */
 	uint64_t display_since_ns;
@@ -207,7 +213,21 @@ struct hooks_losses hooks_drain(struct hooks *hooks)
 				      take_growth(&hooks->shared->lost_vital, &hooks->lost.vital) };
 }
 
-static void inject_pending(struct hooks *hooks, struct trace_event event, uint64_t id,
+/* A job's own; of an array or a chain, the longest of its jobs that are still pending. */
+static uint64_t timeout_of(int map, const struct fence_pending *entry)
+{
+	uint64_t jiffies = entry->timeout_jiffies;
+
+	for (size_t i = 0; i < MIN(entry->job_count, PENDING_JOBS); i++) {
+		struct fence_pending job;
+
+		if (bpf_map_lookup_elem(map, &entry->jobs[i], &job) == 0)
+			jiffies = MAX(jiffies, job.timeout_jiffies);
+	}
+	return jiffies;
+}
+
+static void inject_pending(struct hooks *hooks, struct trace_event event, int map, uint64_t id,
 			   struct fence_pending *entry)
 {
 	uint64_t now_ns = event.time_ns;
@@ -224,7 +244,8 @@ static void inject_pending(struct hooks *hooks, struct trace_event event, uint64
 	event_set_number(&event, SLOT_HANDLE,
 			 waited ? MIN(entry->waiter, WAITER_NONE) : WAITER_NONE);
 	event_set_number(&event, SLOT_VALUE, now_ns - MIN(entry->since_ns, now_ns));
-	event_set_number(&event, SLOT_PERIOD, timeout_ns(hooks, entry->timeout_jiffies));
+	event_set_number(&event, SLOT_PERIOD, timeout_ns(hooks, timeout_of(map, entry)));
+	event_set_number(&event, SLOT_FLAGS, entry->found);
 	trace_source_inject(hooks->config.source, &event);
 }
 
@@ -257,7 +278,7 @@ void hooks_check(struct hooks *hooks)
 			return;
 		}
 		for (uint32_t i = 0; i < count; i++)
-			inject_pending(hooks, event, ids[i], &entries[i]);
+			inject_pending(hooks, event, map, ids[i], &entries[i]);
 	}
 	event.shape = fence_shape(EVENT_CHECKED);
 	event_set_number(&event, SLOT_VALUE,
@@ -272,14 +293,26 @@ void hooks_repeat_screens(struct hooks *hooks)
 }
 
 /* The iterators write nothing, and a read returns after each million objects. */
+static void iterate(int iterator)
+{
+	char none;
+
+	while (read(iterator, &none, 1) < 0 && errno == EAGAIN)
+		continue;
+}
+
 static void run_search(void *owner)
 {
 	struct hooks *hooks = owner;
-	char none;
+	size_t last = ARRAY_SIZE(searches) - 1;
 
-	for (size_t i = 0; i < ARRAY_SIZE(hooks->iterators); i++)
-		while (read(hooks->iterators[i], &none, 1) < 0 && errno == EAGAIN)
-			continue;
+	for (size_t i = 0; i < last; i++)
+		iterate(hooks->iterators[i]);
+	if (!hooks->shared->found)
+		return;
+	usleep(SEARCH_AGAIN_US);
+	hooks->shared->searches++;
+	iterate(hooks->iterators[last]);
 }
 
 static void after_search(void *owner)
@@ -293,12 +326,19 @@ static void after_search(void *owner)
 
 static void start_search(struct hooks *hooks)
 {
+	bool refused = false;
+
 	hooks->searched = true;
-	hooks->iterators[0] = bpf_iter_create(opener_bpf_link(hooks->bpf, "find_sleepers"));
-	hooks->iterators[1] = bpf_iter_create(opener_bpf_link(hooks->bpf, "find_polls"));
-	if (hooks->iterators[0] < 0 || hooks->iterators[1] < 0)
-		log_warning("BPF cannot search the threads, so a wait for a fence that began "
-			    "before now is not seen");
+	for (size_t i = 0; i < ARRAY_SIZE(searches); i++) {
+		int link = opener_bpf_link(hooks->bpf, searches[i]);
+
+		hooks->iterators[i] = link < 0 ? -1 : bpf_iter_create(link);
+		refused |= hooks->iterators[i] < 0 &&
+			   opener_bpf_hook(hooks->bpf, searches[i])->state != HOOK_UNTRIED;
+	}
+	if (refused)
+		log_warning("BPF cannot search the threads and their files, so a wait for a fence "
+			    "that began before now may not be seen");
 	hooks->search = (struct work){ run_search, after_search, hooks };
 	worker_give(hooks->config.environment->worker, &hooks->search);
 }

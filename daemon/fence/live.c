@@ -226,18 +226,22 @@ bool live_has_looked(const struct live *live)
 	return live->checked || (!hooks_busy(live->hooks) && !live->selecting && !can_check(live));
 }
 
-/* A calm machine is never asked. Returns when it is next due. */
-static uint64_t check_if_due(struct live *live, uint64_t now_ns)
+/* A calm machine is never asked. */
+static uint64_t next_check_ns(const struct live *live)
 {
-	if (!can_check(live) ||
-	    !(live->check_owed || live->paused || fence_model_has_doubts(live->model)))
-		return NEVER;
-	if (now_ns >= live->checked_ns + CHECK_PERIOD_NS) {
-		live->checked_ns = now_ns;
-		live->check_owed = false;
-		hooks_check(live->hooks);
-	}
-	return live->checked_ns + CHECK_PERIOD_NS;
+	uint64_t wanted_ns =
+		live->check_owed || live->paused ? 0 : fence_model_check_ns(live->model);
+
+	return can_check(live) ? MAX(wanted_ns, live->checked_ns + CHECK_PERIOD_NS) : NEVER;
+}
+
+static void check_if_due(struct live *live, uint64_t now_ns)
+{
+	if (now_ns < next_check_ns(live))
+		return;
+	live->checked_ns = now_ns;
+	live->check_owed = false;
+	hooks_check(live->hooks);
 }
 
 void live_stop(struct live *live, uint64_t now_ns)
@@ -304,12 +308,12 @@ void live_tap_changed(struct live *live)
 uint64_t live_tick(struct live *live, uint64_t now_ns)
 {
 	struct trace_progress progress;
-	uint64_t due_ns, check_ns;
+	uint64_t due_ns;
 
 	if (!live->source)
 		return NEVER;
 	drain_hooks(live, now_ns);
-	check_ns = check_if_due(live, now_ns);
+	check_if_due(live, now_ns);
 	progress = trace_source_drain(live->source, now_ns);
 	live->released_ns = progress.released_ns;
 	if (progress.released_ns + CAUGHT_UP_NS < now_ns)
@@ -322,8 +326,6 @@ uint64_t live_tick(struct live *live, uint64_t now_ns)
 		live->flips_proven = true;
 		trace_source_refresh(live->source);
 	}
-	if (can_check(live) && (live->check_owed || fence_model_has_doubts(live->model)))
-		check_ns = MAX(live->checked_ns + CHECK_PERIOD_NS, now_ns);
-	progress.next_ns = MIN(progress.next_ns, check_ns);
+	progress.next_ns = MIN(progress.next_ns, MAX(next_check_ns(live), now_ns));
 	return MIN(progress.next_ns, due_ns == NEVER ? NEVER : due_ns + 2 * TRACE_SLACK_NS);
 }

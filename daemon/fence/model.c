@@ -244,9 +244,9 @@ void fence_model_give_up(struct fence_model *model, uint64_t time_ns)
 	commits_give_up(model, time_ns);
 }
 
-bool fence_model_has_doubts(const struct fence_model *model)
+uint64_t fence_model_check_ns(const struct fence_model *model)
 {
-	return model->watched.doubted;
+	return stuck_check_ns(model);
 }
 
 bool fence_model_has_hooked_flips(const struct fence_model *model)

@@ -42,8 +42,8 @@ uint64_t fence_model_judge(struct fence_model *model, uint64_t time_ns);
 /* Forgets what a gap has left in doubt since before @time_ns, unless it had been stuck. */
 void fence_model_give_up(struct fence_model *model, uint64_t time_ns);
 
-/* True while something is watched that only the kernel can vouch for. */
-bool fence_model_has_doubts(const struct fence_model *model);
+/* From when on the kernel should be asked what is pending, and for which jobs; or NEVER. */
+uint64_t fence_model_check_ns(const struct fence_model *model);
 
 /* True once a flip has come from the BPF hook, which proves that it fires. */
 bool fence_model_has_hooked_flips(const struct fence_model *model);

@@ -60,6 +60,11 @@
 #define OUR_DEVICE { "dev", SLOT_DEVICE }
 #define OURS(name, kind, pattern, ...) \
 	{ "hyptraced", "hyptraced_" name, kind, pattern, { __VA_ARGS__ }, SHAPE_MADE_UP }
+#define OUR_PENDING(tail, ...) \
+	OURS("fence_pending", EVENT_PENDING, \
+	     "fence=%u:%u by=%{poll|syncobj|wait|commit|nobody} age_ns=%u timeout_ns=%u" tail, \
+	     OUR_FENCE, { "by", SLOT_HANDLE }, { "age_ns", SLOT_VALUE }, \
+	     { "timeout_ns", SLOT_PERIOD }, __VA_ARGS__)
 
 const struct event_shape fence_shapes[] = {
 	FENCE_EVENT("init", EVENT_INIT),
@@ -149,9 +154,8 @@ const struct event_shape fence_shapes[] = {
 	     { "period_ns", SLOT_PERIOD }, OUR_DEVICE),
 	OURS("process", EVENT_PROCESS, "pid=%u name=%s", { "pid", SLOT_VALUE },
 	     { "name", SLOT_REASON }),
-	OURS("fence_pending", EVENT_PENDING,
-	     "fence=%u:%u by=%{poll|syncobj|wait|commit|nobody} age_ns=%u timeout_ns=%u", OUR_FENCE,
-	     { "by", SLOT_HANDLE }, { "age_ns", SLOT_VALUE }, { "timeout_ns", SLOT_PERIOD }),
+	OUR_PENDING(" found=%u", { "found", SLOT_FLAGS }),
+	OUR_PENDING("", { 0 }),
 	OURS("fences_checked", EVENT_CHECKED, "untracked=%u", { "untracked", SLOT_VALUE }),
 	OURS("fence_sources", EVENT_SOURCES, "on=%x", { "on", SLOT_VALUE }),
 	{ 0 },

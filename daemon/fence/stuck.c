@@ -14,6 +14,12 @@ static void set_doubted(struct watch_list *list, struct fence *fence, bool doubt
 	fence->flags = doubted ? fence->flags | FENCE_DOUBTED : fence->flags & ~FENCE_DOUBTED;
 }
 
+static void set_undated(struct watch_list *list, struct fence *fence, bool undated)
+{
+	list->undated += undated - !!(fence->flags & FENCE_UNDATED);
+	fence->flags = undated ? fence->flags | FENCE_UNDATED : fence->flags & ~FENCE_UNDATED;
+}
+
 static void doubt(struct fence_model *model, struct fence *fence)
 {
 	model->watched.dropped +=
@@ -28,6 +34,7 @@ static void unlink_watch(struct watch_list *list, struct fence *fence)
 	list->count--;
 	list->stuck -= !!(fence->flags & FENCE_STUCK);
 	set_doubted(list, fence, false);
+	set_undated(list, fence, false);
 	fence->flags &= ~(FENCE_STUCK | FENCE_LONG | FENCE_LISTED);
 	fence->older = fence->newer = NULL;
 	fence->watched_ns = fence->excused_ns = 0;
@@ -172,6 +179,25 @@ void stuck_drop_before(struct fence_model *model, uint64_t time_ns)
 		lose_track(model, model->watched.oldest);
 }
 
+/* A queued job may be behind one from before the last gap: on its ring, or as a dependency. */
+static bool may_be_behind_unseen(const struct fence_model *model, const struct fence *job)
+{
+	const struct ring *ring = named_row(job->ring);
+
+	for (unsigned int i = 0; i < job->edge_count; i++)
+		if (!graph_find(model, job->edges[i].fence))
+			return true;
+	return !ring || ring->last_done_ns <= model->gap_ns;
+}
+
+/* Where the jobs in an array or a chain were not seen, the kernel has told of their timeouts. */
+static uint64_t timeout_behind(const struct fence *fence, const struct fence *root)
+{
+	if (root->timeout_ns || root->flags & (FENCE_JOB | FENCE_SOFTWARE))
+		return root->timeout_ns;
+	return fence->timeout_ns;
+}
+
 /*
  * Drivers let a job run for seconds, for a minute or for ever, and whatever waits
  * behind it, or in the queue of a ring that is completing jobs, is no hang either.
@@ -182,16 +208,23 @@ static enum delay judge_delay(const struct fence_model *model, const struct fenc
 	struct root root = stuck_root(model, fence);
 	const struct fence *job = root.fence;
 	const struct ring *ring = named_row(job->ring);
-	uint64_t since_ns = MAX(job->run_ns ?: job->watched_ns,
+	uint64_t since_ns = MAX(job->run_ns		?:
+					job->watched_ns ?:
+							  fence->watched_ns,
 				ring ? MAX(ring->last_done_ns, ring->progress_ns) : 0);
-	bool unseen = job->timeout_ns && job->flags & FENCE_DOUBTED;
+	uint64_t timeout_ns = timeout_behind(fence, job);
+	bool unseen =
+		timeout_ns && (job->flags & FENCE_DOUBTED || may_be_behind_unseen(model, job));
 
-	if (root.cycle || (!ring && !job->timeout_ns))
+	if (root.cycle || (!ring && !timeout_ns))
+		return DELAY_HUNG;
+	/* The scheduler has timed it for us. */
+	if (!job->run_ns && job->flags & FENCE_TIMED_OUT)
 		return DELAY_HUNG;
 	if (!job->run_ns && !unseen)
 		return elapsed(since_ns, time_ns) < model->limits->stuck_ns ? DELAY_LAWFUL :
 									      DELAY_HUNG;
-	if (elapsed(since_ns, time_ns) < job_limit_ns(model, job))
+	if (elapsed(since_ns, time_ns) < MAX(model->limits->stuck_ns, timeout_ns))
 		return DELAY_LAWFUL;
 	if (job->flags & FENCE_TIMED_OUT || (job->timeout_ns && job->run_ns))
 		return DELAY_HUNG;
@@ -203,6 +236,7 @@ static void declare(struct fence_model *model, struct fence *fence, uint64_t tim
 {
 	enum delay delay;
 
+	set_undated(&model->watched, fence, false);
 	if ((fence->flags & (FENCE_STUCK | FENCE_LONG)) == FENCE_STUCK ||
 	    time_ns < fence->excused_ns)
 		return;
@@ -312,6 +346,16 @@ bool stuck_is_sure(const struct fence_model *model, const struct fence *fence)
 	       (fence_model_sees(model, SOURCE_CHECKS) && can_be_checked(model, fence));
 }
 
+/* Half way to the limit, so that the timeouts behind a wait are known before it is judged. */
+uint64_t stuck_check_ns(const struct fence_model *model)
+{
+	const struct fence *oldest = model->watched.oldest;
+
+	if (model->watched.doubted)
+		return 0;
+	return oldest ? oldest->watched_ns + model->limits->stuck_ns / 2 : NEVER;
+}
+
 static void adopt(struct fence_model *model, struct fence *fence, uint64_t since_ns)
 {
 	struct fence *older = model->watched.newest;
@@ -334,7 +378,10 @@ static void name_by_context(struct fence_model *model, struct fence *fence)
 	fence->flags |= context->flags;
 }
 
-/* A job that nobody waits for is not taken up: unseen, its time in the queue is unknown. */
+/*
+ * A job that nobody waits for is taken up only if it was found on its ring: unseen, its time
+ * in the queue is unknown.
+ */
 void stuck_on_pending(struct fence_model *model, const struct fact *fact)
 {
 	static const enum wait_kind kinds[] = { [WAITER_POLL] = WAIT_POLL,
@@ -343,15 +390,22 @@ void stuck_on_pending(struct fence_model *model, const struct fact *fact)
 						[WAITER_COMMIT] = WAIT_COMMIT };
 	uint64_t since_ns = MAX(elapsed(fact->value, fact->time_ns), 1);
 	bool waited = fact->handle < WAITER_NONE;
+	bool found = fact->flags & FACT_FOUND;
 	struct fence *fence =
-		waited ? graph_get(model, fact->fence) : graph_find(model, fact->fence);
+		waited || found ? graph_get(model, fact->fence) : graph_find(model, fact->fence);
 
-	if (!fence || !fence_is_pending(fence) || (!waited && !fence->watched_ns))
+	if (!fence || !fence_is_pending(fence) || !(waited || found || fence->watched_ns))
 		return;
-	fence->checked_ns = fact->time_ns;
-	fence->timeout_ns = fence->timeout_ns ?: fact->period_ns;
+	/* An event since the start, such as a timeout, has not told its age. */
+	if (found && !fence->checked_ns && fence->watched_ns && !(fence->flags & FENCE_STUCK))
+		unlink_watch(&model->watched, fence);
 	if (!fence->watched_ns)
 		adopt(model, fence, since_ns);
+	if (found && !fence->checked_ns && !fact->period_ns)
+		set_undated(&model->watched, fence, true);
+	fence->checked_ns = fact->time_ns;
+	if (!(fence->flags & FENCE_JOB) || !fence->timeout_ns)
+		fence->timeout_ns = fact->period_ns;
 	fence->flags |= FENCE_LISTED;
 	if (!(fence->flags & FENCE_DOUBTED))
 		return;
@@ -387,7 +441,9 @@ void stuck_on_checked(struct fence_model *model, const struct fact *fact)
 			end_unseen(model, fence, fact->time_ns);
 	}
 	for (fence = model->watched.oldest; fence; fence = fence->newer) {
+		/* The kernel also lists a wait that has just been given up. */
 		if (fence->flags & FENCE_LISTED &&
+		    (fence->flags & FENCE_DOUBTED || fence_is_awaited(fence)) &&
 		    elapsed(fence->watched_ns, fact->time_ns) >= model->limits->stuck_ns)
 			declare(model, fence, fact->time_ns);
 		fence->flags &= ~FENCE_LISTED;
@@ -406,7 +462,7 @@ void stuck_on_vital_signal(struct fence_model *model, const struct fact *fact)
 
 struct stuck_counts stuck_count(const struct fence_model *model)
 {
-	struct stuck_counts counts = { 0 };
+	struct stuck_counts counts = { .in_doubt = model->watched.undated };
 
 	for (const struct fence *fence = model->watched.oldest;
 	     fence && (fence->flags & FENCE_STUCK ||
@@ -417,7 +473,7 @@ struct stuck_counts stuck_count(const struct fence_model *model)
 		counts.hung += sure && stuck && !(fence->flags & FENCE_LONG);
 		counts.long_jobs += sure && fence->flags & FENCE_LONG;
 		counts.were_stuck += !sure && stuck;
-		counts.in_doubt += !sure;
+		counts.in_doubt += !sure && !(fence->flags & FENCE_UNDATED);
 	}
 	return counts;
 }
@@ -432,6 +488,9 @@ const struct fence *stuck_blocker(const struct fence_model *model, const struct 
 	const struct ring *ring = named_row(fence->ring);
 	const struct fence *found;
 
+	/* Only the first job of a ring is timed. */
+	if (fence->flags & FENCE_TIMED_OUT)
+		return NULL;
 	if (fence->run_ns)
 		return if_pending(model, graph_find(model, fence->ahead));
 	for (unsigned int i = 0; i < fence->edge_count; i++) {

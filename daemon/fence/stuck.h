@@ -12,6 +12,7 @@ struct watch_list {
 	/* Watches given up because a loss may have hidden their end. */
 	uint64_t dropped;
 	uint64_t doubted;
+	uint64_t undated;
 };
 
 /* What is past its limit now. */
@@ -39,6 +40,7 @@ void stuck_drop_before(struct fence_model *model, uint64_t time_ns);
 void stuck_doubt_all(struct fence_model *model, uint64_t whole_ns);
 /* Forgets what has been in doubt since before @time_ns, unless it had been stuck. */
 void stuck_give_up(struct fence_model *model, uint64_t time_ns);
+uint64_t stuck_check_ns(const struct fence_model *model);
 void stuck_on_pending(struct fence_model *model, const struct fact *fact);
 void stuck_on_checked(struct fence_model *model, const struct fact *fact);
 void stuck_on_vital_signal(struct fence_model *model, const struct fact *fact);

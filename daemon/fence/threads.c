@@ -7,7 +7,8 @@
 /* Events of one system call lie closer together than this. */
 #define SAME_CALL_NS (100 * NS_PER_MS)
 
-static void rename_thread(struct fence_model *model, struct fence_thread *thread, const char *comm)
+static COLD void rename_thread(struct fence_model *model, struct fence_thread *thread,
+			       const char *comm)
 {
 	if (strcmp(comm, "<...>") == 0)
 		return;
@@ -16,7 +17,8 @@ static void rename_thread(struct fence_model *model, struct fence_thread *thread
 	thread->worker = strncmp(comm, "kworker/", strlen("kworker/")) == 0;
 }
 
-static struct fence_thread *named_thread(struct fence_model *model, uint32_t tid, const char *comm)
+static inline struct fence_thread *named_thread(struct fence_model *model, uint32_t tid,
+						const char *comm)
 {
 	struct fence_thread *thread = model->last_thread;
 

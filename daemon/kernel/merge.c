@@ -34,7 +34,8 @@ void merge_free(struct merge *merge)
 
 static void give_event(struct merge *merge, const struct trace_event *event)
 {
-	trace_tap_event(merge->environment, event);
+	if (merge->environment->tap)
+		trace_tap_event(merge->environment, event);
 	if (merge->config->feed)
 		merge->config->feed(merge->config->owner, event);
 }
@@ -82,7 +83,8 @@ static void give_first_record(struct merge *merge)
 	give_record(merge, ring);
 	if (ring_advance(ring)) {
 		merge->pending.items[0].time_ns = ring->cursor.time_ns;
-		heap_settle(&merge->pending);
+		if (merge->pending.count > 1)
+			heap_settle(&merge->pending);
 	} else {
 		heap_pop(&merge->pending);
 	}

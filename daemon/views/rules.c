@@ -38,7 +38,7 @@ const struct default_rule default_rules[] = {
 	{ "freeze", { "field", "fence.freeze_ns", "text", "longest freeze in 10 s",
 		"warning", "500ms", "critical", "5s" } },
 	{ "unjudged_fences", { "field", "fence.in_doubt",
-		"text", "fences and flips that may be stuck, as events were lost or shed",
+		"text", "fences and flips that may be stuck, as their start or end was not seen",
 		"unknown", "1", "clear_after", "0" } },
 	{ "untracked_vcpus", { "field", "hyp.kvm.untracked_exits", "growth", "yes",
 		"text", "exits of vCPUs that no rule sees; raise vcpu_limit in [hyp]",
@@ -157,6 +157,8 @@ static const struct field *find_field(const char *path,
 
 static const char *find_fault(const struct rule *rule, const struct field *field)
 {
+	if (!rule->field[0])
+		return "there is no built-in rule of that name, and a new one needs `field =`";
 	if (!field || field->flags & (FIELD_ROOT_ONLY | FIELD_DETAIL))
 		return "its field is not in the default snapshot; hyptraced-fields(7) lists them";
 	if (field->type == FIELD_TEXT || field->type == FIELD_STRING) {

@@ -25,6 +25,12 @@ struct syncobj_eventfd {
 
 #define SYNCOBJ_EVENTFD DRM_IOWR(0xCF, struct syncobj_eventfd)
 
+static void await_file(const char *path)
+{
+	while (access(path, F_OK) != 0)
+		sleep_ms(50);
+}
+
 /* "viewer" polls the merged fences of "healthy" and "hung", which signals once @path exists. */
 static void stuck(const char *path)
 {
@@ -42,8 +48,7 @@ static void stuck(const char *path)
 		poll_readable(fence);
 		_exit(0);
 	}
-	while (access(path, F_OK) != 0)
-		sleep_ms(50);
+	await_file(path);
 	signaller_signal_in(&hung, 0);
 	must(waitpid(viewer, NULL, 0), "waitpid");
 }
@@ -151,18 +156,19 @@ static void wait_by_sync_file(int drm, int fence)
 	poll_readable(fence);
 }
 
+static const struct kind {
+	const char *name;
+	void (*wait)(int drm, int fence);
+} kinds[] = {
+	{ "by-sync-file", wait_by_sync_file },
+	{ "by-dma-buf", wait_by_dma_buf },
+	{ "by-syncobj", wait_by_syncobj },
+	{ "by-eventfd", wait_by_eventfd },
+};
+
 /* One wait of each kind that fires no event, under its own name, for "producer". */
 static void waits(const char *driver)
 {
-	static const struct {
-		const char *name;
-		void (*wait)(int drm, int fence);
-	} kinds[] = {
-		{ "by-sync-file", wait_by_sync_file },
-		{ "by-dma-buf", wait_by_dma_buf },
-		{ "by-syncobj", wait_by_syncobj },
-		{ "by-eventfd", wait_by_eventfd },
-	};
 	struct signaller producer = signaller_start("producer");
 	int drm = open_drm(driver, "renderD");
 
@@ -175,30 +181,60 @@ static void waits(const char *driver)
 	}
 }
 
+static void start_waiter(const struct kind *kind, int fence)
+{
+	if (must(fork(), "fork"))
+		return;
+	set_name(kind->name);
+	kind->wait(open_drm("virtio_gpu", "renderD"), fence);
+	_exit(0);
+}
+
 /* Each way to wait, in a process of that name, for a fence that signals once @path exists. */
 static void hangs(const char *path)
 {
 	struct signaller hung = signaller_start("hung");
-	void (*const ways[])(int drm, int fence) = { wait_by_sync_file, wait_by_dma_buf,
-						     wait_by_syncobj };
-	const char *const names[] = { "by-sync-file", "by-dma-buf", "by-syncobj" };
-	int drm = open_drm("virtio_gpu", "renderD");
 
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		int fence = signaller_next_fence(&hung);
-
-		if (must(fork(), "fork") == 0) {
-			set_name(names[i]);
-			ways[i](drm, fence);
-			_exit(0);
-		}
-	}
-	while (access(path, F_OK) != 0)
-		sleep_ms(50);
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		start_waiter(&kinds[i], signaller_next_fence(&hung));
+	await_file(path);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		signaller_signal_in(&hung, 0);
 		must(wait(NULL), "wait");
 	}
+}
+
+/* Its sync_file. The job, of long_jobs.ko, runs until *@ring is written to. */
+static int start_job(int *ring)
+{
+	*ring = (int)must(open("/dev/long_jobs", O_WRONLY), "/dev/long_jobs");
+	return (int)MUST_IOCTL(*ring, _IO('J', 0), 0);
+}
+
+/* The same for jobs. Every other process waits for an array of two. */
+static void jobs(const char *path)
+{
+	int rings[2 * ARRAY_SIZE(kinds)], *next = rings;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		int fence = start_job(next++);
+
+		start_waiter(&kinds[i], i % 2 ? fence : merge_fences(fence, start_job(next++)));
+	}
+	await_file(path);
+	while (next > rings)
+		must(write(*--next, "", 1), "write");
+	while (wait(NULL) > 0)
+		continue;
+}
+
+/* A job that nobody waits for, in a syncobj. */
+static void job(const char *path)
+{
+	int ring;
+
+	chain_around(open_drm("virtio_gpu", "renderD"), start_job(&ring));
+	await_file(path);
 }
 
 int main(int count, char **words)
@@ -207,8 +243,8 @@ int main(int count, char **words)
 		const char *name;
 		void (*run)(const char *argument);
 	} workloads[] = {
-		{ "stuck", stuck }, { "storm", storm }, { "abandon", abandon },
-		{ "waits", waits }, { "paced", paced }, { "hangs", hangs },
+		{ "stuck", stuck }, { "storm", storm }, { "abandon", abandon }, { "waits", waits },
+		{ "paced", paced }, { "hangs", hangs }, { "jobs", jobs },	{ "job", job },
 	};
 
 	refuse_outside_guest();
@@ -218,6 +254,7 @@ int main(int count, char **words)
 			return 0;
 		}
 	}
-	errx(2, "usage: fences stuck|hangs UNTIL_FILE | storm COUNT | paced RATE | abandon "
-		"AFTER_MS | waits DRIVER");
+	errx(2,
+	     "usage: fences stuck|hangs|jobs|job UNTIL_FILE | storm COUNT | paced RATE | abandon "
+	     "AFTER_MS | waits DRIVER");
 }

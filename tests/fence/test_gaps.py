@@ -22,9 +22,10 @@ def sources(scene, ms, mask):
     scene.event(ms, IDLE, "hyptraced_fence_sources", f"on={mask:x}")
 
 
-def kernel_lists(scene, ms, *waits):
+def kernel_lists(scene, ms, *waits, by="poll", timeout_ms=0, found=0):
     for fence, age_ms in waits:
-        text = f"fence={fence} by=poll age_ns={age_ms * 10**6} timeout_ns=0"
+        text = f"fence={fence} by={by} age_ns={age_ms * 10**6} timeout_ns={timeout_ms * 10**6}"
+        text += f" found={found}"
         scene.event(ms, "viewer-8", "hyptraced_fence_pending", text)
     scene.event(ms, IDLE, "hyptraced_fences_checked", "untracked=0")
 
@@ -86,6 +87,15 @@ def test_a_hang_that_begins_in_a_pause_is_found_and_cleared_by_checks(scene):
     assert scene.snapshot()["total"]["stuck_episodes"] == 1
 
 
+def test_a_check_does_not_condemn_a_wait_that_was_given_up_in_time(scene):
+    sources(scene, 0, LIVE)
+    scene.fence(1, "game-6", "init", (3, 1))
+    scene.wait("viewer-8", (3, 1), 2, 1800)
+    kernel_lists(scene, 2100, ("3:1", 2098))
+    check(scene, OK, 2101)
+    assert scene.snapshot()["total"]["stuck_episodes"] == 0
+
+
 def test_a_wait_that_ends_in_a_pause_is_no_hang(scene):
     sources(scene, 0, LIVE)
     scene.wait("viewer-8", (3, 1), 1)
@@ -93,6 +103,74 @@ def test_a_wait_that_ends_in_a_pause_is_no_hang(scene):
     kernel_lists(scene, 500)
     check(scene, OK, 9000)
     assert scene.snapshot()["unjudged"] == 0
+
+
+def test_a_wait_that_a_start_finds_is_unknown_until_it_ends_or_passes_the_limit(scene):
+    sources(scene, 0, LIVE)
+    kernel_lists(scene, 300, ("3:1", 250), ("4:1", 250), found=1)
+    assert find(check(scene, UNKNOWN, 301)["rules"], rule="unjudged_fences")["value"] == 2
+    kernel_lists(scene, 800, ("3:1", 750), found=1)
+    assert find(check(scene, UNKNOWN, 801)["rules"], rule="unjudged_fences")["value"] == 1
+    kernel_lists(scene, 2300, ("3:1", 2250), found=1)
+    check(scene, CRITICAL, 2301)
+    assert scene.snapshot()["in_doubt"] == 0
+
+
+def test_so_is_a_flip(scene):
+    sources(scene, 0, LIVE)
+    scene.commit(300, None, flags=0x80)
+    check(scene, UNKNOWN, 301)
+    check(scene, CRITICAL, 2400)
+    scene.commit(2501, 251)
+    check(scene, OK, 20_000)
+
+
+@pytest.mark.parametrize("by", ["poll", "nobody"])
+def test_a_job_that_a_start_finds_has_its_own_timeout(scene, by):
+    sources(scene, 0, LIVE)
+    kernel_lists(scene, 300, ("11:1", 9000), by=by, timeout_ms=10_000, found=1)
+    check(scene, OK, 301)
+    kernel_lists(scene, 2300, ("11:1", 11_000), by=by, timeout_ms=10_000, found=1)
+    check(scene, WARNING, 2301)
+    scene.event(2400, "kworker/0:1-5", "hyptraced_job_timeout", "fence=11:1 ring=gfx dev=gpu")
+    kernel_lists(scene, 2800, ("11:1", 11_500), by=by, timeout_ms=10_000, found=1)
+    check(scene, CRITICAL, 2801)
+
+
+def test_a_timeout_just_after_a_start_does_not_make_its_job_young(scene):
+    sources(scene, 0, LIVE)
+    scene.event(100, "kworker/0:1-5", "hyptraced_job_timeout", "fence=11:1 ring=gfx dev=gpu")
+    kernel_lists(scene, 300, ("11:1", 9000), by="nobody", timeout_ms=2000, found=1)
+    check(scene, CRITICAL, 301)
+
+
+def test_a_timeout_in_a_pause_is_not_waited_for_twice(scene):
+    sources(scene, 0, LIVE)
+    sources(scene, 10, SHED)
+    scene.event(10_000, "kworker/0:1-5", "hyptraced_job_timeout", "fence=11:1 ring=gfx dev=gpu")
+    kernel_lists(scene, 12_100, ("11:1", 12_000), by="nobody", timeout_ms=10_000)
+    check(scene, CRITICAL, 12_101)
+
+
+def test_a_wait_for_jobs_that_were_not_seen_is_lawful_only_while_they_run(scene):
+    sources(scene, 0, LIVE)
+    scene.event(1, "viewer-8", "hyptraced_fence_wait", "fence=3:1 by=poll")
+    kernel_lists(scene, 2500, ("3:1", 2499), timeout_ms=60_000)
+    check(scene, OK, 9000)
+    kernel_lists(scene, 9500, ("3:1", 9499))
+    check(scene, CRITICAL, 9501)
+
+
+@pytest.mark.parametrize(
+    "ring_is_known, needs, status", [(False, [], OK), (True, [(21, 1)], OK), (True, [], CRITICAL)]
+)
+def test_a_queued_job_may_be_behind_one_from_before_the_start(scene, ring_is_known, needs, status):
+    sources(scene, 0, LIVE)
+    if ring_is_known:
+        job(scene, (11, 1), 10_000, 1, 2, 3)
+    job(scene, (11, 2), 10_000, 4, needs=needs)
+    check(scene, status, 5000)
+    check(scene, status or WARNING, 11_000)
 
 
 def test_a_pause_sheds_no_frame(scene):

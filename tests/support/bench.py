@@ -3,7 +3,19 @@
 import os
 import subprocess
 
+from support.machine import PKVM
+
 ROWS = []
+# For counts of instructions: one CPU, whose idle time is skipped.
+MACHINE = PKVM.but(cpus=1, qemu=(), skip_idle=True)
+# A host that polls in a halt would hide what tracing costs there, and never be idle.
+NO_HALT_POLLING = "echo 0 >/sys/module/kvm/parameters/halt_poll_ns"
+
+
+def numbers(guest, script):
+    """Those that it prints. They go to memory first, as the clock races while /host is written."""
+    printed = guest.run(f"{{ {script}\n}} >/tmp/numbers; cat /tmp/numbers", 900)
+    return list(map(float, printed.split()))
 
 
 def cpu_seconds(command, runs=5):
