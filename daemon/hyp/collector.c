@@ -141,7 +141,8 @@ static uint64_t tick(void *self, uint64_t now_ns)
 	struct hyp *hyp = self;
 	uint64_t probes_ns = hyp_probes_tick(hyp->probes, now_ns);
 	uint64_t trace_ns = hyp_source_tick(hyp->source, now_ns);
-	uint64_t el2_ns = el2_tick(hyp->el2, now_ns, *hyp->environment->guest_exits);
+	uint64_t el2_ns = el2_tick(hyp->el2, now_ns, *hyp->environment->guest_exits,
+				   status_is_collecting(&hyp->trace_status));
 
 	return MIN(MIN(trace_ns, el2_ns), probes_ns);
 }

@@ -13,6 +13,8 @@
 
 /* A reading that covers more says nothing of any one second. */
 #define FINE_NS (3 * NS_PER_S)
+/* How long counters are held that have never counted. */
+#define TRIAL_NS (3 * NS_PER_S)
 
 /* As perf gives it. The counter may have had to share the hardware. */
 struct reading {
@@ -49,6 +51,9 @@ struct el2 {
 	uint64_t fine_rows[ROLLING_ROWS];
 	/* The guests' exits at the last reading; UNKNOWN before the first. */
 	uint64_t exits;
+	uint64_t opened_ns;
+	/* They were given back with no guest having run, so the first one decides. */
+	bool awaits_guest;
 	char reason[256];
 	const char *remedy;
 	unsigned int cpu_count;
@@ -80,8 +85,14 @@ static void read_counter(struct el2 *el2, struct counter *counter, struct interv
 	struct reading now;
 	struct row news;
 
-	if (counter->fd < 0 || read(counter->fd, &now, sizeof(now)) != sizeof(now))
+	if (counter->fd < 0)
 		return;
+	/* A suspend takes CPUs down with no uevent, and their counters stay detached. */
+	if (read(counter->fd, &now, sizeof(now)) != sizeof(now) ||
+	    now.enabled_ns == counter->last.enabled_ns) {
+		el2_reopen(el2, span.to_ns);
+		return;
+	}
 	news.counted_ns = now.running_ns - counter->last.running_ns;
 	news.el2_ns =
 		(uint64_t)((double)(now.cycles - counter->last.cycles) / counter->cycles_per_ns);
@@ -123,7 +134,7 @@ void el2_stop(struct el2 *el2)
 	opener_cancel(TAKE_PTR(el2->call));
 	close_all(el2);
 	el2->reopen_ns = NEVER;
-	el2->failed = false;
+	el2->failed = el2->awaits_guest = false;
 }
 
 /* The top speed, so that a share is of what the CPU could do; else what the opener measured. */
@@ -156,6 +167,7 @@ static void on_opened(void *owner, struct opener_answer *answer)
 {
 	const struct opener_el2_answer *body = answer->body;
 	struct el2 *el2 = owner;
+	uint64_t reopen_ns;
 
 	el2->call = NULL;
 	environment_wake(el2->environment, "hyp", 0);
@@ -166,13 +178,16 @@ static void on_opened(void *owner, struct opener_answer *answer)
 		return;
 	}
 
+	/* The old ones may be dead, which is no cause to open these again. */
+	reopen_ns = el2->reopen_ns;
 	close_all(el2);
+	el2->reopen_ns = reopen_ns;
 	el2->failed = false;
 	el2->counters = el2->counters ?: memory_reserve(CPU_LIMIT * sizeof(struct counter));
 	for (size_t i = 0; i < MIN(answer->fd_count, CPU_LIMIT); i++)
 		adopt(el2, body->cpus[i] % CPU_LIMIT, &answer->fds[i], body->measured_khz);
 	el2->open = true;
-	el2->read_ns = clock_now_ns();
+	el2->read_ns = el2->opened_ns = clock_now_ns();
 	el2->first_ns = el2->first_ns ?: el2->read_ns;
 	el2->exits = UNKNOWN;
 	el2->remedy = NULL;
@@ -198,28 +213,41 @@ void el2_reopen(struct el2 *el2, uint64_t now_ns)
 		el2->reopen_ns = MIN(el2->reopen_ns, now_ns + NS_PER_S);
 }
 
-static void take_reading(struct el2 *el2, uint64_t now_ns, uint64_t exits)
+/* Others have a use for the cycle counter. */
+static void give_back_if_silent(struct el2 *el2, uint64_t now_ns, uint64_t exits)
 {
-	read_all(el2, now_ns);
-	if (el2->cycles || el2->exits == UNKNOWN || exits == el2->exits) {
-		el2->exits = exits;
+	bool guests_ran = el2->exits != UNKNOWN && exits != el2->exits;
+
+	el2->exits = exits;
+	if (el2->cycles || (!guests_ran && now_ns < el2->opened_ns + TRIAL_NS))
 		return;
-	}
-	/* Others have a use for the cycle counter. */
 	el2_stop(el2);
-	TEXT_SET(el2->reason, "under VHE the whole kernel runs at EL2, so there is no such share");
+	el2->awaits_guest = !guests_ran;
+	TEXT_SET(el2->reason,
+		 guests_ran ? "under VHE the whole kernel runs at EL2, so there is no such share" :
+			      "no cycle was counted at EL2, so the counters are given back until a "
+			      "guest runs");
 }
 
-uint64_t el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits)
+uint64_t el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits, bool traced)
 {
-	if (el2->open && now_ns / NS_PER_S > el2->read_ns / NS_PER_S)
-		take_reading(el2, now_ns, exits);
+	if (el2->open && now_ns / NS_PER_S > el2->read_ns / NS_PER_S) {
+		read_all(el2, now_ns);
+		if (!traced)
+			give_back_if_silent(el2, now_ns, exits);
+	}
+	if (el2->awaits_guest && (traced || exits != el2->exits)) {
+		el2->awaits_guest = false;
+		el2->reopen_ns = now_ns;
+	}
 	if (el2->call)
 		return NEVER;
 	if (now_ns >= el2->reopen_ns) {
 		el2->reopen_ns = NEVER;
 		el2_start(el2);
 	}
+	if (el2->open && !el2->cycles && !traced)
+		return MIN(el2->reopen_ns, (now_ns / NS_PER_S + 1) * NS_PER_S);
 	return el2->reopen_ns;
 }
 

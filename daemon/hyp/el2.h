@@ -28,10 +28,11 @@ void el2_reopen(struct el2 *el2, uint64_t now_ns);
 void el2_stop(struct el2 *el2);
 
 /*
- * @exits is how many guest exits there have been: with none counted at EL2, this
- * is VHE. Returns when the counters are to be opened again, or NEVER.
+ * Under VHE the counters cannot count, so silent ones are given back, unless the
+ * hypervisor is @traced, which rules VHE out. They get one more try once @exits, the
+ * count of guests' exits, grows. Returns when it next needs to run, or NEVER.
  */
-uint64_t el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits);
+uint64_t el2_tick(struct el2 *el2, uint64_t now_ns, uint64_t exits, bool traced);
 
 /* One more than the highest CPU that has a share; 0 until the counter has proved itself. */
 unsigned int el2_cpu_count(const struct el2 *el2);

@@ -193,7 +193,6 @@ class TestOldArm64(EveryKernel):
             None,
             [],
         )
-        guest.until(lambda r: "whole kernel" in source(r, "el2_cycles")["reason"], "status")
 
 
 @pytest.mark.matrix
