@@ -7,6 +7,9 @@
  * the call holds, and they are not freed while a pipe is open. Of the daemon's numbers, a
  * ring's is checked and a page's is taken modulo the ring's size. No address comes from a
  * map or goes to one.
+ *
+ * While a pipe is open the kernel has a work item poll the rings, ten times a second. The
+ * second program looks at them then, and wakes the daemon only if there is news.
  */
 #include "kernel.h"
 
@@ -70,8 +73,22 @@ struct trace_remote {
 	unsigned long nr_events;
 } RELOCATED;
 
+struct work_struct {
+	void (*func)(struct work_struct *);
+} RELOCATED;
+
+struct timer_list {
+	void (*function)(struct timer_list *);
+} RELOCATED;
+
+struct delayed_work {
+	struct work_struct work;
+	struct timer_list timer;
+} RELOCATED;
+
 struct trace_remote_iterator {
 	struct trace_remote *remote;
+	struct delayed_work poll_work;
 } RELOCATED;
 
 struct super_block {
@@ -103,9 +120,24 @@ struct file {
 } RELOCATED;
 
 #define TRACEFS_MAGIC 0x74726163
+#define BPF_F_RDONLY 8
 
 MAPPED_ARRAY(exchange, struct ring_exchange);
 MAPPED_ARRAY(positions, struct ring_position);
+
+/* What kind_of() gives for a pipe's work item. The daemon cannot write it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_RDONLY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} poll_kind SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, RING_PAGE_LIMIT_BYTES);
+} news SEC(".maps");
 
 #define OFFSET(type, member) bpf_core_field_offset(struct type, member)
 
@@ -163,8 +195,11 @@ static __always_inline struct search begin_search(const struct trace_remote *rem
 /* Sets search->found to the first ring that has new events. */
 static __always_inline void find_news(struct search *search)
 {
+	/* The verifier inlines the loop with a count of 64 bits, so the upper half must be clear.
+	 */
 	if (search->from < search->ring_count)
-		bpf_loop(search->ring_count - search->from, look_at_ring, search, 0);
+		bpf_loop(bounded(search->ring_count - search->from, 1 << 16), look_at_ring, search,
+			 0);
 }
 
 /* BPF has no barrier but an atomic operation. */
@@ -338,6 +373,22 @@ static __always_inline const struct trace_remote *remote_of(const struct file *f
 	return remote == BPF_CORE_READ(inode, i_private) ? remote : NULL;
 }
 
+/* Tells a work item's function by its distance from the timer's, which is no address. */
+static __always_inline uint64_t kind_of(const struct delayed_work *work)
+{
+	return (uint64_t)BPF_CORE_READ(work, work.func) -
+	       (uint64_t)BPF_CORE_READ(work, timer.function);
+}
+
+static __always_inline void learn_poll_kind(const struct file *file)
+{
+	const struct trace_remote_iterator *iterator = BPF_CORE_READ(file, private_data);
+	uint64_t *kind = bpf_map_lookup_elem(&poll_kind, &(uint32_t){ 0 });
+
+	if (kind && bpf_core_field_exists(iterator->poll_work))
+		*kind = kind_of(&iterator->poll_work);
+}
+
 static __always_inline int on_advice(const struct file *file, uint64_t offset)
 {
 	struct ring_exchange *shared = bpf_map_lookup_elem(&exchange, &(uint32_t){ 0 });
@@ -353,14 +404,12 @@ static __always_inline int on_advice(const struct file *file, uint64_t offset)
 	}
 	search = begin_search(remote, shared->ring);
 	if (shared->task == RING_DESCRIBE) {
+		learn_poll_kind(file);
 		shared->result = describe(&shared->layout, remote, &search);
 		return 0;
 	}
 	find_news(&search);
-	if (!search.found)
-		shared->result = RING_NOTHING_NEW;
-	else
-		shared->result = shared->task == RING_LOOK ? RING_DONE : copy_ring(shared, &search);
+	shared->result = search.found ? copy_ring(shared, &search) : RING_NOTHING_NEW;
 	return 0;
 }
 
@@ -374,4 +423,26 @@ SEC("kprobe/generic_fadvise")
 int BPF_KPROBE(copy__2, const struct file *file, uint64_t offset)
 {
 	return on_advice(file, offset);
+}
+
+/* The work item queues itself anew, and a pipe's release waits for it before the rings go. */
+SEC("fentry/queue_delayed_work_on")
+int look(uint64_t *ctx)
+{
+	struct ring_exchange *shared = bpf_map_lookup_elem(&exchange, &(uint32_t){ 0 });
+	const uint64_t *kind = bpf_map_lookup_elem(&poll_kind, &(uint32_t){ 0 });
+	const struct trace_remote_iterator *iterator;
+	struct search search;
+	uint64_t work = 0;
+
+	bpf_probe_read_kernel(&work, sizeof(work), &ctx[2]);
+	if (!shared || !kind || !*kind || kind_of((const void *)work) != *kind)
+		return 0;
+	iterator = (const void *)(work - OFFSET(trace_remote_iterator, poll_work));
+	search = begin_search(BPF_CORE_READ(iterator, remote), 0);
+	find_news(&search);
+	shared->watched = true;
+	if (search.found)
+		bpf_ringbuf_output(&news, &search.ring, sizeof(search.ring), BPF_RB_FORCE_WAKEUP);
+	return 0;
 }

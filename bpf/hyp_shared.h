@@ -52,7 +52,7 @@ struct ring_position {
 	uint64_t entries;
 };
 
-enum ring_task { RING_DESCRIBE, RING_LOOK, RING_COPY };
+enum ring_task { RING_DESCRIBE, RING_COPY };
 enum ring_result { RING_NOT_RUN, RING_DONE, RING_NOTHING_NEW, RING_UNKNOWN_LAYOUT };
 
 /* The one value of "exchange". */
@@ -63,6 +63,8 @@ struct ring_exchange {
 	/* From the daemon, the first ring to look at; then the one that was copied. */
 	uint32_t ring;
 	uint32_t result;
+	/* The kernel has been seen to poll the rings, so the map "news" will tell of events. */
+	uint32_t watched;
 
 	uint32_t cpu;
 	uint32_t ring_pages;

@@ -53,6 +53,14 @@ struct hyp_event {
 	uint64_t arguments[HYP_ARGUMENTS];
 };
 
+/* All that matters of an enter or an exit, which nearly every event is. */
+struct hyp_edge {
+	uint64_t time_ns;
+	uint32_t vcpu;
+	uint8_t reason; /* enum hyp_reason */
+	bool enters;
+};
+
 static inline enum hyp_event_type hyp_type_of_detail(enum hyp_detail detail)
 {
 	if (detail == DETAIL_HCALL)

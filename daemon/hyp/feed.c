@@ -6,8 +6,10 @@
 
 /* No real stay comes near this; it is the return of a clock that dropped unseen. */
 #define UNANCHORED_LIMIT_NS (500 * NS_PER_MS)
+/* These have two callers, and a call costs as much as most of them do. */
+#define EACH_EVENT static inline __attribute__((always_inline))
 
-static inline bool comes_from_host(enum hyp_reason reason)
+EACH_EVENT bool comes_from_host(enum hyp_reason reason)
 {
 	return reason == HYP_REASON_HVC || reason == HYP_REASON_HOST_ABORT ||
 	       reason == HYP_REASON_SYS;
@@ -26,8 +28,8 @@ static void add_away_span(struct hyp_model *model, const struct hyp_cpu *cpu, st
 	};
 }
 
-static inline struct hyp_vcpu_tally *vcpu_of(struct hyp_model *model, struct hyp_cpu *cpu,
-					     uint32_t tid, uint64_t time_ns)
+EACH_EVENT struct hyp_vcpu_tally *vcpu_of(struct hyp_model *model, struct hyp_cpu *cpu,
+					  uint32_t tid, uint64_t time_ns)
 {
 	return tid ? hyp_tally_vcpu(&model->tally, tid, time_ns, &cpu->vcpu_cache) : NULL;
 }
@@ -43,8 +45,8 @@ static void end_guest_run(struct hyp_model *model, struct hyp_cpu *cpu, struct i
 }
 
 /* The exit named the time that this enter ends. */
-static inline void end_time_away(struct hyp_model *model, struct hyp_cpu *cpu,
-				 const struct hyp_event *enter, struct interval time)
+EACH_EVENT void end_time_away(struct hyp_model *model, struct hyp_cpu *cpu,
+			      const struct hyp_edge *enter, struct interval time)
 {
 	bool fresh = cpu->phase == HYP_PHASE_FRESH;
 
@@ -62,8 +64,8 @@ static inline void end_time_away(struct hyp_model *model, struct hyp_cpu *cpu,
 	}
 }
 
-static inline void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
-			      const struct hyp_event *event, uint64_t time_ns)
+EACH_EVENT void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
+			   const struct hyp_edge *event, uint64_t time_ns)
 {
 	end_time_away(model, cpu, event, (struct interval){ cpu->since_ns, time_ns });
 	if (event->reason == HYP_REASON_GUEST_EXIT && event->vcpu) {
@@ -72,14 +74,13 @@ static inline void take_enter(struct hyp_model *model, struct hyp_cpu *cpu,
 		((struct hyp_stay_sums *)rolling_at(&vcpu->sums, time_ns))->guest_exits++;
 	}
 	cpu->anchored |= event->reason != HYP_REASON_GUEST_EXIT;
-	cpu->reason = model->tally.by_code[event->reason] ?: hyp_tally_reason(&model->tally, event);
 	cpu->detail.detail = DETAIL_NONE;
 	cpu->phase = HYP_PHASE_HYP;
 }
 
 /* NULL unless it was a hypercall that we can tell. */
 static const struct hyp_stay_detail *join_call(const struct hyp_model *model, struct hyp_cpu *cpu,
-					       const struct hyp_event *exit, struct interval time)
+					       enum hyp_reason exit, struct interval time)
 {
 	/* Its call site allows no probe, and no other hypercall leaves for a guest. */
 	static const struct hyp_stay_detail runs_vcpu = { .name = "__kvm_vcpu_run" };
@@ -88,9 +89,9 @@ static const struct hyp_stay_detail *join_call(const struct hyp_model *model, st
 	if (cpu->detail.detail != DETAIL_HCALL &&
 	    cpu->reason != model->tally.by_code[HYP_REASON_HVC])
 		return NULL;
-	if (exit->reason == HYP_REASON_ERET_GUEST)
+	if (exit == HYP_REASON_ERET_GUEST)
 		return &runs_vcpu;
-	call = hypercalls_join(model->calls, cpu->number, time, exit->resolution_ns);
+	call = hypercalls_join(model->calls, cpu->number, time, model->resolution_ns);
 	if (!call)
 		return NULL;
 	if (!cpu->detail.detail)
@@ -101,8 +102,8 @@ static const struct hyp_stay_detail *join_call(const struct hyp_model *model, st
 	return &cpu->detail;
 }
 
-static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
-			    const struct hyp_event *exit, uint64_t time_ns)
+EACH_EVENT void end_stay(struct hyp_model *model, struct hyp_cpu *cpu, const struct hyp_edge *exit,
+			 uint64_t time_ns)
 {
 	const struct hyp_stay stay = {
 		{ cpu->since_ns, time_ns }, cpu->reason, cpu->number, cpu->tid ?: exit->vcpu
@@ -111,7 +112,7 @@ static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
 	struct hyp_cpu_sums *row;
 
 	if (model->calls)
-		detail = join_call(model, cpu, exit, stay.time) ?: detail;
+		detail = join_call(model, cpu, exit->reason, stay.time) ?: detail;
 	rolling_add_span(&cpu->sums, COLUMN(hyp_ns), stay.time);
 	row = row_at(cpu, time_ns);
 	row->stays++;
@@ -120,8 +121,8 @@ static inline void end_stay(struct hyp_model *model, struct hyp_cpu *cpu,
 	hyp_tally_stay(&model->tally, &stay, vcpu_of(model, cpu, stay.tid, time_ns), detail);
 }
 
-static inline void take_exit(struct hyp_model *model, struct hyp_cpu *cpu,
-			     const struct hyp_event *event, uint64_t time_ns)
+EACH_EVENT void take_exit(struct hyp_model *model, struct hyp_cpu *cpu,
+			  const struct hyp_edge *event, uint64_t time_ns)
 {
 	static const uint8_t phases[HYP_REASON_COUNT] = {
 		[HYP_REASON_ERET_HOST] = HYP_PHASE_HOST,
@@ -138,10 +139,11 @@ static inline void take_exit(struct hyp_model *model, struct hyp_cpu *cpu,
 	cpu->phase = phases[event->reason] ?: HYP_PHASE_OUTSIDE;
 }
 
-static inline uint64_t read_clock(struct hyp_model *model, struct hyp_cpu *cpu,
-				  const struct hyp_event *event)
+/* Brings @cpu up to an event, and returns its time. */
+EACH_EVENT uint64_t reach(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t stamp_ns,
+			  uint32_t resolution_ns)
 {
-	int64_t raw_ns = hyp_clock_unjump(event->time_ns, event->resolution_ns);
+	int64_t raw_ns = hyp_clock_unjump(stamp_ns, resolution_ns);
 	bool steady = hyp_clock_advance(&cpu->clock, raw_ns, cpu->phase == HYP_PHASE_GUEST);
 	uint64_t time_ns = hyp_clock_now(&cpu->clock);
 
@@ -150,21 +152,22 @@ static inline uint64_t read_clock(struct hyp_model *model, struct hyp_cpu *cpu,
 		steady = false;
 	if (!steady)
 		hyp_cpu_take_clock_step(model, cpu, time_ns);
+	if (cpu->phase < HYP_PHASE_HYP || cpu->lost || cpu->breaks != model->breaks)
+		hyp_cpu_catch_up(model, cpu, time_ns);
+	model->latest_ns = MAX(model->latest_ns, time_ns);
 	return time_ns;
 }
 
-static inline void take_edge(struct hyp_model *model, struct hyp_cpu *cpu,
-			     const struct hyp_event *event, uint64_t time_ns)
+EACH_EVENT void take_edge(struct hyp_model *model, struct hyp_cpu *cpu,
+			  const struct hyp_edge *event, uint64_t time_ns)
 {
-	if (event->type == HYP_ENTER)
+	if (event->enters)
 		take_enter(model, cpu, event, time_ns);
 	else
 		take_exit(model, cpu, event, time_ns);
 	row_at(cpu, time_ns)->events++;
 	cpu->since_ns = time_ns;
 	cpu->tid = event->vcpu;
-	model->names_reasons |= event->reason != HYP_REASON_NONE;
-	model->names_vcpus |= event->names_vcpus;
 }
 
 static void take_inner(struct hyp_model *model, struct hyp_cpu *cpu, const struct hyp_event *event,
@@ -195,16 +198,49 @@ uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event)
 		hyp_cpu_mark_loss(model, cpu, event->value);
 		return hyp_clock_now(&cpu->clock);
 	}
-	time_ns = read_clock(model, cpu, event);
-	if (cpu->phase < HYP_PHASE_HYP || cpu->lost || cpu->breaks != model->breaks)
-		hyp_cpu_catch_up(model, cpu, time_ns);
+	time_ns = reach(model, cpu, event->time_ns, event->resolution_ns);
 	model->events++;
-	model->latest_ns = MAX(model->latest_ns, time_ns);
 	model->resolution_ns = MAX(model->resolution_ns, event->resolution_ns);
 
-	if (event->type == HYP_ENTER || event->type == HYP_EXIT)
-		take_edge(model, cpu, event, time_ns);
-	else
+	if (event->type != HYP_ENTER && event->type != HYP_EXIT) {
 		take_inner(model, cpu, event, time_ns);
+		return time_ns;
+	}
+	take_edge(
+		model, cpu,
+		&(struct hyp_edge){ time_ns, event->vcpu, event->reason, event->type == HYP_ENTER },
+		time_ns);
+	if (event->type == HYP_ENTER)
+		cpu->reason = model->tally.by_code[event->reason] ?:
+				      hyp_tally_reason(&model->tally, event);
+	model->names_reasons |= event->reason != HYP_REASON_NONE;
+	model->names_vcpus |= event->names_vcpus;
 	return time_ns;
+}
+
+static COLD struct hyp_reason_tally *add_reason(struct hyp_model *model, enum hyp_reason reason)
+{
+	return hyp_tally_reason(&model->tally,
+				&(struct hyp_event){ .type = HYP_ENTER, .reason = reason });
+}
+
+void hyp_model_feed_edges(struct hyp_model *model, uint32_t number, const struct hyp_edge *edges,
+			  size_t count)
+{
+	struct hyp_cpu *cpu = cpu_of(model, number);
+
+	model->events += count;
+	model->resolution_ns = MAX(model->resolution_ns, 1);
+	model->names_reasons = model->names_vcpus = true;
+	for (const struct hyp_edge *next = edges; next < edges + count; next++) {
+		struct hyp_edge edge;
+
+		if (cpu->phase == HYP_PHASE_HOST)
+			next += hyp_take_plain_calls(model, cpu, next, edges + count - next - 1);
+		edge = *next;
+		take_edge(model, cpu, &edge, reach(model, cpu, edge.time_ns, 1));
+		if (edge.enters)
+			cpu->reason =
+				model->tally.by_code[edge.reason] ?: add_reason(model, edge.reason);
+	}
 }

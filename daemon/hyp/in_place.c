@@ -3,16 +3,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include <event2/event.h>
-
 #include "common/file.h"
 #include "common/text.h"
 #include "core/memory.h"
 #include "hyp/ring_copy.h"
 #include "kernel/bpf_maps.h"
 
-/* Nothing tells of new events. A look costs far less than a tick. */
-#define LOOK_PERIOD_US 100000
+/* For a kernel that does not tell of new events. */
+#define LOOK_PERIOD_NS (100 * NS_PER_MS)
 /* For a ring that fills fast. */
 #define BUSY_PERIOD_NS (20 * NS_PER_MS)
 /* So fast: this part of it in one copy. */
@@ -38,7 +36,7 @@ struct hyp_in_place {
 	struct ring_position *positions;
 
 	int pipe;
-	struct event *looking;
+	struct notices *news;
 	struct ring_decoder decoder;
 	uint32_t ring_count;
 	struct ring_cursor cursors[];
@@ -57,8 +55,7 @@ struct hyp_in_place *hyp_in_place_new(const struct environment *environment,
 
 void hyp_in_place_end(struct hyp_in_place *in_place)
 {
-	if (in_place->looking)
-		event_free(TAKE_PTR(in_place->looking));
+	notices_free(TAKE_PTR(in_place->news));
 }
 
 void hyp_in_place_unload(struct hyp_in_place *in_place)
@@ -145,12 +142,9 @@ static enum ring_result run(struct hyp_in_place *in_place, enum ring_task task, 
 	return exchange->result;
 }
 
-static void look(evutil_socket_t fd, short what, void *self)
+/* It has woken us, and every ring is looked at anyway. */
+static void take_news(void *self, const void *ring)
 {
-	struct hyp_in_place *in_place = self;
-
-	if (run(in_place, RING_LOOK, 0) != RING_NOTHING_NEW)
-		environment_wake(in_place->environment, "hyp", 0);
 }
 
 bool hyp_in_place_begin(struct hyp_in_place *in_place, int pipe)
@@ -165,9 +159,9 @@ bool hyp_in_place_begin(struct hyp_in_place *in_place, int pipe)
 	if (run(in_place, RING_DESCRIBE, 0) != RING_DONE ||
 	    !ring_decoder_init(&in_place->decoder, &in_place->exchange->layout))
 		return give_up(in_place, "the ring's layout is not recognised", LAYOUT_REMEDY);
-	in_place->looking =
-		memory_must(event_new(in_place->environment->loop, -1, EV_PERSIST, look, in_place));
-	event_add(in_place->looking, &(struct timeval){ 0, LOOK_PERIOD_US });
+	in_place->exchange->watched = false;
+	in_place->news =
+		notices_new(in_place->environment, "hyp", in_place->bpf, "news", take_news, NULL);
 	return true;
 }
 
@@ -194,7 +188,9 @@ bool hyp_in_place_read(struct hyp_in_place *in_place, struct hyp_parser *parser,
 {
 	enum ring_result result;
 
-	*delay_ns = NEVER;
+	if (in_place->news)
+		notices_drain(in_place->news);
+	*delay_ns = in_place->news && in_place->exchange->watched ? NEVER : LOOK_PERIOD_NS;
 	for (uint32_t ring = 0; (result = run(in_place, RING_COPY, ring)) == RING_DONE;
 	     ring = in_place->exchange->ring + 1)
 		if (!take_copy(in_place, parser, delay_ns))

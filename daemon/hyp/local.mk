@@ -18,6 +18,7 @@ libhyp_a_SOURCES = \
 	daemon/hyp/names.c daemon/hyp/names.h \
 	daemon/hyp/page.c daemon/hyp/page.h \
 	daemon/hyp/parse.c daemon/hyp/parse.h \
+	daemon/hyp/plain_calls.c \
 	daemon/hyp/probes.c daemon/hyp/probes.h \
 	daemon/hyp/readers.c daemon/hyp/readers.h \
 	daemon/hyp/reason.c daemon/hyp/reason.h \

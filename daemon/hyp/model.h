@@ -109,6 +109,10 @@ struct hypercalls *hyp_model_calls(struct hyp_model *model);
 /* Returns the event's time with the clock's jumps undone. */
 uint64_t hyp_model_feed(struct hyp_model *model, const struct hyp_event *event);
 
+/* The same for many of one CPU, at less cost. They have nanoseconds, vCPUs and known reasons. */
+void hyp_model_feed_edges(struct hyp_model *model, uint32_t cpu, const struct hyp_edge *edges,
+			  size_t count);
+
 /* A live source now reads @cpu, so its silence means that it is not in the hypervisor. */
 void hyp_model_watch(struct hyp_model *model, uint32_t cpu, uint64_t time_ns);
 void hyp_model_count_hotplug(struct hyp_model *model, uint32_t cpu, uint64_t time_ns);

@@ -1,4 +1,4 @@
-/* model_parts.h: what the model's two files, model.c and feed.c, share. */
+/* model_parts.h: what the model's files share. */
 #pragma once
 
 #include "hyp/model.h"
@@ -14,6 +14,10 @@ COLD void hyp_cpu_take_clock_step(struct hyp_model *model, struct hyp_cpu *cpu, 
 
 /* @count may be UNKNOWN. */
 COLD void hyp_cpu_mark_loss(struct hyp_model *model, struct hyp_cpu *cpu, uint64_t count);
+
+/* Takes the first of @count edges, for as long as they are plain. Returns how many. */
+size_t hyp_take_plain_calls(struct hyp_model *model, struct hyp_cpu *cpu,
+			    const struct hyp_edge *edges, size_t count);
 
 static inline struct hyp_cpu *cpu_of(struct hyp_model *model, uint32_t number)
 {

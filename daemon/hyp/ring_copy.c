@@ -8,6 +8,7 @@
 #define TYPE_TIME_EXTEND 30
 /* The events that may have been written between two reads of memory, while a loss was counted. */
 #define LATE_LOSS_LIMIT 4096
+#define BATCH_EDGES 256
 
 /* A time extension is this alone, with the delta's high bits in place of the length. */
 struct record {
@@ -35,6 +36,11 @@ static inline uint16_t id_at(const char *at)
 
 	memcpy(&id, at + sizeof(struct record), sizeof(id));
 	return id;
+}
+
+static inline bool is_edge(const struct ring_decoder *decoder, const char *at)
+{
+	return id_at(at) == decoder->enter_id || id_at(at) == decoder->exit_id;
 }
 
 static bool find_id(const struct ring_layout *layout, const char *name, uint16_t *id)
@@ -83,8 +89,12 @@ static uint64_t count_events(const struct ring_decoder *decoder, const struct ri
 	const uint32_t edge_length = sizeof(uint32_t) + decoder->layout.edge_bytes;
 	const char *at = (const char *)(page + 1) + offset;
 	const char *end = (const char *)(page + 1) + page->length;
+	const ptrdiff_t edge_size = sizeof(uint32_t) + edge_length;
 	uint64_t count = 0;
 
+	for (; end - at >= edge_size; at += edge_size, count++)
+		if (type_of(record_at(at)) != TYPE_DATA || record_at(at).length != edge_length)
+			break;
 	while (end - at >= (ptrdiff_t)sizeof(struct record)) {
 		struct record record = record_at(at);
 
@@ -95,8 +105,7 @@ static uint64_t count_events(const struct ring_decoder *decoder, const struct ri
 		if (type_of(record) != TYPE_DATA || record.length > end - at - sizeof(uint32_t))
 			return UNKNOWN;
 		if (record.length < edge_length &&
-		    (record.length < sizeof(uint32_t) + sizeof(uint16_t) ||
-		     id_at(at) == decoder->enter_id || id_at(at) == decoder->exit_id))
+		    (record.length < sizeof(uint32_t) + sizeof(uint16_t) || is_edge(decoder, at)))
 			return UNKNOWN;
 		at += sizeof(uint32_t) + record.length;
 		count++;
@@ -104,18 +113,37 @@ static uint64_t count_events(const struct ring_decoder *decoder, const struct ri
 	return at == end ? count : UNKNOWN;
 }
 
-/* Under the names that the kernel would print. */
-static COLD void give_rare(const struct ring_decoder *decoder, struct hyp_event event, uint16_t id,
-			   struct hyp_parser *parser)
+static inline struct hyp_edge edge_at(const struct ring_decoder *decoder, const char *at,
+				      uint64_t time_ns)
 {
+	const char *payload = at + sizeof(struct record);
+	struct hyp_edge edge;
+
+	edge.time_ns = time_ns;
+	edge.reason = decoder->reasons[(uint8_t)payload[decoder->layout.reason_offset]];
+	edge.enters = id_at(at) == decoder->enter_id;
+	memcpy(&edge.vcpu, payload + decoder->layout.vcpu_offset, sizeof(edge.vcpu));
+	return edge;
+}
+
+/* What is rare, under the names that the kernel would print; and all while someone records. */
+static void give_alone(const struct ring_decoder *decoder, const char *at, uint64_t time_ns,
+		       uint32_t cpu, struct hyp_parser *parser)
+{
+	struct hyp_event event = { time_ns, .cpu = cpu, .resolution_ns = 1, .type = HYP_OTHER };
 	char name[HYP_NAME_BYTES] = "unknown";
 
-	if (id != decoder->enter_id && id != decoder->exit_id) {
-		event = (struct hyp_event){ event.time_ns, .cpu = event.cpu, .resolution_ns = 1,
-					    .type = HYP_OTHER };
-		snprintf(name, sizeof(name), "UNKNOWN id=%u", id);
+	if (is_edge(decoder, at)) {
+		struct hyp_edge edge = edge_at(decoder, at, time_ns);
+
+		event.type = edge.enters ? HYP_ENTER : HYP_EXIT;
+		event.reason = edge.reason;
+		event.vcpu = edge.vcpu;
+		event.names_vcpus = true;
+	} else {
+		snprintf(name, sizeof(name), "UNKNOWN id=%u", id_at(at));
 		for (size_t i = 0; i < decoder->layout.event_count; i++)
-			if (decoder->layout.events[i].id == id)
+			if (decoder->layout.events[i].id == id_at(at))
 				snprintf(name, RING_EVENT_NAME_BYTES, "%.29s",
 					 decoder->layout.events[i].name);
 	}
@@ -124,42 +152,62 @@ static COLD void give_rare(const struct ring_decoder *decoder, struct hyp_event 
 	hyp_parser_event(parser, &event);
 }
 
+/* Decodes records from *@at on, for as long as they are edges that the model takes at once. */
+static __attribute__((noinline)) size_t gather(const struct ring_decoder *restrict decoder,
+					       const char **at, const char *end, uint64_t time_ns,
+					       struct hyp_edge *restrict edges)
+{
+	const size_t size = sizeof(struct record) + decoder->layout.edge_bytes;
+	const char *next = *at;
+	size_t count = 0;
+
+	for (size_t most = MIN((end - next) / size, BATCH_EDGES); count < most; next += size) {
+		struct record record = record_at(next);
+
+		if (type_of(record) != TYPE_DATA || sizeof(uint32_t) + record.length != size ||
+		    !is_edge(decoder, next))
+			break;
+		time_ns += record.type_and_delta >> TYPE_BITS;
+		edges[count] = edge_at(decoder, next, time_ns);
+		if (edges[count].reason == HYP_REASON_NAMED)
+			break;
+		count++;
+	}
+	*at = next;
+	return count;
+}
+
 static void give_events(const struct ring_decoder *decoder, struct ring_cursor *cursor,
 			const struct ring_page *page, uint32_t cpu, struct hyp_parser *parser)
 {
-	struct hyp_event event = { cursor->offset ? cursor->time_ns : page->time_ns, .cpu = cpu,
-				   .resolution_ns = 1, .names_vcpus = true };
+	uint64_t time_ns = cursor->offset ? cursor->time_ns : page->time_ns;
 	const char *at = (const char *)(page + 1) + cursor->offset;
 	const char *end = (const char *)(page + 1) + page->length;
+	struct hyp_edge edges[BATCH_EDGES];
 
 	while (at < end) {
-		struct record record = record_at(at);
-		const char *payload = at + sizeof(record);
-		uint16_t id;
+		size_t count =
+			parser->environment->tap ? 0 : gather(decoder, &at, end, time_ns, edges);
+		struct record record;
 
-		event.time_ns += record.type_and_delta >> TYPE_BITS;
+		if (count) {
+			hyp_model_feed_edges(parser->model, cpu, edges, count);
+			time_ns = edges[count - 1].time_ns;
+			continue;
+		}
+		record = record_at(at);
+		time_ns += record.type_and_delta >> TYPE_BITS;
 		if (type_of(record) == TYPE_TIME_EXTEND) {
-			event.time_ns += (uint64_t)record.length << DELTA_BITS;
-			at = payload;
-			continue;
+			time_ns += (uint64_t)record.length << DELTA_BITS;
+			at += sizeof(record);
+		} else {
+			give_alone(decoder, at, time_ns, cpu, parser);
+			at += sizeof(uint32_t) + record.length;
 		}
-		id = id_at(at);
-		at += sizeof(uint32_t) + record.length;
-		if (id != decoder->enter_id && id != decoder->exit_id) {
-			give_rare(decoder, event, id, parser);
-			continue;
-		}
-		event.type = id == decoder->enter_id ? HYP_ENTER : HYP_EXIT;
-		event.reason = decoder->reasons[(uint8_t)payload[decoder->layout.reason_offset]];
-		memcpy(&event.vcpu, payload + decoder->layout.vcpu_offset, sizeof(event.vcpu));
-		if (event.reason == HYP_REASON_NAMED)
-			give_rare(decoder, event, id, parser);
-		else
-			hyp_parser_event(parser, &event);
 	}
 	cursor->page_ns = page->time_ns;
 	cursor->offset = page->length;
-	cursor->time_ns = event.time_ns;
+	cursor->time_ns = time_ns;
 }
 
 /* A reset begins the count again, and the page that we were on with it. */

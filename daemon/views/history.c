@@ -70,12 +70,12 @@ static bool is_near_trouble(const struct history *history, struct interval when)
 	return false;
 }
 
-static void keep(struct history_ring *held, const struct span *span)
+static COLD void keep(struct history_ring *held, const struct span *span, uint64_t number)
 {
 	struct kept_span *slot = &held->kept[held->kept_count++ % HISTORY_KEPT];
 
 	held->forgotten_ns = MAX(held->forgotten_ns, span_interval(&slot->span).to_ns);
-	*slot = (struct kept_span){ *span, held->next };
+	*slot = (struct kept_span){ *span, number };
 }
 
 /* It looks only at the older half of the ring: by then the late frames are known. */
@@ -88,15 +88,16 @@ static void keep_notable(const struct history *history, struct history_ring *hel
 		held->next = span_ring_first(ring);
 		held->forgotten_ns = history_whole_from_ns(ring);
 	}
-	for (; held->next < until; held->next++) {
-		const struct span *span = span_ring_get(ring, held->next);
+	for (uint64_t number = held->next; number < until; number++) {
+		const struct span *span = span_ring_get(ring, number);
 		struct interval when = span_interval(span);
 
 		if (when.to_ns - when.from_ns >= LONG_NS ||
 		    ring->kinds[span->kind].flags & SPAN_KIND_ALWAYS ||
-		    is_near_trouble(history, when))
-			keep(held, span);
+		    (history->trouble_count && is_near_trouble(history, when)))
+			keep(held, span, number);
 	}
+	held->next = MAX(held->next, until);
 }
 
 static uint64_t tick(void *self, uint64_t now_ns)

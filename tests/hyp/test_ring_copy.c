@@ -261,6 +261,76 @@ static void other_events_and_reasons_have_the_kernels_names(void **state)
 	assert_string_equal(tally->others[1].name, "UNKNOWN id=99");
 }
 
+static void ignore_line(void *owner, uint64_t time_ns, const char *line, size_t length)
+{
+}
+
+/* Mostly hypercalls; also guests, unpaired events, other events, and steps of the clock. */
+static void write_anything(struct rig *rig, uint64_t *seed)
+{
+	uint64_t kind = random_below(seed, 400), vcpu = kind < 40 ? 1 + kind % 3 : 0;
+	uint64_t away_ns = random_below(seed, kind % 7 ? 3000 : 3 * NS_PER_MS);
+
+	if (kind == 50)
+		away_ns = (1ULL << HYP_CLOCK_BITS) - random_below(seed, 2 * NS_PER_MS);
+	if (kind != 51)
+		write_record(rig, away_ns, ENTER | (kind < 20 ? kind % 9 : HVC) << 16 | vcpu << 32,
+			     8);
+	if (kind == 52)
+		write_record(rig, 1, SELFTEST, 16);
+	if (kind != 53)
+		write_record(rig, random_below(seed, 2000 + kind * kind),
+			     EXIT | (kind % 19 ? ERET_HOST : kind % 8) << 16 | vcpu % 2 << 32, 8);
+}
+
+static void assert_same_sums(const struct hyp_model *one, const struct hyp_model *other)
+{
+	assert_memory_equal(one->cpus[2]->rows, other->cpus[2]->rows, sizeof(one->cpus[2]->rows));
+	assert_memory_equal(&one->cpus[2]->lengths, &other->cpus[2]->lengths,
+			    sizeof(struct histogram));
+	assert_int_equal(one->events, other->events);
+	assert_int_equal(one->latest_ns, other->latest_ns);
+	for (size_t i = 0; i < HYP_LONGEST; i++)
+		assert_int_equal(one->tally.longest[i].time.to_ns,
+				 other->tally.longest[i].time.to_ns);
+	for (size_t i = 0; i < one->tally.reason_count; i++) {
+		const struct hyp_reason_tally *a = one->tally.reasons[i],
+					      *b = other->tally.reasons[i];
+
+		assert_memory_equal(a->rows, b->rows, sizeof(a->rows));
+		assert_memory_equal(&a->lengths, &b->lengths, sizeof(a->lengths));
+	}
+}
+
+/* While someone records, each event goes to the model alone. */
+static void batches_and_plain_calls_give_what_single_events_do(void **state)
+{
+	struct rig *rig = *state;
+	struct model_rig batched = model_rig_new();
+	struct hyp_parser *parser = memory_new(1, sizeof(*parser));
+	struct ring_cursor cursor = { 0 };
+	uint64_t seed = 4, compared = 0;
+
+	rig->environment.tap = ignore_line;
+	parser->environment = &(struct environment){ 0 };
+	parser->model = batched.model;
+	for (int i = 0; i < 400; i++) {
+		for (uint64_t left = random_below(&seed, i % 50 ? 500 : 1500); left; left--)
+			write_anything(rig, &seed);
+		assert_int_equal(read_calmly(rig), RING_CAUGHT_UP);
+		ring_copy_read(&rig->decoder, &cursor, &rig->copy, parser);
+		assert_int_equal(batched.spans->written, rig->parts.spans->written);
+		for (; compared < batched.spans->written; compared++)
+			assert_memory_equal(span_ring_get(batched.spans, compared),
+					    span_ring_get(rig->parts.spans, compared),
+					    offsetof(struct span, flags));
+	}
+	assert_same_sums(batched.model, rig->parts.model);
+	assert_true(compared > 50000);
+	model_rig_free(&batched);
+	free(parser);
+}
+
 static void a_layout_without_our_events_is_refused(void **state)
 {
 	struct rig *rig = *state;
@@ -284,6 +354,7 @@ int main(void)
 		TEST(pages_out_of_order_give_no_event),
 		TEST(a_damaged_page_gives_no_event_or_is_read_within_its_bounds),
 		TEST(other_events_and_reasons_have_the_kernels_names),
+		TEST(batches_and_plain_calls_give_what_single_events_do),
 		TEST(a_layout_without_our_events_is_refused),
 	};
 
