@@ -71,7 +71,7 @@ static const struct setting setting_rows[] = {
 };
 static const struct setting_table settings_table = SETTING_TABLE(
 	"budget", struct settings, setting_rows,
-	"Past its part of the budget a collector traces in turns, and every figure says how much "
+	"Past its part of the budget a collector runs a duty cycle, and every figure says how much "
 	"of the time it covers. The budget is lifted while someone records.");
 
 static void apply(struct account *account, uint64_t now_ns)

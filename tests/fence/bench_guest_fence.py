@@ -4,17 +4,17 @@ With -icount the guest's clock counts instructions, so CPU times are instruction
 """
 
 from fence.fence_guest import FENCES_ALONE, fence_when
-from support.bench import report
-from support.guest import DAEMON_PID, EVERY_EVENT, Setting
-from support.machine import PKVM
+from support import bench
+from support.guest import EVERY_EVENT, Setting, cpu_reading
 
-MACHINE = PKVM.but(cpus=1)
+MACHINE = bench.MACHINE
 ROOMY = Setting("[fence]\nring_size = 16M", why="the peer has as much")
 EVENTS_PER_FENCE = 3
-# The cost of this small storm is taken from the others', so that neither side's start-up counts.
+# The cost of this small storm is taken from the other's, so that neither side's start-up counts.
 BASE = 1_000
-SIZES = (10_000, 100_000)
-DAEMON_NS = f"cut -d' ' -f1 /proc/{DAEMON_PID}/schedstat"
+FENCES = 30_000
+# It fills our tables, so that their pages are there and each new fence evicts one.
+WARM_UP = 20_000
 # The storm's own time, with the tracepoints in it, is taken out of the peer's.
 PEER = """
     TIMEFORMAT='%3U %3S'
@@ -30,32 +30,30 @@ PEER = """
 
 
 def peer_ns(guest, fences):
-    user, system, own_user, own_system = map(
-        float, guest.run(PEER.format(fences=fences), 600).split()
-    )
+    user, system, own_user, own_system = bench.numbers(guest, PEER.format(fences=fences))
     return (user + system - own_user - own_system) * 1e9
 
 
 def daemon_ns(guest, fences):
     signaled = guest.ctl("snapshot")["fence"]["total"]["signaled"] + fences
-    before, after = guest.run(
-        f"{DAEMON_NS}; fences storm {fences}; sleep 1; {DAEMON_NS}", 600
-    ).split()
+    read = cpu_reading("hyptraced")
+    before_us, after_us = bench.numbers(guest, f"{read}; fences storm {fences}; sleep 1; {read}")
     section = fence_when(guest, lambda fence: fence["total"]["signaled"] == signaled)
     assert section["total"]["complete"]
-    return int(after) - int(before)
+    return (after_us - before_us) * 1000
 
 
 def for_each_event(cost, guest):
     base = cost(guest, BASE)
-    return [(cost(guest, BASE + size) - base) / size / EVENTS_PER_FENCE for size in SIZES]
+    return (cost(guest, BASE + FENCES) - base) / FENCES / EVENTS_PER_FENCE
 
 
 def test_instructions_for_each_event(guest):
     guest.restart(FENCES_ALONE, EVERY_EVENT, ROOMY)
+    daemon_ns(guest, WARM_UP)
     ours = for_each_event(daemon_ns, guest)
     guest.run("systemctl stop hyptraced")
     theirs = for_each_event(peer_ns, guest)
-    for size, *costs in zip(SIZES, ours, theirs, strict=True):
-        work = f"live fence collection, each of {size * EVENTS_PER_FENCE:,} events"
-        report(work, "trace-cmd record, report", 5, *costs, "insn")
+    work = f"live fence collection, each of {FENCES * EVENTS_PER_FENCE:,} events"
+    bench.report(work, "trace-cmd record, report", 5, ours, theirs, "insn")
+    bench.report(work, "bound", 1, ours, 500, "insn")
