@@ -12,8 +12,11 @@
 #define TASK_FROZEN 0x8000
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
 #define MAX_RT_PRIO 100
-/* In a hard interrupt, an NMI or a soft one; not just with the soft ones disabled. */
-#define IN_INTERRUPT_MASK 0xff0100
+/*
+ * In a hard interrupt, an NMI or a soft one; not just with the soft ones disabled. The first two
+ * are counted from bit 16, but on Linux 7.3 from bit 24.
+ */
+#define IN_INTERRUPT_MASK 0x1fff0100
 #define TROUBLES_BYTES (128 << 10)
 
 MAPPED_ARRAY(runs, struct cpu_runs);
