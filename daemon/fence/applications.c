@@ -27,6 +27,14 @@ static struct stall follow_waker(const struct fence_model *model, struct actor c
 	return stall_fills(&stall) && stall.asked_ns >= sleep.asked_ns / 4 * 3 ? stall : sleep;
 }
 
+/* One that is new has no pace to break. */
+static uint64_t extra_ns(const struct application *application)
+{
+	uint64_t due_ns = application->last.ns + application->spacing_ns;
+
+	return application->spacing_ns ? elapsed(due_ns, application->next.ns) : 0;
+}
+
 /* Being held is unusual, so half of what was lost is enough. Running is not. */
 static struct stall find_stall(const struct fence_model *model, struct actor compositor,
 			       const struct application *application, uint64_t lost_ns)
@@ -40,7 +48,8 @@ static struct stall find_stall(const struct fence_model *model, struct actor com
 	    (stall.held_ns >= lost_ns / 2 && lost_ns <= model->limits->idle_ns))
 		return stall;
 	stall_take_sleep(&stall);
-	if (stall.length_ns < lost_ns / 2)
+	/* A player sleeps by its own clock, and so now and then lets a refresh go by. */
+	if (stall.length_ns < lost_ns / 2 || extra_ns(application) <= application->spacing_ns / 4)
 		return (struct stall){};
 	return follow_waker(model, compositor, stall);
 }
@@ -58,6 +67,7 @@ struct stall applications_find_late(const struct fence_model *model, struct acto
 		    application->last.ns < since_ns || application->next.ns <= due_ns)
 			continue;
 		stall = find_stall(model, compositor, application, lost_ns);
+		stall.extra_ns = extra_ns(application);
 		if (stall.activity && (!found.activity || stall.awake_ns > found.awake_ns))
 			found = stall;
 	}
@@ -182,6 +192,8 @@ static void show(struct fence_model *model, struct application *application,
 	add_span(model, application, frame);
 	application->first_shown_ns = application->first_shown_ns ?: frame->shown_ns;
 	application->shown_ns = frame->shown_ns;
+	application->spacing_ns =
+		application->followed ? elapsed(application->last.ns, application->next.ns) : 0;
 	application->last = application->next;
 	application->followed = true;
 }

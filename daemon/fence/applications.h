@@ -31,6 +31,9 @@ struct application_thread {
 	uint64_t burst_cpu_ns;
 	/* The CPU time of those in which it woke the compositor. */
 	struct history drawing_ns;
+	/* And of those that surely sent it nothing, as it slept on. */
+	struct history quiet_ns;
+	uint64_t shortest_burst_ns;
 };
 
 /* When a thread handed a frame over. */
@@ -51,6 +54,8 @@ struct application {
 	/* Since the last commit; and that of its last frame. */
 	struct handover next;
 	struct handover last;
+	/* From the handover before that; 0 if it is not known. */
+	uint64_t spacing_ns;
 
 	uint64_t first_shown_ns;
 	uint64_t shown_ns;

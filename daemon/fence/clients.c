@@ -108,8 +108,11 @@ static void hear(struct fence_model *model, uint32_t pid, const struct stretch *
 	bool added;
 	struct application *application = table_get(model->applications.table, &pid, &added);
 	struct application_thread *thread = thread_row(application, &sleep->other);
-	const char *name = threads_get(model->threads_known, pid)->name;
+	const char *name;
 
+	/* The table may still have its name from before an exec. */
+	threads_note(model->threads_known, thread->tid, sleep->other.pid, sleep->other.name);
+	name = threads_get(model->threads_known, pid)->name;
 	if (added)
 		rolling_init(&application->counts, application->rows, sizeof(*application->rows),
 			     0);
@@ -140,6 +143,18 @@ static void hear_wakers(struct fence_model *model, const struct listening *liste
 	}
 }
 
+/* A start or a stall is long too, and so may be all that is known of its drawing. */
+static bool looks_like_drawing(const struct application_thread *thread)
+{
+	uint64_t quiet_ns = thread->quiet_ns.added ? 0 : thread->shortest_burst_ns * 2;
+
+	for (unsigned int i = 0; i < history_count(&thread->quiet_ns); i++)
+		quiet_ns = MAX(quiet_ns, thread->quiet_ns.values[i]);
+	return (quiet_ns && thread->burst_cpu_ns >= quiet_ns * 4) ||
+	       (thread->drawing_ns.added &&
+		thread->burst_cpu_ns * 4 >= history_median(&thread->drawing_ns) * 3);
+}
+
 /*
  * Writing to a compositor that is awake wakes nobody. A burst that ended then is taken for a
  * frame if it worked about as long as drawing does, which reading an event does not.
@@ -152,12 +167,15 @@ static void end_burst(const struct following *following, uint64_t end_ns)
 	if (thread->woke_compositor_ns >= thread->burst_began_ns &&
 	    thread->woke_compositor_ns <= end_ns) {
 		history_add(&thread->drawing_ns, thread->burst_cpu_ns);
-	} else if (!application->next.ns && thread->drawing_ns.added &&
-		   thread->burst_cpu_ns * 4 >= history_median(&thread->drawing_ns) * 3 &&
-		   !was_asleep(following->listening, end_ns)) {
+	} else if (was_asleep(following->listening, end_ns)) {
+		history_add(&thread->quiet_ns, thread->burst_cpu_ns);
+	} else if (!application->next.ns && looks_like_drawing(thread)) {
 		application->next = (struct handover){ end_ns, thread, true };
 		application->heard_ns = end_ns;
 	}
+	if (thread->burst_cpu_ns)
+		thread->shortest_burst_ns =
+			MIN(thread->shortest_burst_ns ?: NEVER, thread->burst_cpu_ns);
 	thread->burst_began_ns = end_ns + 1;
 	thread->burst_cpu_ns = 0;
 }
@@ -196,6 +214,8 @@ static void follow(struct fence_model *model, const struct listening *listening,
 		activity_each(model->activity, following.thread->tid, listening->when,
 			      follow_stretch, &following);
 	}
+	if (application->next.inferred)
+		activity_watch(model->activity, application->next.thread->tid);
 }
 
 void applications_listen(struct fence_model *model, struct actor compositor, uint64_t commit_ns)

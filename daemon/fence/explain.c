@@ -85,10 +85,8 @@ void explain_screen(const struct fence_model *model, const struct crtc_key *key,
 static void give_frame_verdict(const struct frame *frame, const char *screen,
 			       struct explanation *out)
 {
-	char lateness[96], taken[VM_NAME_BYTES + 24] = "";
+	char lateness[96];
 
-	if (frame->stall.activity == ACTIVITY_WAITING && frame->stall.other.tid)
-		SAY(taken, ": %s took the CPU", out->cause.name);
 	if (frame->lateness == LATE_UNKNOWN)
 		SAY(lateness, "shown; with no fixed refresh period known, it cannot be late");
 	else if (!frame->missed)
@@ -98,7 +96,8 @@ static void give_frame_verdict(const struct frame *frame, const char *screen,
 	else
 		SAY(lateness, "%u refreshes (%s) late", frame->missed,
 		    length_word(frame->missed * frame->period_ns).text);
-	SAY(out->verdict, "Frame %u on %s was %s%s.", frame->seq, screen, lateness, taken);
+	SAY(out->verdict, "Frame %u on %s was %s", frame->seq, screen, lateness);
+	end_verdict(&frame->stall, out);
 }
 
 static void blame_fence(const struct fence_model *model, const struct frame *frame,

@@ -32,6 +32,8 @@ void blame_held_window(const struct fence_model *model, const struct stall *stal
 /* In explain_stall.c. Gives the cause, its sentence and its steps. */
 void blame_stall(const struct fence_model *model, const struct stall *stall,
 		 struct actor compositor, struct explanation *out);
+/* Ends the verdict's sentence, with who took the CPU if blame_stall() found that. */
+void end_verdict(const struct stall *stall, struct explanation *out);
 /* @application is NULL for the screen itself. @usual is from its last frame to when the next was
  * due. */
 void explain_stall(const struct fence_model *model, const struct frame *frame,

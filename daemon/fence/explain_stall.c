@@ -53,9 +53,9 @@ static void blame_rival(const struct fence_model *model, const struct stall *sta
 	cause_set_thread(&out->cause, model->threads_known, &stall->other);
 	out->cause.owner.cpu = stall->actor.cpu;
 	path_add(out, out->cause.owner, "running", stall->when)->cause = true;
-	SAY(out->because, "%s had CPU %u while %s waited %s for it.",
-	    who(name, &out->cause.owner, ""), stall->actor.cpu, victim,
-	    length_word(stall->length_ns).text);
+	SAY(out->because, "%s had CPU %u while %s%s waited %s for it.",
+	    who(name, &out->cause.owner, ""), stall->actor.cpu,
+	    stall->of_commit ? "the commit of " : "", victim, length_word(stall->length_ns).text);
 }
 
 /* The path has at most the two steps of the display yet. */
@@ -90,6 +90,15 @@ void blame_stall(const struct fence_model *model, const struct stall *stall,
 		 who(name, &waiter, ""));
 }
 
+void end_verdict(const struct stall *stall, struct explanation *out)
+{
+	bool taken = stall->activity == ACTIVITY_WAITING && stall->other.tid;
+	size_t used = strlen(out->verdict);
+
+	snprintf(out->verdict + used, sizeof(out->verdict) - used, "%s%s%s.", taken ? ": " : "",
+		 taken ? out->cause.name : "", taken ? " took the CPU" : "");
+}
+
 static void name_subject(const struct fence_model *model, const struct crtc_key *crtc,
 			 const struct application *application, char name[SCREEN_BYTES],
 			 struct explanation *out)
@@ -120,12 +129,13 @@ void explain_stall(const struct fence_model *model, const struct frame *frame,
 	if (usual.to_ns > usual.from_ns)
 		SAY(rate, ", where it had one every %s",
 		    length_word(usual.to_ns - usual.from_ns).text);
-	SAY(out->verdict, "There was no frame %s %s for %s%s.", application ? "of" : "on", name,
+	SAY(out->verdict, "There was no frame %s %s for %s%s", application ? "of" : "on", name,
 	    length_word(elapsed(out->start_ns, out->end_ns)).text, rate);
 	if (stall->fence)
 		blame_held_window(model, stall, out);
 	else
 		blame_stall(model, stall, (struct actor){}, out);
+	end_verdict(stall, out);
 	path_close(out);
 }
 
@@ -140,8 +150,9 @@ void explain_freeze(const struct fence_model *model, const struct freeze *freeze
 	out->start_ns = freeze->since_ns;
 	out->end_ns = model->now_ns;
 	out->late_ns = elapsed(out->start_ns, out->end_ns);
-	SAY(out->verdict, "%s%s has been frozen for %s, and still is.",
+	SAY(out->verdict, "%s%s has been frozen for %s, and still is",
 	    freeze->crtc ? "The screen " : "", name, length_word(out->late_ns).text);
 	blame_stall(model, &freeze->stall, (struct actor){}, out);
+	end_verdict(&freeze->stall, out);
 	path_close(out);
 }

@@ -202,10 +202,18 @@ static struct stall find_compositor_stall(const struct fence_model *model, const
 					   frame->commit_ns });
 }
 
-/* Work that fits no vblank now and then is how a steady rate comes about. Being held is not. */
-static bool excuses(const struct gap *gap, const struct stall *stall)
+/* A compositor with a frame in hand hides a part of a stall, and what is left looks like a slip. */
+static bool is_of_the_rate(const struct gap *gap, const struct frame *frame,
+			   const struct stall *stall)
 {
-	return !stall_is_seen(stall) || (gap->regular && stall->activity == ACTIVITY_RUNNING);
+	return gap->regular && stall->extra_ns <= frame->period_ns + frame->period_ns / 4;
+}
+
+/* Work that fits no vblank now and then is how a steady rate comes about. Being held is not. */
+static bool excuses(const struct gap *gap, const struct frame *frame, const struct stall *stall)
+{
+	return !stall_is_seen(stall) ||
+	       (is_of_the_rate(gap, frame, stall) && stall->activity == ACTIVITY_RUNNING);
 }
 
 /* Returns the vblanks that a thread is to blame for. The stall may be set without any. */
@@ -219,11 +227,11 @@ static uint64_t blame_thread(const struct fence_model *model, const struct crtc 
 			model, crtc->compositor,
 			elapsed((gap->beat + 2) * frame->period_ns, crtc->drawn_ns),
 			gap->due_ns - frame->period_ns, gap->lost_ns);
-	if (!excuses(gap, &frame->stall) && frame->stall.awake_ns > own.awake_ns) {
+	if (!excuses(gap, frame, &frame->stall) && frame->stall.awake_ns > own.awake_ns) {
 		frame->lateness = LATE_CLIENT;
 		return gap->lost;
 	}
-	if (excuses(gap, &own))
+	if (excuses(gap, frame, &own))
 		return 0;
 	frame->stall = own;
 	frame->lateness = LATE_COMPOSITOR;
@@ -271,7 +279,7 @@ static uint64_t judge_gap(const struct fence_model *model, const struct crtc *cr
 		return missed;
 	if (gap->lost && !gap->rest &&
 	    (guess_wait(model, gap, frame) ||
-	     (!gap->regular && guess_break(model, crtc, gap, frame))))
+	     (!is_of_the_rate(gap, frame, &frame->stall) && guess_break(model, crtc, gap, frame))))
 		return gap->lost;
 	frame->stall = (struct stall){};
 	return 0;
@@ -294,13 +302,17 @@ static struct gap measure_gap(const struct fence_model *model, struct crtc *crtc
 	return gap;
 }
 
-static void blame_flip(struct frame *frame, uint64_t by_fence, uint64_t by_commit,
-		       const struct frame *before)
+static void blame_flip(const struct fence_model *model, struct frame *frame, uint64_t by_fence,
+		       uint64_t by_commit, const struct frame *before)
 {
 	*frame = *before;
 	frame->lateness = by_fence * 2 >= by_commit ? LATE_FENCE : LATE_DISPLAY;
 	/* Some drivers wait for a buffer's own fences where we do not see it. */
 	frame->inferred |= frame->lateness == LATE_DISPLAY && frame->no_in_fence;
+	if (frame->lateness == LATE_DISPLAY && !by_fence && !frame->commit_inferred)
+		frame->stall = stall_of_commit(
+			model, frame->committer,
+			(struct interval){ frame->commit_ns, frame->shown_ns - frame->period_ns });
 }
 
 static void judge_against_period(struct fence_model *model, struct crtc *crtc, struct frame *frame,
@@ -326,7 +338,7 @@ static void judge_against_period(struct fence_model *model, struct crtc *crtc, s
 	if (gap.vblanks)
 		by_gap = judge_gap(model, crtc, &gap, wait, frame);
 	if (by_commit && by_commit >= by_gap)
-		blame_flip(frame, by_fence, by_commit, &unblamed);
+		blame_flip(model, frame, by_fence, by_commit, &unblamed);
 	frame->missed = MIN(by_commit + by_gap, UINT32_MAX);
 	frame->inferred |= frame->stall.inferred;
 	frame->after_pause = gap.rest && !by_gap;

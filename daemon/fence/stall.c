@@ -4,6 +4,7 @@
 
 /* A compositor with a frame to draw sleeps no longer, even at 30 Hz. */
 #define LONG_SLEEP_NS (35 * NS_PER_MS)
+#define SAMPLES 8
 #define SPANS_OF_A_THREAD 96
 
 static struct interval cut(struct interval when, struct interval to)
@@ -102,6 +103,43 @@ struct stall stall_since_sleep(const struct fence_model *model, struct actor act
 	if (main_thread_of(actor).tid == actor.tid)
 		return stall;
 	return longer(stall, since_sleep(model, actor, when));
+}
+
+/* The first CPU of which nothing is known is taken for the end, if it is past @known_cpu. */
+static bool may_any_cpu_idle(const struct fence_model *model, uint32_t known_cpu, uint64_t time_ns)
+{
+	struct other_thread thread;
+	uint32_t cpu = 0;
+
+	for (; activity_on_cpu(model->activity, cpu, time_ns, &thread); cpu++)
+		if (!thread.tid)
+			return true;
+	return cpu <= known_cpu;
+}
+
+struct stall stall_of_commit(const struct fence_model *model, struct actor committer,
+			     struct interval when)
+{
+	uint64_t length_ns = elapsed(when.from_ns, when.to_ns);
+	struct other_thread rival, thread;
+	unsigned int held = 0;
+
+	if (!activity_on_cpu(model->activity, committer.cpu, when.from_ns + length_ns / 2,
+			     &rival) ||
+	    is_kernel_thread(rival.name))
+		return (struct stall){};
+	for (unsigned int i = 1; i <= SAMPLES; i++) {
+		uint64_t time_ns = when.from_ns + length_ns * i / SAMPLES;
+
+		if (may_any_cpu_idle(model, committer.cpu, time_ns))
+			return (struct stall){};
+		held += activity_on_cpu(model->activity, committer.cpu, time_ns, &thread) &&
+			thread.tid == rival.tid;
+	}
+	if (held < SAMPLES / 4 * 3 || rival.tid == committer.tid)
+		return (struct stall){};
+	return (struct stall){ committer,	 ACTIVITY_WAITING, when, length_ns, rival,
+			       .inferred = true, .of_commit = true };
 }
 
 void stall_take_sleep(struct stall *stall)

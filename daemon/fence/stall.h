@@ -14,9 +14,14 @@ struct stall {
 	/* Who had its CPU, or who woke it. */
 	struct other_thread other;
 	bool inferred;
+	/* It was not the thread that waited, but its commit. */
+	bool of_commit;
 	/* Not 0 if the thread did nothing wrong, but the compositor waited for this fence of its.
 	 */
 	uint64_t fence;
+
+	/* Of an application: how much longer it took for this frame than for the one before. */
+	uint64_t extra_ns;
 
 	uint64_t asked_ns;
 	uint64_t awake_ns;
@@ -34,6 +39,13 @@ struct stall stall_of_process(const struct fence_model *model, struct actor acto
 /* The same, of the end of @when since that thread's last long sleep. */
 struct stall stall_since_sleep(const struct fence_model *model, struct actor actor,
 			       struct interval when);
+
+/*
+ * A worker of the kernel's finishes a commit, and which one is not known. It is taken to have
+ * waited if no CPU was idle in @when, and one process had that of @committer for most of it.
+ */
+struct stall stall_of_commit(const struct fence_model *model, struct actor committer,
+			     struct interval when);
 
 /* Makes it a stall of its longest sleep. */
 void stall_take_sleep(struct stall *stall);

@@ -13,6 +13,8 @@ static const char *what_was_inferred(const struct explanation *explanation)
 	if (explanation->activity && !strcmp(explanation->activity, "asleep"))
 		return "that a frame was meant. A sleep cannot be told from a pause in the "
 		       "content.";
+	if (explanation->activity && !strcmp(explanation->kind, "display"))
+		return "that the kernel's worker waited, from there being no idle CPU.";
 	if (explanation->activity)
 		return "the limit, from a CPU that was idle meanwhile.";
 	for (size_t i = 0; i < explanation->path.count; i++) {

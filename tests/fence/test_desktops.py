@@ -6,10 +6,11 @@ import io
 import itertools
 import json
 import math
+import re
 
 import pytest
 
-from fence.desktop_script import GAME, KWIN, VIDEO, Desktop
+from fence.desktop_script import GAME, IDLE, KWIN, VIDEO, Desktop
 from fence.fence_script import PERIOD, late_frames
 from recorder.pftrace import Trace
 from support.cli import ctl, find, snapshot, spans
@@ -106,6 +107,7 @@ def test_a_stall_is_found_while_another_window_moves(scene, desktop, how):
     why = scene.why("--process", "game")
     assert (why["application"], why["activity"], why["vblank_seq"]) == ("game", how, seq)
     assert why == scene.why()
+    assert why["verdict"].endswith(": hog took the CPU.") == (how == "waiting")
     assert "no part" in ctl("--file", scene.save(), "why", "--process", "video", status=1).stderr
 
 
@@ -168,6 +170,16 @@ def test_a_steady_rate_of_any_value_is_not_late(scene, rates):
     total = scene.snapshot()["total"]
     assert total["late_frames"] < max(total["frames"] / 100, 1)
     assert (total["seen_late_frames"], verdict(scene)) == (0, "ok")
+
+
+def test_a_player_that_keeps_its_own_pace_is_not_late_as_it_begins(scene, desktop):
+    for number in range(40):
+        ms = 1 + number * 11.2
+        desktop.draw(GAME, ms, by=IDLE if number > 1 else KWIN)
+        desktop.repaint(math.ceil((ms + 4) / PERIOD))
+    section = scene.snapshot()
+    assert (section["total"]["late_frames"], section["total"]["frames"]) == (0, 40)
+    assert section["crtcs"][0]["total"]["longest_gap_ns"] == 2 * PERIOD * 1e6
 
 
 def test_a_longer_stall_is_late_however_often_it_recurs(scene):
@@ -363,3 +375,96 @@ def test_an_export_of_a_late_frame_has_the_threads_activity(scene, desktop, tmp_
     trace = Trace(tmp_path / "frame.pftrace")
     assert {"blocked", "wakes"} <= {item.name for item in trace.on("Activity of game")}
     assert trace.arrows("signal", "unblocked")
+
+
+def test_a_screen_has_its_connectors_name_and_mode(scene, desktop):
+    mode = "crtc=0 width=2560 height=1440 period_ns=10000000 connector=DP-2 dev=card"
+    scene.event(0.1, KWIN, "hyptraced_screen", mode)
+    seq = break_for(desktop, KWIN, "stopped", 4)
+    assert scene.why()["verdict"] == f"Frame {seq} on DP-2 was 4 refreshes (40.0 ms) late."
+    text = ctl("--file", scene.save(), "snapshot", "--fences", "--text").stdout
+    assert re.search(r"^DP-2 +2560x1440.100", text, re.M), text
+
+
+def test_the_low_is_the_rate_of_the_slowest_hundredth(scene, desktop):
+    """Of 200 intervals, 3 are of 50 ms."""
+    for first in (1, 55, 109, 163):
+        desktop.frames(range(first, first + 50 + (first > 160)), GAME)
+        if first < 160:
+            desktop.stall(GAME, "busy", (first + 49) * PERIOD + 0.3, (first + 54) * PERIOD - 9.5)
+    section = scene.snapshot()
+    for row in (section["crtcs"][0], section["applications"][0]):
+        assert row["total"]["low_frames_per_second"] == pytest.approx(20, rel=0.02)
+        assert row["total"]["interval"]["p50_ns"] == pytest.approx(10e6, rel=0.02)
+
+
+def test_an_applications_threads_are_listed_beneath_it(scene, desktop):
+    break_for(desktop, GAME, "blocked", 4)
+    [game] = scene.snapshot()["applications"]
+    [thread] = game["threads"]
+    assert (thread["tid"], thread["frames"]) == (60, game["total"]["frames"])
+    assert thread["blocked_ns"] == 44.5e6
+
+
+def test_a_client_that_slept_for_a_busy_thread_was_held_up_by_that(scene, desktop):
+    desktop.frames(STEADY, GAME)
+    desktop.run(VIDEO, 192, 245)
+    desktop.draw(GAME, 244.9, by=VIDEO)
+    desktop.repaint(25)
+    why = scene.why()
+    assert (why["cause"]["process"], why["activity"], why["inferred"]) == ("video", "busy", False)
+
+
+def test_a_compositor_that_is_ready_beside_an_idle_cpu_is_taken_to_be_throttled(scene, desktop):
+    desktop.frames(STEADY, GAME)
+    desktop.run(KWIN, 200.3, 200.4, then="R")
+    desktop.switch(244, 0, "<idle>-0", "R", KWIN)
+    desktop.switch(245, 0, KWIN, "S", "<idle>-0")
+    desktop.repaint(25)
+    why = scene.why()
+    assert (why["activity"], why["cause"]["kind"], why["inferred"]) == ("throttled", "limit", True)
+
+
+def test_why_takes_a_flip_that_is_stuck_before_a_late_frame(scene, desktop):
+    seq = break_for(desktop, GAME, "busy", 4)
+    scene.commit((seq + 5) * PERIOD, None)
+    scene.end(3500)
+    why = scene.why()
+    assert (why["kind"], why["in_progress"], why["cause"]["kind"]) == ("stuck", True, "display")
+
+
+@pytest.mark.parametrize("spare_cpu", [False, True])
+def test_a_commit_that_finds_no_cpu_is_put_down_to_who_had_it(scene, desktop, spare_cpu):
+    """The kernel's worker, which finishes the commit, would have taken an idle one."""
+    desktop.frames(STEADY, GAME)
+    desktop.run(KWIN, 206.8, 207.1)
+    scene.commit(207, 24)
+    for cpu, hog in [(0, "hog-99"), (1, "make-98")][: 2 - spare_cpu]:
+        desktop.switch(207.2, cpu, IDLE, "R", hog)
+        desktop.switch(235, cpu, hog, "S", IDLE)
+    why = scene.why()
+    assert (why["kind"], why["missed_vblanks"], why["inferred"]) == ("display", 3, True)
+    assert why["cause"]["name"] == ("card" if spare_cpu else "hog")
+
+
+def test_frames_that_wake_nobody_are_counted_after_a_long_start(scene, desktop):
+    """On a busy CPU the client may draw before the compositor has gone to sleep."""
+    desktop.repaint(1)
+    desktop.draw(GAME, 14, work=2)
+    for seq in range(2, 22):
+        desktop.run(GAME, seq * PERIOD - 9.5, seq * PERIOD - 9.45, by=KWIN)
+        desktop.run(KWIN, seq * PERIOD - 9, seq * PERIOD - 8)
+        desktop.run(GAME, seq * PERIOD - 8.9, seq * PERIOD - 8.4, by=KWIN)
+        desktop.repaint(seq)
+    [game] = scene.snapshot()["applications"]
+    assert (game["total"]["frames"], game["total"]["inferred_frames"]) == (20, 19)
+
+
+@pytest.mark.parametrize("how", ["busy", "asleep"])
+def test_a_recurring_stall_is_no_rate_though_it_costs_one_refresh(scene, desktop, how):
+    """As under sway, which asks for a frame long before it needs it."""
+    for first in range(1, 76, 15):
+        desktop.frames(range(first, first + 13), GAME)
+        desktop.stall(GAME, how, (first + 12) * PERIOD - 2, (first + 14) * PERIOD - 4)
+        desktop.repaint(first + 14)
+    assert [missed for _, missed, _ in late_frames(scene.snapshot())] == [1] * 5
