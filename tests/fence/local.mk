@@ -11,12 +11,19 @@ tests_fence_fences_SOURCES = tests/fence/fences.c $(fence_workload_sources)
 tests_fence_fences_CPPFLAGS = $(fence_workload_flags)
 tests_fence_fences_LDADD =
 
-EXTRA_PROGRAMS += tests/fence/stalls.so
-tests_fence_stalls_so_SOURCES = tests/fence/stalls.c
-tests_fence_stalls_so_CPPFLAGS = -D_GNU_SOURCE
-tests_fence_stalls_so_CFLAGS = $(AM_CFLAGS) -fPIC
-tests_fence_stalls_so_LDFLAGS = -shared
-tests_fence_stalls_so_LDADD =
+EXTRA_PROGRAMS += tests/fence/window tests/fence/mouse
+tests_fence_window_SOURCES = tests/fence/window.c tests/fence/surface.c tests/fence/surface.h \
+	$(fence_workload_sources)
+tests_fence_window_CPPFLAGS = $(fence_workload_flags) -isystem wayland
+tests_fence_window_LDADD = -lwayland-client
+tests_fence_mouse_SOURCES = tests/fence/mouse.c $(fence_workload_sources)
+tests_fence_mouse_CPPFLAGS = $(fence_workload_flags)
+tests_fence_mouse_LDADD =
+
+CLEANFILES += wayland/protocols.h
+$(tests_fence_window_OBJECTS): wayland/protocols.h
+wayland/protocols.h: tests/fence/protocols
+	$(AM_V_GEN)$(srcdir)/tests/fence/protocols wayland
 
 check_PROGRAMS += tests/fence/test_job_graphs tests/fence/test_bounds
 tests_fence_test_job_graphs_SOURCES = tests/fence/test_job_graphs.c tests/fence/plant.c \

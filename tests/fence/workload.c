@@ -36,9 +36,22 @@ void refuse_outside_guest(void)
 		errx(1, "this runs only in the test guest");
 }
 
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+}
+
 void sleep_ms(long milliseconds)
 {
-	struct timespec time = { milliseconds / 1000, milliseconds % 1000 * NS_PER_MS };
+	struct timespec time = timespec_of(milliseconds * NS_PER_MS);
 
 	nanosleep(&time, NULL);
 }

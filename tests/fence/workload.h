@@ -3,8 +3,10 @@
 
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #define NS_PER_MS 1000000L
+#define NS_PER_S 1000000000ULL
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Returns @result unless it is negative. */
@@ -12,6 +14,8 @@ long must(long result, const char *what);
 #define MUST_IOCTL(fd, request, argument) must(ioctl(fd, request, argument), #request)
 
 void refuse_outside_guest(void);
+uint64_t now_ns(void);
+struct timespec timespec_of(uint64_t ns);
 void sleep_ms(long milliseconds);
 void set_name(const char *name);
 void poll_readable(int fd);

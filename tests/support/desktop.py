@@ -1,18 +1,14 @@
-"""Real compositors in the test guest, with their clients' presentation feedback as truth."""
-
-import dataclasses
-import re
+"""Real compositors in the test guest."""
 
 RUNTIME = "/run/desktop"
-# For a client's command line.
 CLIENT = f"env XDG_RUNTIME_DIR={RUNTIME} WAYLAND_DISPLAY=wayland-1"
 
 SEATD = """
     systemctl start seatd
     until [ -e /run/seatd.sock ]; do sleep 0.1; done"""
 WESTON = f"""{SEATD}
-    printf '%s\\n' [core] require-input=false idle-time=0 [shell] panel-position=none \\
-        {{startup,close}}-animation=none [input-method] path= \\
+    printf '%s\\n' [core] require-input=false idle-time=${{IDLE_S:-0}} \\
+        [shell] panel-position=none {{startup,close}}-animation=none [input-method] path= \\
         [output] name=Virtual-1 mode=640x480@60 >/tmp/weston.ini
     start weston --renderer=pixman --socket=wayland-1 --config=/tmp/weston.ini"""
 SWAY = f"""{SEATD}
@@ -30,70 +26,79 @@ MUTTER = f"""
         -E MUTTER_DEBUG_DISABLE_ANIMATIONS=1 env XDG_RUNTIME_DIR={RUNTIME} dbus-run-session -- \\
         mutter --wayland --no-x11 --display-server --wayland-display=wayland-1"""
 STARTS = {"weston": WESTON, "sway": SWAY, "mutter": MUTTER}
-# Mutter takes the mode that the screen prefers.
-HERTZ = {"weston": 60, "sway": 60, "mutter": 75}
-
-
-@dataclasses.dataclass
-class Frame:
-    """One wp_presentation feedback. Weston's `seq` is the vblank's; Mutter counts its own."""
-
-    seq: int
-    since_last_us: int
-    missed: int
-
-
-def animate(seconds, log="/tmp/presented", stall=None, name="weston-presentation-shm"):
-    """A shell command: a client that draws on every frame, and writes its feedback to `log`.
-
-    `stall` is as in tests/fence/stalls.c; `name` is "game" or "video" to tell two apart.
-    """
-    preload = f"env LD_PRELOAD=/usr/local/bin/stalls.so STALL='{stall}'" if stall else ""
-    client = f"{CLIENT} timeout -s INT {seconds} {preload} {name} -f"
-    return f"{{ {client} >{log} 2>&1 || [ $? = 124 ]; }}"
+MUTTER_BUS = "$(grep -z ^DBUS_SESSION_BUS_ADDRESS /proc/$(pgrep -x mutter)/environ | tr -d '\\0')"
+MUTTER_POWER = f"""env {MUTTER_BUS} busctl --user set-property org.gnome.Mutter.DisplayConfig \\
+    /org/gnome/Mutter/DisplayConfig org.gnome.Mutter.DisplayConfig PowerSaveMode i"""
+SWAY_POWER = f"swaymsg -q -s {RUNTIME}/sway-ipc.*.sock output Virtual-1 power"
+# Each switches the screen off for longer than a flip may take, and on again. Weston does so
+# only when it is left alone.
+BLANKINGS = {
+    "weston": "stop_desktop; IDLE_S=1 start_desktop; sleep 4; stop_desktop; start_desktop",
+    "sway": f"{SWAY_POWER} off; sleep 2.5; {SWAY_POWER} on",
+    "mutter": f"{MUTTER_POWER} 3; sleep 2.5; {MUTTER_POWER} 0",
+}
 
 
 class Compositor:
-    """One of STARTS, on the virtio-gpu of a Machine with a SCREEN."""
+    """One of STARTS, on the virtio-gpu of a Machine with a SCREEN.
+
+    The machine has one CPU, which the fair scheduler may leave to any process, even an idle one,
+    for a tick of 4 ms. That costs Mutter a frame. So the compositor, the kernel's workers that
+    finish its commits, and its clients have real-time priorities, in that order.
+    """
 
     def __init__(self, guest, name):
         self.guest, self.name = guest, name
-        job = guest.attempt(
-            f"""
-            modprobe virtio-gpu; install -d -m 700 {RUNTIME}
-            for name in game video; do ln -sf /usr/bin/weston-presentation-shm /usr/local/bin/$name; done
+        self.run("""
+            modprobe -a virtio-gpu evdev uinput
+            for name in game video; do ln -sf window /usr/local/bin/$name; done
             systemctl start systemd-udevd; udevadm trigger --settle -s drm -s input -s tty
-            start() {{
-                systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
-            }}
-            {STARTS[name]}
-            runs() {{ systemctl -q is-active compositor || pgrep -x {name} >/dev/null; }}
-            until [ -e {RUNTIME}/wayland-1 ]; do runs; sleep 0.2; done
-            # Its first frames wait for the disk and for shaders to be compiled.
-            {CLIENT} stdbuf -oL weston-presentation-shm -f >/tmp/presented 2>&1 &
-            until (($(grep -c seq /tmp/presented) > 40)); do runs; sleep 0.3; done 2>/dev/null
-            kill $!; wait; sleep 0.5
-            pgrep -x {name}""",
-            timeout=400,
-        )
-        assert job.status == 0, job.stderr + guest.run("journalctl -q -o cat -n 40")
-        self.pid = int(job.stdout)
+            start_desktop
+            # Its first frames wait for the disk and for shaders, and may truly freeze.
+            client game -n 40 >/dev/null; sync; sleep 1
+            for _ in {1..30}; do ! hyptracectl check >/dev/null || break; sleep 1; done""")
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.run("stop_desktop; schedule_workers --other 0")
 
-    def presented(self, log="/tmp/presented"):
-        """The Frames of `animate`, but the first, which follows none."""
-        found = re.findall(r"p2p +(\d+) us, .* seq (\d+)\n", self.guest.run(f"cat {log}"))
-        return [
-            Frame(int(seq), int(us), max(round(int(us) * HERTZ[self.name] / 1e6) - 1, 0))
-            for us, seq in found[1:]
-        ]
+    def run(self, script):
+        """Runs it in /tmp, with the functions below.
 
-    def stop(self):
-        self.guest.run(f"""
-            kill {self.pid}; while [ -e /proc/{self.pid} ]; do sleep 0.1; done
-            systemctl -q stop 'compositor*' seatd; rm -rf {RUNTIME}""")
+        The clock races while /host is read, so the braces have bash read it all beforehand.
+        """
+        job = self.guest.attempt(
+            f"""{{
+            cd /tmp
+            client() {{ chrt --fifo "${{PRIORITY:-1}}" {CLIENT} "$@"; }}
+            schedule_workers() {{
+                for pid in $(pgrep '^kworker/[u0]'); do chrt $1 -p $2 $pid || true; done
+            }}
+            # Threads come and go, and sway sets a priority of its own as it starts.
+            prioritize() {{
+                schedule_workers --fifo 3
+                for pid in $(pgrep -x {self.name}); do chrt --all-tasks --fifo -p 4 $pid || true; done
+            }}
+            start() {{
+                systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
+            }}
+            runs() {{ systemctl -q is-active compositor || pgrep -x {self.name} >/dev/null; }}
+            start_desktop() {{
+                install -d -m 700 {RUNTIME}
+                {STARTS[self.name]}
+                until [ -e {RUNTIME}/wayland-1 ]; do runs; sleep 0.2; done
+                prioritize
+            }}
+            stop_desktop() {{
+                kill $(pgrep -x {self.name}); while runs; do sleep 0.1; done
+                systemctl -q stop seatd; rm -rf {RUNTIME}
+            }}
+            prioritize
+            {script}
+            }}""",
+            timeout=400,
+        )
+        assert job.status == 0, job.stderr + self.guest.run("journalctl -q -o cat -n 40")
+        return job.stdout
