@@ -1,4 +1,4 @@
-"""The capture that the README shows."""
+"""The captures in examples/."""
 
 import os
 import shutil
@@ -7,9 +7,17 @@ import subprocess
 import pytest
 
 from support.cli import ctl, spans
-from support.paths import BUILD, EXAMPLES
+from support.paths import BUILD, EXAMPLES, SOURCE
 
 EXAMPLE = EXAMPLES / "late-frames.txt.gz"
+
+
+@pytest.mark.parametrize(("page", "lines"), [("README.md", 2), ("docs/fences.md", 10)])
+def test_the_manual_shows_what_is_said_of_a_real_weston(page, lines):
+    """In that capture, a real-time process named rival computes for 300 ms."""
+    said = ctl("--file", EXAMPLES / "weston.txt.gz", "why", "--text").stdout.splitlines()
+    assert said[0].endswith("late: rival took the CPU.")
+    assert "\n".join(said[:lines]) in (SOURCE / page).read_text()
 
 
 def test_the_example_blames_the_game():
