@@ -197,6 +197,8 @@ def test_the_budget_holds_under_a_storm(guest, storm, duty):
     guest.restart(EMULATED)
     guest.run(f"systemd-run -q --unit storm {command[storm]}")
     try:
+        # The first seconds also pay for QEMU's translation of the daemon's code.
+        use_during(guest, 5)
         free, whole = use_during(guest, 5)
         budget = free / 3
         guest.configure(under_test(f"[budget]\ncpu = {budget * 100:.2f}%"))

@@ -12,8 +12,7 @@ from support.machine import STOCK
 
 pytestmark = pytest.mark.matrix
 
-# Any architecture of machine.py and compositor of desktop.py can be named here.
-DESKTOPS = [("amd64", "weston")]
+DESKTOPS = [(arch, name) for arch in ("arm64", "amd64") for name in ("weston", "sway", "mutter")]
 VT_SWITCH = "here=$(fgconsole); sleep 0.7; chvt 3; sleep 0.7; chvt $here"
 HEALTHY = {
     "steady": game("-n 120"),
@@ -61,6 +60,12 @@ STALLS = [
     Stalls("hog", 60, 8, "rival"),
     Stalls("hog", 300, 1, "rival"),
 ]
+# Drawing in software, only Mutter waits for a client's fence.
+LATE_FENCES = [
+    Stalls("fence", 60, 4),
+    Stalls("fence", 250, 2),
+    Stalls("fence", 250, 2, beside=True),
+]
 HALF_RATE = game("-n 60 -s compute -l 18 -f 25 -e 1")
 
 
@@ -77,7 +82,7 @@ class Results:
             hyptracectl record -o mouse.txt -- mouse >&2; grep hyptraced_commit mouse.txt""")
         self.mouse_flags = re.findall(r"flags=(\w+)", commits)
         self.half_rate = desktop.watch(HALF_RATE)
-        for row in STALLS:
+        for row in STALLS + LATE_FENCES * (self.name == "mutter"):
             self.stalled.append((row, desktop.watch(row.script())))
 
     def planned(self, wanted):

@@ -13,7 +13,7 @@ tests_fence_fences_LDADD =
 
 EXTRA_PROGRAMS += tests/fence/window tests/fence/mouse
 tests_fence_window_SOURCES = tests/fence/window.c tests/fence/surface.c tests/fence/surface.h \
-	$(fence_workload_sources)
+	tests/fence/gpu_buffer.c tests/fence/gpu_buffer.h $(fence_workload_sources)
 tests_fence_window_CPPFLAGS = $(fence_workload_flags) -isystem wayland
 tests_fence_window_LDADD = -lwayland-client
 tests_fence_mouse_SOURCES = tests/fence/mouse.c $(fence_workload_sources)

@@ -1,5 +1,6 @@
 #include "surface.h"
 
+#include <drm_fourcc.h>
 #include <err.h>
 #include <poll.h>
 #include <protocols.h>
@@ -9,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "gpu_buffer.h"
 #include "workload.h"
 
 /* Small, as the compositor draws it in software, on an emulated CPU. */
@@ -21,12 +23,14 @@
 struct buffer {
 	struct wl_buffer *shared;
 	uint32_t *pixels;
+	struct gpu_buffer gpu;
 };
 
 struct surface {
 	struct wl_display *display;
 	struct wl_compositor *compositor;
 	struct wl_shm *shm;
+	struct zwp_linux_dmabuf_v1 *dma_bufs;
 	struct xdg_wm_base *shell;
 	struct wp_presentation *presentation;
 	struct wl_surface *window;
@@ -44,6 +48,9 @@ static void on_global(void *owner, struct wl_registry *registry, uint32_t name, 
 		surface->compositor = wl_registry_bind(registry, name, &wl_compositor_interface, 1);
 	else if (!strcmp(kind, wl_shm_interface.name))
 		surface->shm = wl_registry_bind(registry, name, &wl_shm_interface, 1);
+	else if (!strcmp(kind, zwp_linux_dmabuf_v1_interface.name))
+		surface->dma_bufs =
+			wl_registry_bind(registry, name, &zwp_linux_dmabuf_v1_interface, 3);
 	else if (!strcmp(kind, xdg_wm_base_interface.name))
 		surface->shell = wl_registry_bind(registry, name, &xdg_wm_base_interface, 1);
 	else if (!strcmp(kind, wp_presentation_interface.name))
@@ -109,12 +116,30 @@ static struct buffer make_buffer(const struct surface *surface)
 	must(ftruncate(fd, BYTES), "ftruncate");
 	pool = wl_shm_create_pool(surface->shm, fd, BYTES);
 	return (struct buffer){
-		wl_shm_pool_create_buffer(pool, 0, SIDE, SIDE, PITCH, WL_SHM_FORMAT_ARGB8888),
-		map_pixels(fd),
+		.shared = wl_shm_pool_create_buffer(pool, 0, SIDE, SIDE, PITCH,
+						    WL_SHM_FORMAT_ARGB8888),
+		.pixels = map_pixels(fd),
 	};
 }
 
-struct surface *surface_open(void)
+static struct buffer make_gpu_buffer(const struct surface *surface)
+{
+	struct gpu_buffer gpu = gpu_buffer_new(SIDE);
+	struct zwp_linux_buffer_params_v1 *planes;
+
+	if (!surface->dma_bufs)
+		errx(1, "this compositor takes no dma-buf");
+	planes = zwp_linux_dmabuf_v1_create_params(surface->dma_bufs);
+	zwp_linux_buffer_params_v1_add(planes, gpu.dma_buf, 0, 0, gpu.pitch, 0,
+				       DRM_FORMAT_MOD_LINEAR);
+	return (struct buffer){
+		zwp_linux_buffer_params_v1_create_immed(planes, SIDE, SIDE, DRM_FORMAT_ARGB8888, 0),
+		gpu.pixels,
+		gpu,
+	};
+}
+
+struct surface *surface_open(bool by_gpu)
 {
 	static const struct wl_registry_listener globals = { on_global, on_global_gone };
 	static const struct xdg_wm_base_listener pings = { on_ping };
@@ -131,7 +156,7 @@ struct surface *surface_open(void)
 		errx(1, "this compositor has no windows, or gives no feedback");
 	xdg_wm_base_add_listener(surface.shell, &pings, NULL);
 	for (size_t i = 0; i < BUFFERS; i++)
-		surface.buffers[i] = make_buffer(&surface);
+		surface.buffers[i] = by_gpu ? make_gpu_buffer(&surface) : make_buffer(&surface);
 	surface.window = wl_compositor_create_surface(surface.compositor);
 	role = xdg_wm_base_get_xdg_surface(surface.shell, surface.window);
 	xdg_surface_add_listener(role, &configures, &surface);
@@ -176,6 +201,16 @@ void surface_draw(struct surface *surface, struct feedback *feedback)
 	wl_surface_damage(surface->window, 0, 0, SIDE, SIDE);
 	wl_surface_commit(surface->window);
 	must(wl_display_flush(surface->display), "the compositor");
+}
+
+void surface_draw_late(struct surface *surface, struct feedback *feedback, uint64_t done_ns)
+{
+	struct gpu_buffer *buffer = &surface->buffers[surface->frames % BUFFERS].gpu;
+
+	gpu_buffer_begin_job(buffer);
+	surface_draw(surface, feedback);
+	surface_await_time(surface, done_ns);
+	gpu_buffer_end_job(buffer);
 }
 
 void surface_await_turn(struct surface *surface)

@@ -14,11 +14,14 @@ struct feedback {
 
 struct surface;
 
-struct surface *surface_open(void);
+/* With @by_gpu its buffers are dma-bufs, and else shared memory. */
+struct surface *surface_open(bool by_gpu);
 pid_t surface_compositor(const struct surface *surface);
 
 /* Draws and commits. @feedback is filled in by a later wait. */
 void surface_draw(struct surface *surface, struct feedback *feedback);
+/* The same, with a fence on the dma-buf that signals at @done_ns. It returns then. */
+void surface_draw_late(struct surface *surface, struct feedback *feedback, uint64_t done_ns);
 
 /* Each handles the compositor's events meanwhile. */
 void surface_await_turn(struct surface *surface);

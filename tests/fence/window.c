@@ -18,16 +18,16 @@
 
 #define USAGE                                                                                 \
 	"usage: window [-n FRAMES] [-r PER_SECOND] [-s HOW -l MS [-f FIRST] [-e EVERY]]\n"    \
-	"HOW is compute, block or sleep; or, done by a process named rival, stop\n"           \
+	"HOW is compute, block, sleep or fence; or, done by a process named rival, stop\n"    \
 	"(this client), freeze (the compositor) or hog (the CPU). Without -r it draws when\n" \
 	"the compositor asks."
 #define FRAME_LIMIT 4096
 #define LIMIT_S 60
 #define PAUSE_MS 150
 
-enum how { COMPUTE, BLOCK, SLEEP, STOP, FREEZE, HOG, NONE };
+enum how { COMPUTE, BLOCK, SLEEP, FENCE, STOP, FREEZE, HOG, NONE };
 
-static const char *const hows[] = { "compute", "block", "sleep", "stop", "freeze", "hog" };
+static const char *const hows[] = { "compute", "block", "sleep", "fence", "stop", "freeze", "hog" };
 
 struct plan {
 	enum how how;
@@ -104,6 +104,9 @@ static void stall(const struct plan *plan, struct surface *surface, struct frame
 		block(plan->length_ms);
 	else if (plan->how == SLEEP)
 		sleep_ms(plan->length_ms);
+	else if (plan->how == FENCE)
+		surface_draw_late(surface, &frame->feedback,
+				  frame->stall_from_ns + plan->length_ms * NS_PER_MS);
 	else
 		stop(plan->how == STOP ? getppid() : surface_compositor(surface), plan->length_ms);
 	frame->stall_to_ns = now_ns();
@@ -151,7 +154,8 @@ static void animate(const struct plan *plan, struct surface *surface, struct fra
 			surface_await_turn(surface);
 		if (planned && plan->how < STOP)
 			stall(plan, surface, &frames[number]);
-		surface_draw(surface, &frames[number].feedback);
+		if (!planned || plan->how != FENCE)
+			surface_draw(surface, &frames[number].feedback);
 		if (planned && rival >= 0)
 			must(write(rival, &number, sizeof(number)), "write");
 	}
@@ -172,7 +176,7 @@ int main(int count, char **words)
 	if (frames == MAP_FAILED)
 		err(1, "mmap");
 	alarm(LIMIT_S);
-	animate(&plan, surface_open(), frames);
+	animate(&plan, surface_open(plan.how == FENCE), frames);
 	for (const struct frame *frame = frames; frame < frames + plan.frames; frame++)
 		printf("{\"pid\":%d,\"shown_ns\":%llu,\"refresh_ns\":%u,\"stall\":[%llu,%llu]}\n",
 		       getpid(), (unsigned long long)frame->feedback.shown_ns,

@@ -50,7 +50,7 @@ class Compositor:
     def __init__(self, guest, name):
         self.guest, self.name = guest, name
         self.run("""
-            modprobe -a virtio-gpu evdev uinput
+            modprobe -a virtio-gpu vgem evdev uinput
             for name in game video; do ln -sf window /usr/local/bin/$name; done
             systemctl start systemd-udevd; udevadm trigger --settle -s drm -s input -s tty
             start_desktop
