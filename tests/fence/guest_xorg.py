@@ -1,10 +1,9 @@
 """Xorg with no compositor, and a client that paces itself. X gives no presentation feedback, so
 the truth is what the test did."""
 
-import json
-
 import pytest
 
+from fence.desktop_run import documents
 from fence.fence_guest import await_provider
 from support.machine import STOCK
 
@@ -30,28 +29,29 @@ def guest(booted):
 
 
 def beside_ico(guest, pause_s, script):
-    """The last 10 s of the fences, `check` and `why`, after a script that runs while ico draws."""
+    """The last 10 s of the fences, and `check`, after a script that runs while ico draws."""
     printed = guest.run(
         f"""{{
         DISPLAY=:1 ico -sleep {pause_s} -size 40x40 >/dev/null & sleep 1
         {script}
-        for verb in snapshot 'check --json' why; do hyptracectl $verb | jq -c . || true; done >/tmp/said
+        {{ hyptracectl snapshot --fences; hyptracectl check --json || true; }} >/tmp/said
         kill $!; cat /tmp/said; }}""",
         400,
     )
-    snapshot, health, why = map(json.loads, printed.splitlines())
-    print(snapshot["fence"]["last_10s"], health["summary"], why["verdict"], why["because"])
-    return snapshot["fence"]["last_10s"], health, why
+    snapshot, health = documents(printed)
+    print(snapshot["fence"]["last_10s"], health["summary"])
+    return snapshot["fence"]["last_10s"], health
 
 
 @pytest.mark.parametrize("pause_s", [0.02, 0.033])
 def test_a_client_that_paces_itself_raises_nothing(guest, pause_s):
-    counts, health, _ = beside_ico(guest, pause_s, "sleep 3")
+    counts, health = beside_ico(guest, pause_s, "sleep 3")
     assert health["verdict"] == "ok" and counts["frames"] > 100
     assert counts["late_frames"] < counts["frames"] / 100
 
 
 def test_a_stopped_server_is_a_freeze(guest):
     script = "pkill -STOP -x Xorg; sleep 0.6; pkill -CONT -x Xorg; sleep 1.5"
-    counts, _, why = beside_ico(guest, 0.02, script)
+    counts, _ = beside_ico(guest, 0.02, script)
+    why = guest.ctl("why")
     assert (counts["freezes"], why["cause"]["process"], why["activity"]) == (1, "Xorg", "stopped")
