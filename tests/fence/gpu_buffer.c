@@ -21,20 +21,22 @@ struct vgem_signal {
 #define VGEM_FENCE_ATTACH DRM_IOWR(DRM_COMMAND_BASE + 1, struct vgem_attach)
 #define VGEM_FENCE_SIGNAL DRM_IOW(DRM_COMMAND_BASE + 2, struct vgem_signal)
 
+/* The compositor can import only the screen's own buffers, and vgem anyone's. */
 struct gpu_buffer gpu_buffer_new(uint32_t side)
 {
-	int device = open_drm("vgem", "card");
+	int screen = open_drm("virtio_gpu", "card"), device = open_drm("vgem", "card");
 	struct drm_mode_create_dumb dumb = { .width = side, .height = side, .bpp = 32 };
 	struct drm_prime_handle prime = { .flags = O_RDWR };
 	void *pixels;
 
-	MUST_IOCTL(device, DRM_IOCTL_MODE_CREATE_DUMB, &dumb);
+	MUST_IOCTL(screen, DRM_IOCTL_MODE_CREATE_DUMB, &dumb);
 	prime.handle = dumb.handle;
-	MUST_IOCTL(device, DRM_IOCTL_PRIME_HANDLE_TO_FD, &prime);
+	MUST_IOCTL(screen, DRM_IOCTL_PRIME_HANDLE_TO_FD, &prime);
+	MUST_IOCTL(device, DRM_IOCTL_PRIME_FD_TO_HANDLE, &prime);
 	pixels = mmap(NULL, dumb.size, PROT_WRITE, MAP_SHARED, prime.fd, 0);
 	if (pixels == MAP_FAILED)
 		err(1, "mmap");
-	return (struct gpu_buffer){ device, prime.fd, dumb.handle, dumb.pitch, pixels, 0 };
+	return (struct gpu_buffer){ device, prime.fd, prime.handle, dumb.pitch, pixels, 0 };
 }
 
 void gpu_buffer_begin_job(struct gpu_buffer *buffer)
