@@ -9,9 +9,9 @@
 
 #define WATCH_STRETCHES 256
 #define WATCH_CULPRITS 16
-#define CPU_RUNS 128
-/* How far back a wait is followed through its CPU's runs. */
-#define BLAMED_RUNS 64
+#define CPU_RUNS 256
+/* How far back a wait is followed. The oldest runs may be overwritten meanwhile. */
+#define BLAMED_RUNS (CPU_RUNS - 16)
 /* A CPU that is idle for less while a thread waits for it may just be waking up. */
 #define IDLE_WAKE_NS 2000000
 
@@ -156,13 +156,15 @@ SHARED_INLINE uint32_t task_process(const struct task_id *task)
 	return task->pid ? task->pid : task->tid;
 }
 
-/* A process has two rows to choose from. */
-SHARED_INLINE struct culprit *find_culprit(struct thread_clock *clock, const struct task_id *task)
+/* A process has two rows to choose from, and takes the lighter if it brings more @ns. */
+SHARED_INLINE struct culprit *find_culprit(struct thread_clock *clock, const struct task_id *task,
+					   uint64_t ns)
 {
 	uint32_t process = task_process(task);
 	struct culprit *first = &clock->culprits[bounded(process, WATCH_CULPRITS)];
 	struct culprit *second =
 		&clock->culprits[bounded(process + 1 + (process >> 4) % 15, WATCH_CULPRITS)];
+	struct culprit *others = &clock->culprits[CULPRIT_OTHERS];
 
 	if (!task->tid)
 		return &clock->culprits[CULPRIT_IDLE];
@@ -170,19 +172,25 @@ SHARED_INLINE struct culprit *find_culprit(struct thread_clock *clock, const str
 		return first;
 	if (task_process(&second->task) == process)
 		return second;
-	if (first->ns && second->ns)
-		return &clock->culprits[CULPRIT_OTHERS];
-	if (first->ns)
+	if (second->ns < first->ns)
 		first = second;
+	if (first->ns >= ns)
+		return others;
+	__sync_fetch_and_add(&others->ns, __sync_lock_test_and_set(&first->ns, 0));
 	first->task = *task;
 	return first;
+}
+
+SHARED_INLINE uint64_t unblamed_ns(const struct thread_clock *clock, uint64_t from_ns,
+				   uint64_t to_ns)
+{
+	return less(to_ns, from_ns > clock->blamed_from_ns ? from_ns : clock->blamed_from_ns);
 }
 
 SHARED_INLINE void blame(const struct thread_clock *clock, struct culprit *culprit,
 			 uint64_t from_ns, uint64_t to_ns)
 {
-	uint64_t ns =
-		less(to_ns, from_ns > clock->blamed_from_ns ? from_ns : clock->blamed_from_ns);
+	uint64_t ns = unblamed_ns(clock, from_ns, to_ns);
 
 	if (ns)
 		__sync_fetch_and_add(&culprit->ns, ns);
@@ -210,8 +218,11 @@ struct blaming {
 SHARED_ONCE int blame_task(struct thread_clock *clock, const struct task_id *task, uint64_t ns,
 			   uint64_t to_ns)
 {
-	if (clock && task)
-		blame(clock, find_culprit(clock, task), to_ns - ns, to_ns);
+	if (!clock || !task)
+		return 0;
+	ns = unblamed_ns(clock, to_ns - ns, to_ns);
+	if (ns)
+		__sync_fetch_and_add(&find_culprit(clock, task, ns)->ns, ns);
 	return 0;
 }
 

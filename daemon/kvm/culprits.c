@@ -129,13 +129,16 @@ void culprits_take(struct culprits *culprits, const struct environment *environm
 	for (size_t i = 0; i < CULPRIT_ROWS; i++) {
 		struct culprit *row = &watch->clock.culprits[i];
 		struct culprit taken;
+		bool is_known;
 
 		if (!__atomic_load_n(&row->ns, __ATOMIC_ACQUIRE))
 			continue;
-		/* The kernel gives the row to nobody else while it has time in it. */
 		taken.task = row->task;
 		taken.ns = __atomic_exchange_n(&row->ns, 0, __ATOMIC_ACQ_REL);
-		take_row(culprits, environment, watch->task.tid, i, &taken, now_ns);
+		/* If the row has just changed hands, the time may be either's. */
+		is_known = memcmp(&taken.task, &row->task, sizeof(taken.task)) == 0;
+		take_row(culprits, environment, watch->task.tid, is_known ? i : CULPRIT_OTHERS,
+			 &taken, now_ns);
 	}
 	if (watch->clock.state != THREAD_WAITING ||
 	    !sched_read_clock(environment->sched, watch, now_ns, &clock))

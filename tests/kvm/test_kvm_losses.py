@@ -98,6 +98,17 @@ def test_waiting_beside_an_idle_cpu_is_its_limit(tmp_path):
     assert reply["losses"][0]["lost_ns"] == 20 * 80 * MS
 
 
+@pytest.mark.parametrize("jobs", [40, 200])
+@pytest.mark.parametrize("hog_first", [False, True])
+def test_a_crowd_of_short_processes_hides_no_hog(jobs, hog_first, tmp_path):
+    crowd = [(f"job{i}", 1000 + i, 0.1) for i in range(jobs)]
+    host = Host().run(1).log(IRQ).wait(*crowd).run(1).log(IRQ)
+    host.wait(*([("hog", 9, 400), *crowd] if hog_first else [*crowd, ("hog", 9, 400)]))
+    (vm,) = snapshot(host.run(1).save(tmp_path / "t"))["hyp"]["vms"]
+    assert find(vm["waited_behind"], name="hog")["total"]["wait_ns"] == 400 * MS
+    assert why(tmp_path / "t")["cause"]["name"] == "hog"
+
+
 def test_many_culprits_are_bounded_keep_the_heaviest_and_add_up(tmp_path):
     host = Host()
     for i in range(300):
