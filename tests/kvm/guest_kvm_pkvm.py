@@ -6,8 +6,11 @@ import pytest
 
 from kvm.kvm_guest import ended, exit_counts, source
 from support.cli import find, snapshot, wait_for
-from support.guest import DAEMON_PID, EVERY_EVENT
+from support.guest import EVERY_EVENT
 from support.vmload import loads
+
+# All but the kernel's threads. Some have ended by their turn.
+PIN_ALL = "for pid in $(ps -N -o pid= -p 2 --ppid 2); do taskset -apc {} $pid || true; done"
 
 
 def stream(guest):
@@ -39,26 +42,35 @@ def test_the_hosts_view_and_the_hypervisors_agree(guest):
     assert {s["process"] for s in long_exits} == {"vmload"}
 
 
-def test_the_el2_counter_follows_the_traced_share(guest):
+@pytest.fixture
+def replugged(guest):
+    """CPU 1 has been off, and has every process.
+
+    The CPUs share one clock, so what another one does would count as this one's time at EL2.
+    """
+    guest.run(f"""
+        for state in 0 1 0 1 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done
+        {PIN_ALL.format(1)}""")
+    yield
+    guest.run(PIN_ALL.format("0-3"))
+
+
+def test_the_el2_counter_follows_the_traced_share(guest, replugged):
     def totals():
         cpu = find(guest.ctl("snapshot")["hyp"]["cpus"], cpu=1)["total"]
         return cpu["el2_ns"], cpu["hyp_ns"]
 
     def spent(script):
         before = totals()
-        guest.run(f"taskset -pc 1 $$; {script}; sleep 1.5")
+        guest.run(f"{script}; sleep 1.5")
         return [after - earlier for after, earlier in zip(totals(), before, strict=True)]
 
-    guest.run("""
-        for state in 0 1 0 1 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done""")
-    # The CPUs share one clock, so what another one does would count into a stay of this one.
-    guest.run(f"taskset -apc 1 {DAEMON_PID}")
     unplugged = totals()[0]
     wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
     light = spent("vmload --cpu 1 --exits 50 --halt-us 10000")
     storm = spent("vmload --cpu 1 --exits 2000")
-    print("counted and traced:", idle, light, storm)
+    print("counted and traced:", idle, light, storm, guest.ctl("snapshot")["hyp"]["total"])
     assert idle[0] < light[0] / 3 < storm[0] / 6
     assert 0.8 < light[0] / light[1] < 2
     assert 0.8 < storm[0] / storm[1] < 2
