@@ -285,14 +285,14 @@ static void feed_own(struct kvm_events *events, struct followed_vcpu *thread,
 {
 	struct vcpu_account *account = thread->account;
 	struct thread_clock *clock = &thread->watch->clock;
+	bool sees_switches = sched_sight(events->environment->sched) & SEES_SWITCHES;
 	/* With nothing to show the sleep, a halt's whole length is in its exit. */
-	bool may_be_idle = account->clock.flags & EXIT_HALTS &&
-			   !(sched_sight(events->environment->sched) & SEES_SWITCHES);
+	bool may_be_idle = account->clock.flags & EXIT_HALTS && !sees_switches;
 	struct stall stall = { 0 };
 	struct moment now;
 
 	/* Its own event proves that the thread runs, also if no switch said so. */
-	if (clock->state != THREAD_RUNNING) {
+	if (clock->state != THREAD_RUNNING || !sees_switches) {
 		clock->state = THREAD_RUNNING;
 		clock->cpu = event->cpu;
 		clock->since.ns = events->now_ns;

@@ -154,6 +154,23 @@ static void move(struct sched_events *events, struct watch *watch, uint64_t now_
 		sched_model_add(events->model, &watch->task, &ended, watch->least_ns);
 }
 
+/*
+ * A recording may have a vCPU's own events from a moment before the scheduler's. If its CPU turns
+ * out to have another thread, it left after the last of them, and its next event tells for what.
+ */
+static void catch_up(struct sched_events *events, struct watch *watch, enum thread_state state)
+{
+	const struct thread_clock *clock = &watch->clock;
+	const struct cpu_runs *runs;
+
+	if (clock->state != THREAD_RUNNING || clock->since.ns >= events->first_ns)
+		return;
+	runs = runs_of(events, clock->cpu);
+	if (runs && runs->written &&
+	    runs->runs[(runs->written - 1) % CPU_RUNS].task.tid != watch->task.tid)
+		move(events, watch, clock->since.ns, state, clock->cpu);
+}
+
 static enum thread_state state_of(const char *word)
 {
 	switch (word[0]) {
@@ -206,8 +223,11 @@ static void feed_switch(struct sched_events *events, const struct trace_event *e
 		switch_out(events, watch, event);
 	}
 	watch = watch_of(events, event_number(event, TID), 0, event_text(event, NAME));
-	if (watch)
+	if (watch) {
+		catch_up(events, watch,
+			 events->model->sight & SEES_WAKEUPS ? THREAD_WAITING : THREAD_ASLEEP);
 		move(events, watch, event->time_ns, THREAD_RUNNING, event->cpu);
+	}
 	cpu_runs_add(&events->runs[event->cpu], event->time_ns,
 		     watch ? &watch->task : &(struct task_id){ 0 });
 }
@@ -229,6 +249,7 @@ static void feed_wake(struct sched_events *events, struct watch *watch,
 		      const struct trace_event *event)
 {
 	events->model->sight |= SEES_WAKEUPS;
+	catch_up(events, watch, THREAD_ASLEEP);
 	if (event->shape->kind == WAKING)
 		note_waker(events, watch, event);
 	else

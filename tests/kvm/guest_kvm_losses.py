@@ -150,6 +150,8 @@ def test_a_neighbour_live_and_in_a_recording(started):
         started.run("hyptracectl record -o /tmp/first.txt.gz -- sleep 0.1 || true")
         tid = noisy.vcpu_tids[0]
         burst = f"{tell(noisy, 'cont')}; sleep 0.4; chrt -o -p 0 {tid}; {tell(noisy, 'stop')}"
+        # No recording can date a wait that began before it, so web first gets a few turns.
+        burst = f"sleep 0.05; {burst}"
         seen = Outcome(
             started,
             web,

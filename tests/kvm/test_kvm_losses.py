@@ -89,6 +89,25 @@ def test_a_named_vcpu_starves_before_its_first_event_of_kvms(tmp_path):
     assert why(path)["cause"]["name"] == "hog"
 
 
+@pytest.mark.parametrize("halts", [False, True])
+def test_a_vcpu_that_left_its_cpu_before_the_schedulers_events_began(halts, tmp_path):
+    host = Host().run(20).log(IRQ).run(20).log(WFI if halts else IRQ)
+    host.on_cpu, host.ms = ("hog", 9, 9), host.ms + 6
+    host.log("sched_wakeup: comm=cron pid=8 prio=120 target_cpu=000")
+    host.switch("R", ("cron", 8, 8), 4).switch("S", ("hog", 9, 9))
+    if halts:
+        host.wake()
+    host.ms += 400
+    path = host.switch("R", host.vcpu).run(1).log(IRQ).save(tmp_path / "t")
+    total = snapshot(path)["hyp"]["vms"][0]["total"]
+    assert (total["halted_ns"], total["wait_ns"], total["wall_ns"]) == (
+        10 * MS * halts,
+        (400 if halts else 410) * MS,
+        451 * MS,
+    )
+    assert why(path)["cause"]["name"] == "hog"
+
+
 def test_waiting_beside_an_idle_cpu_is_its_limit(tmp_path):
     host = Host()
     for _ in range(20):
