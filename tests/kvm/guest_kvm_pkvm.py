@@ -69,8 +69,10 @@ def test_the_el2_counter_follows_the_traced_share(guest, replugged):
     wait_for(lambda: guest.run("vmload --cpu 1; sleep 1") and totals()[0] > unplugged)
     idle = spent("true")
     light = spent("vmload --cpu 1 --exits 50 --halt-us 10000")
-    storm = spent("vmload --cpu 1 --exits 2000")
-    print("counted and traced:", idle, light, storm, guest.ctl("snapshot")["hyp"]["total"])
+    # It may come and go between two looks at the ring, so it has to fit in that.
+    storm = spent("vmload --cpu 1 --exits 800")
+    print("counted and traced:", idle, light, storm)
+    assert guest.ctl("snapshot")["hyp"]["total"]["lost_events"] == 0
     assert idle[0] < light[0] / 3 < storm[0] / 6
     assert 0.8 < light[0] / light[1] < 2
     assert 0.8 < storm[0] / storm[1] < 2
