@@ -116,7 +116,8 @@ def test_a_storm_hides_no_hang_and_no_freeze(guest, storm):
     await_provider(guest, "flips", "BPF")
     guest.run(f"systemd-run -q --unit storm {STORMS[storm]}")
     try:
-        assert shedding(guest.until(shedding, "status")) == [storm]
+        # Ten seconds' worth of the budget go first, and a guest second of this takes ten of ours.
+        assert shedding(guest.until(shedding, "status", 300)) == [storm]
         shown = guest.run("frames -r 30 -n 60 -e 12 -l 250; sleep 0.5", 300)
         snapshot = guest.ctl("snapshot")
         late = {one["vblank_seq"]: one for one in snapshot["fence"]["late_frames"]}
@@ -136,7 +137,7 @@ def test_a_storm_hides_no_hang_and_no_freeze(guest, storm):
         assert rule(check(guest), "stuck_fence") == "critical"
         guest.run("touch /tmp/release")
         fence_when(guest, lambda fence: fence["total"]["stuck"] == 0)
-        guest.until(shedding, "status")
+        guest.until(shedding, "status", 300)
     finally:
         calm = guest.run("systemctl stop storm; sleep 5; hyptracectl status")
     assert not shedding(json.loads(calm))
