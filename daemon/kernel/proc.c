@@ -178,6 +178,16 @@ static void ask(struct proc *proc, const struct thread *thread, bool is_vm)
 	ask_next(proc);
 }
 
+void proc_forget(const struct environment *environment, uint32_t tid)
+{
+	struct reading *reading =
+		environment->proc ? table_find(environment->proc->readings, &tid) : NULL;
+
+	if (reading)
+		table_remove(environment->proc->readings, reading);
+	threads_forget(environment->threads, tid);
+}
+
 void proc_find_cgroup(const struct environment *environment, uint32_t tid)
 {
 	const struct thread *thread = threads_get(environment->threads, tid);

@@ -14,6 +14,9 @@ void proc_free(struct proc *proc);
 /* False in a child pid namespace, where /proc numbers threads otherwise than the kernel does. */
 bool proc_is_usable(const struct proc *proc);
 
+/* Frees what is kept of a thread and, if it was the first, of its process. */
+void proc_forget(const struct environment *environment, uint32_t tid);
+
 /* Has the cgroup of @tid's process read soon. */
 void proc_find_cgroup(const struct environment *environment, uint32_t tid);
 

@@ -8,6 +8,14 @@
 #include "kernel/proc.h"
 #include "kvm_shared.h"
 
+/* Stays look their VM's name up late, so it outlives the model's ended vCPUs for a while. */
+#define NAMED_ENDED_VCPUS 256
+
+struct ended_vcpu {
+	uint32_t tid;
+	uint32_t pid;
+};
+
 struct kvm_slots {
 	const struct environment *environment;
 	struct kvm_model *model;
@@ -20,6 +28,8 @@ struct kvm_slots {
 	struct notices *notices;
 	uint64_t seen_untracked;
 	uint64_t seen_lost;
+	uint64_t ended_count;
+	struct ended_vcpu ended[NAMED_ENDED_VCPUS];
 
 	size_t code_count;
 	struct {
@@ -131,6 +141,23 @@ static void adopt(struct kvm_slots *slots, size_t index)
 		slots->vcpus[index]->number = slot->number ? slot->number - 1 : UNKNOWN;
 }
 
+/* The number may be another VM's by now. */
+static void forget_name(const struct kvm_slots *slots, uint32_t id)
+{
+	if (id && !kvm_model_find(slots->model, id) && !kvm_model_has(slots->model, id))
+		proc_forget(slots->environment, id);
+}
+
+static void end_vcpu(struct kvm_slots *slots, struct kvm_vcpu *vcpu)
+{
+	struct ended_vcpu *oldest = &slots->ended[slots->ended_count++ % NAMED_ENDED_VCPUS];
+
+	forget_name(slots, oldest->tid);
+	forget_name(slots, oldest->pid);
+	*oldest = (struct ended_vcpu){ vcpu->tid, vcpu->pid };
+	kvm_model_end(slots->model, vcpu);
+}
+
 static void sample_slot(struct kvm_slots *slots, size_t index, uint64_t now_ns)
 {
 	struct kvm_slot *slot = mapped_array_at(&slots->mapped, index);
@@ -143,7 +170,7 @@ static void sample_slot(struct kvm_slots *slots, size_t index, uint64_t now_ns)
 	culprits_take(&slots->vcpus[index]->culprits, slots->environment, watch, now_ns);
 	if (!kvm_model_sample(slots->model, slots->vcpus[index], &slot->account, watch, now_ns))
 		return;
-	kvm_model_end(slots->model, TAKE_PTR(slots->vcpus[index]));
+	end_vcpu(slots, TAKE_PTR(slots->vcpus[index]));
 	watch->vcpu = 0;
 	memset(slot, 0, sizeof(*slot));
 	slot_free(&slots->control->slots, index);

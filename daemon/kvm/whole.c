@@ -100,10 +100,20 @@ static void add_reading(struct usage *usage, const struct turn *turn)
 	rolling_spread(&usage->rolling, &news, (struct interval){ last->read_ns, now->read_ns });
 }
 
+static void drop_forgotten(struct whole *whole)
+{
+	for (struct usage *next, *usage = table_oldest(whole->usages); usage; usage = next) {
+		next = table_newer(whole->usages, usage);
+		if (!kvm_model_has(whole->model, usage->pid))
+			table_remove(whole->usages, usage);
+	}
+}
+
 static void take_round(void *self)
 {
 	struct whole *whole = self;
 
+	drop_forgotten(whole);
 	for (struct turn *turn = whole->turns; turn < whole->turns + whole->turn_count; turn++) {
 		bool added;
 		struct usage *usage = table_get(whole->usages, &turn->pid, &added);
