@@ -154,16 +154,19 @@ class TestNewAmd64(EveryKernel):
         assert steady(after)["total"]["halts"] >= before["total"]["halts"]
 
     def test_vms_that_come_and_go_leave_memory_flat(self, guest):
+        """The first round fills what is kept of ended VMs. Each of those takes 16 to 22 kB, by
+        the second in which it ran, so it takes thousands to show a quarter of a kB for each."""
+
         def churn(count):
-            guest.run(f"vmload --vms {count} --exits 2 > /dev/null")
+            guest.run(f"vmload --vms {count} --exits 2 > /dev/null", timeout=400)
             kvm = guest.until(lambda reply: not reply["hyp"]["kvm"]["running_vcpus"])["hyp"]["kvm"]
             return kvm["total"]["vmm_exits"], int(guest.run(RESIDENT_KB))
 
-        exits, resident_kb = churn(100)
-        more_exits, later_kb = churn(1000)
+        exits, resident_kb = churn(300)
+        more_exits, later_kb = churn(3000)
         print(resident_kb, later_kb)
-        assert more_exits - exits == 2000
-        assert later_kb - resident_kb < 256
+        assert more_exits - exits == 6000
+        assert (later_kb - resident_kb) / 3000 < 0.25
 
 
 @pytest.mark.matrix
