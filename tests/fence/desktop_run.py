@@ -75,6 +75,8 @@ class Break:
     length_ns: int
     stall: list | None
     reports: list
+    # The frame that ended it was drawn before the stall began.
+    held_back: bool = False
 
     @property
     def planned(self):
@@ -83,6 +85,12 @@ class Break:
     @property
     def report(self):
         return max(self.reports, key=lambda one: one["late_ns"])
+
+    @property
+    def computing(self):
+        """The right `blamed` where the client computes. A worker that the kernel makes during
+        the scene has no priority yet, so the client keeps it from finishing the last commit."""
+        return ("game", "waiting" if self.held_back else "busy")
 
     @property
     def blamed(self):
@@ -120,7 +128,7 @@ class Run:
             if missed := round((end - begin) / refresh) - 1:
                 stall = next((one for one in self.stalls if one[0] < end and begin < one[1]), None)
                 if not (stall and found and found[-1].stall is stall):
-                    found.append(Break(0, 0, stall, []))
+                    found.append(Break(0, 0, stall, [], held_back=not frame["stall"][0]))
                 found[-1].missed += missed
                 found[-1].length_ns += end - begin
                 found[-1].reports += [

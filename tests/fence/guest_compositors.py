@@ -69,7 +69,8 @@ LATE_FENCES = [
     Stalls("fence", 250, 2),
     Stalls("fence", 250, 2, beside=True),
 ]
-HALF_RATE = game("-n 60 -s compute -l 18 -f 25 -e 1")
+# sway asks for a frame as soon as it has the last, so only a longer one halves the rate.
+HALF_RATE_MS = {"weston": 18, "sway": 31, "mutter": 18}
 
 
 class Results:
@@ -90,7 +91,9 @@ class Results:
         commits = desktop.run("""
             hyptracectl record -o mouse.txt -- mouse >&2; grep hyptraced_commit mouse.txt""")
         self.mouse_flags = re.findall(r"flags=(\w+)", commits)
-        self.half_rate = desktop.watch(HALF_RATE)
+        self.half_rate = desktop.watch(
+            game(f"-n 60 -s compute -l {HALF_RATE_MS[self.name]} -f 25 -e 1")
+        )
         for row in STALLS + LATE_FENCES * (self.name == "mutter"):
             self.stalled.append((row, desktop.watch(row.script())))
 
@@ -146,7 +149,7 @@ def test_nothing_is_reported_that_the_client_did_not_see(results):
 
 def test_a_fall_to_half_the_rate_is_put_down_to_the_client_and_then_is_its_rate(results):
     breaks = [one for one in results.half_rate.breaks if one.planned]
-    assert len(breaks) > 25 and breaks[0].blamed == ("game", "busy")
+    assert len(breaks) > 25 and breaks[0].blamed == breaks[0].computing
     assert not any(one.reports for one in breaks[8:])
 
 
@@ -171,8 +174,8 @@ def test_the_screen_has_its_name_and_mode(results):
 
 
 def test_the_mouse_alone_makes_cursor_commits(results):
-    """With pixman, Weston draws the cursor into its frames."""
+    """With pixman, Weston draws the cursor into its frames; sway commits every plane each time."""
     share = results.mouse_flags.count("0x8") / len(results.mouse_flags)
     print(f"{share:.0%} of {len(results.mouse_flags)} commits")
     assert len(results.mouse_flags) > 50
-    assert share == 0 if results.name == "weston" else share > 0.9
+    assert share > 0.9 if results.name == "mutter" else share == 0

@@ -69,9 +69,15 @@ class TestWeston(Healthy):
         listed = desktop.guest.until(lambda reply: len(reply["incidents"]) > known, "incidents")
         assert max(listed["incidents"], key=lambda one: one["id"])["rule"] == "freeze"
 
-    @pytest.mark.parametrize(
-        ("how", "activity"), [("compute", "busy"), ("block", "blocked"), ("sleep", "asleep")]
-    )
+    @pytest.mark.parametrize("workers", ["--fifo 3", "--other 0"])
+    def test_a_client_that_computes_is_late_itself_or_holds_up_a_commit(self, desktop, workers):
+        run = desktop.watch(f"schedule_workers {workers}; " + game("-n 56 -s compute -l 55"))
+        breaks = planned_breaks(run)
+        assert len(breaks) == 3 and all(one.blamed == one.computing for one in breaks)
+        assert all(one.report["inferred"] == one.held_back for one in breaks)
+        assert "fifo" in workers or any(one.held_back for one in breaks)
+
+    @pytest.mark.parametrize(("how", "activity"), [("block", "blocked"), ("sleep", "asleep")])
     def test_a_clients_stalls_are_put_down_to_it(self, desktop, how, activity):
         breaks = planned_breaks(desktop.watch(game(f"-n 56 -s {how} -l 55")))
         assert [one.blamed for one in breaks] == [("game", activity)] * 3
