@@ -116,7 +116,11 @@ void sources_describe_live(const struct live *live, struct status *status, struc
 			   trace_source_reason(live->source));
 		return;
 	}
-	if (!sees)
+	if (trace_source_repairing(live->source))
+		status_set(
+			status, STATE_DEGRADED, NULL,
+			"another tool changed its tracefs instance, which is being set up again");
+	else if (!sees)
 		status_set(status, STATE_NOT_APPLICABLE, NULL, "%s", sources[SOURCE_FENCES].absent);
 	else if (first_fault(live))
 		status_set(status, STATE_DEGRADED, OPENER_REMEDY, "%s, so some causes are inferred",

@@ -340,6 +340,11 @@ struct trace_progress trace_source_drain(struct trace_source *source, uint64_t n
 					next_drain_ns(source, count, now_ns) };
 }
 
+bool trace_source_repairing(const struct trace_source *source)
+{
+	return source->broken_ns != NEVER;
+}
+
 uint64_t trace_source_repairs(const struct trace_source *source)
 {
 	return source->repairs;

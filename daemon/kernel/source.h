@@ -90,5 +90,8 @@ struct trace_progress {
  */
 struct trace_progress trace_source_drain(struct trace_source *source, uint64_t now_ns);
 
+/* True from when another tool's change is found until it is undone. */
+bool trace_source_repairing(const struct trace_source *source);
+
 /* How often another tool's change was found and undone. */
 uint64_t trace_source_repairs(const struct trace_source *source);
