@@ -69,8 +69,10 @@ LATE_FENCES = [
     Stalls("fence", 250, 2),
     Stalls("fence", 250, 2, beside=True),
 ]
-# sway asks for a frame as soon as it has the last, so only a longer one halves the rate.
-HALF_RATE_MS = {"weston": 18, "sway": 31, "mutter": 18}
+# sway and Mutter ask for a frame as soon as they have the last, so it must take two refreshes.
+HALF_RATE_MS = {"weston": 18, "sway": 31, "mutter": 25}
+# The manual states these: the frames with which Mutter catches up after a client's stall.
+UNCOUNTED_PER_STALL = {"weston": 0, "sway": 0, "mutter": 2}
 
 
 class Results:
@@ -79,7 +81,7 @@ class Results:
         self.healthy, self.stalled = {}, []
         if self.name == "mutter":
             # It compiles a shader for each new kind of scene, and truly freezes for that.
-            desktop.watch_health(f"{HEALTHY['24 and 30 together']}; {FOREIGN}; sleep 12")
+            desktop.watch_health(f"{HEALTHY['24 and 30 together']}; {FOREIGN}; await_health")
         for row, script in HEALTHY.items():
             self.healthy[row] = desktop.watch_health(
                 script.replace("{blanking}", BLANKINGS[self.name])
@@ -157,13 +159,15 @@ def test_applications_have_the_frames_that_they_saw(results):
     """A new compositor is not yet watched when its first client connects."""
     runs = [run for row, run in results.healthy.items() if row not in ("blanking", "restart")]
     runs += [run for _, run in results.stalled]
-    counts = [(run.game["total"]["frames"], len(run.shown)) for run in runs if run.shown]
+    runs = [run for run in runs if run.shown]
+    counts = [(run.game["total"]["frames"], len(run.shown), len(run.stalls)) for run in runs]
     rows = results.healthy["Weston's client"].fence["applications"]
     foreign = [row for row in rows if row["process"].startswith("weston-pres")]
     last = max(foreign, key=lambda row: row["pid"])
-    counts.append((last["total"]["frames"], results.foreign_frames))
+    counts.append((last["total"]["frames"], results.foreign_frames, 0))
     print(counts, [sum(column) for column in zip(*counts, strict=True)])
-    assert all(ours == pytest.approx(true, abs=6) for ours, true in counts)
+    for ours, true, stalls in counts:
+        assert -6 <= true - ours <= 6 + stalls * UNCOUNTED_PER_STALL[results.name]
 
 
 def test_the_screen_has_its_name_and_mode(results):

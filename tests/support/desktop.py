@@ -56,7 +56,7 @@ class Compositor:
             start_desktop
             # Its first frames wait for the disk and for shaders, and may truly freeze.
             client game -n 40 >/dev/null; sync; sleep 1
-            for _ in {1..30}; do ! hyptracectl check >/dev/null || break; sleep 1; done""")
+            await_health""")
 
     def __enter__(self):
         return self
@@ -83,6 +83,9 @@ class Compositor:
             }}
             start() {{
                 systemd-run -q --collect -u compositor -E XDG_RUNTIME_DIR={RUNTIME} "$@"
+            }}
+            await_health() {{
+                for _ in {{1..30}}; do ! hyptracectl check >/dev/null || break; sleep 1; done
             }}
             runs() {{ systemctl -q is-active compositor || pgrep -x {self.name} >/dev/null; }}
             start_desktop() {{
