@@ -93,9 +93,10 @@ class Results:
         commits = desktop.run("""
             hyptracectl record -o mouse.txt -- mouse >&2; grep hyptraced_commit mouse.txt""")
         self.mouse_flags = re.findall(r"flags=(\w+)", commits)
-        self.half_rate = desktop.watch(
-            game(f"-n 60 -s compute -l {HALF_RATE_MS[self.name]} -f 25 -e 1")
-        )
+        half_rate = game(f"-n 60 -s compute -l {HALF_RATE_MS[self.name]} -f 25 -e 1")
+        # For this the kernel may make one more worker, which has its priority from the next scene.
+        desktop.watch(half_rate)
+        self.half_rate = desktop.watch(half_rate)
         for row in STALLS + LATE_FENCES * (self.name == "mutter"):
             self.stalled.append((row, desktop.watch(row.script())))
 
@@ -151,7 +152,9 @@ def test_nothing_is_reported_that_the_client_did_not_see(results):
 
 def test_a_fall_to_half_the_rate_is_put_down_to_the_client_and_then_is_its_rate(results):
     breaks = [one for one in results.half_rate.breaks if one.planned]
-    assert len(breaks) > 25 and breaks[0].blamed == breaks[0].computing
+    assert len(breaks) > 25
+    # Mutter has a frame in hand, so the client's may miss its deadline and yet beat the vblank.
+    assert breaks[0].blamed in [breaks[0].computing] + [(None, None)] * (results.name == "mutter")
     assert not any(one.reports for one in breaks[8:])
 
 
