@@ -28,6 +28,26 @@ TOUCHES_8_MIB = [
     0x36C7FFC0,  # tbz w0, #24, 2b
     0x17FFFFFC,  # b 1b
 ]
+STARTS_VIRTIO_NET = [
+    0xD2A14005,  # mov x5, #0xa000000
+    0xF287C005,  # movk x5, #0x3e00         the first device's legacy registers
+    0x52820001,  # mov w1, #0x1000
+    0xB90028A1,  # str w1, [x5, #0x28]      GuestPageSize
+    0x52802002,  # mov w2, #256
+    0x52A00083,  # mov w3, #0x40000
+    0x11400463,  # add w3, w3, #0x1000
+    0xB90038A2,  # str w2, [x5, #0x38]      QueueNum
+    0xB90040A3,  # str w3, [x5, #0x40]      QueuePFN
+    0x52800021,  # mov w1, #1
+    0xB90030A1,  # str w1, [x5, #0x30]      QueueSel: transmit
+    0x11004063,  # add w3, w3, #16
+    0xB90038A2,  # str w2, [x5, #0x38]
+    0xB90040A3,  # str w3, [x5, #0x40]
+    0x528000E1,  # mov w1, #7
+    0xB90070A1,  # str w1, [x5, #0x70]      Status: the driver is ready
+]
+ISB = struct.pack("<I", 0xD5033FDF)
+NOTIFY = struct.pack("<I", 0xB90050A1)  # str w1, [x5, #0x50]; the halting loop has 1 in w1
 
 
 @pytest.fixture(scope="module")
@@ -226,6 +246,31 @@ def test_a_slow_disk_is_no_idle_guest(calm):
     assert "of its time while its VMM waited for disk I/O" in seen.text
     assert seen.vm["whole"]["total"]["threads_cpu_ns"] > 0
     check_alarm(calm, seen, "vm_disk_wait", "warning", "% on vm web, process qemu")
+
+
+@pytest.mark.matrix
+def test_a_vhost_workers_time_is_the_vms(started):
+    """After each halt the guest notifies its transmit queue, which only the worker sees."""
+    started.run("modprobe -a tun vhost_net")
+    program = struct.pack("<16I", *STARTS_VIRTIO_NET) + HALTING["arm64"](2000).replace(
+        ISB, NOTIFY, 1
+    )
+    net = "-netdev tap,id=tap,script=no,downscript=no,vhost=on,vhostforce=on"
+    with paused_vm(
+        started, runs=program, qemu=f"{net} -device virtio-net-device,netdev=tap"
+    ) as web:
+        worker = f"$(dirname $(grep -l ^vhost /proc/{web.pid}/task/*/comm))"
+        seen = Outcome(
+            started, web, "sleep 10", truth=f"cut -d' ' -f1 {worker}/schedstat", calm_s=5
+        )
+    ours = (
+        seen.vm["whole"]["total"]["threads_cpu_ns"]
+        - seen.before["whole"]["total"]["threads_cpu_ns"]
+    )
+    print(ours, seen.truth)
+    assert seen.truth > 10e6
+    # The threads are read every 2 s, so ours is of 8 to 12 s.
+    assert ours == pytest.approx(seen.truth, rel=0.25)
 
 
 @pytest.mark.matrix

@@ -73,9 +73,10 @@ HALTING = {"arm64": _arm64_halting, "amd64": _amd64_halting}
 class Vm:
     """A QEMU process with KVM in the unit NAME.service, whose cgroup is the VM's own.
 
-    `runs` is "halt", for a halt every `period_us`; "spin"; or "linux", for Debian's cloud
-    kernel with no root. `unit` has options for systemd-run, such as "-p CPUQuota=20%", and
-    `qemu` has more for QEMU. A spinning VM costs the emulator a billion instructions a second.
+    `runs` is "halt", for a halt every `period_us`; "spin"; "linux", for Debian's cloud
+    kernel with no root; or the bytes of a program. `unit` has options for systemd-run, such as
+    "-p CPUQuota=20%", and `qemu` has more for QEMU. A spinning VM costs the emulator a billion
+    instructions a second.
     """
 
     def __init__(self, guest, name="web", runs="halt", period_us=10_000, unit="", qemu=""):
@@ -87,7 +88,8 @@ class Vm:
             image.write_bytes(kernel.read_bytes())
             load = f"-m 256 -append console={CONSOLE[arch]} -serial file:/tmp/{name}.log -kernel"
         else:
-            image.write_bytes(SPINNING[arch] if runs == "spin" else HALTING[arch](period_us))
+            programs = {"spin": SPINNING[arch], "halt": HALTING[arch](period_us)}
+            image.write_bytes(programs.get(runs, runs))
             load = "-m 32 " + ("-kernel" if arch == "arm64" else "-bios")
         # With -daemonize, QEMU returns once the machine is set up.
         printed = guest.run(f"""
