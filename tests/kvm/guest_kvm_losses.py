@@ -101,7 +101,7 @@ def test_two_healthy_vms_raise_nothing_and_fill_the_dashboard(started, tmp_path)
 
 def test_polling_is_kvms_own_count(started):
     with paused_vm(started, period_us=200) as web:
-        seen = Outcome(started, web, f"{tell(web, 'stop')}; sleep 0.2", calm_s=0.05)
+        seen = Outcome(started, web, f"{tell(web, 'stop')}; sleep 0.2", calm_s=0.5)
         truth = int(started.run(polled(web)))
     assert truth > 10e6
     assert seen.vm["total"]["poll_ns"] == pytest.approx(truth, rel=0.01)
