@@ -178,10 +178,14 @@ static void ask(struct proc *proc, const struct thread *thread, bool is_vm)
 	ask_next(proc);
 }
 
+static struct reading *reading_of(const struct proc *proc, uint32_t tid)
+{
+	return proc ? table_find(proc->readings, &tid) : NULL;
+}
+
 void proc_forget(const struct environment *environment, uint32_t tid)
 {
-	struct reading *reading =
-		environment->proc ? table_find(environment->proc->readings, &tid) : NULL;
+	struct reading *reading = reading_of(environment->proc, tid);
 
 	if (reading)
 		table_remove(environment->proc->readings, reading);
@@ -191,8 +195,7 @@ void proc_forget(const struct environment *environment, uint32_t tid)
 void proc_find_cgroup(const struct environment *environment, uint32_t tid)
 {
 	const struct thread *thread = threads_get(environment->threads, tid);
-	struct reading *reading =
-		environment->proc ? table_find(environment->proc->readings, &tid) : NULL;
+	struct reading *reading = reading_of(environment->proc, tid);
 
 	if (!reading || reading->read_ns < reading->cgroup_ns)
 		return;
